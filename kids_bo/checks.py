@@ -1,0 +1,157 @@
+"""Input checks for the front doors. Each error says what was expected, what came and what to do."""
+
+import difflib
+import math
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class InputError(ValueError):
+    """Input that we refuse. The command prints its message without a traceback."""
+
+
+def one_of(name: str, value: Any, options: Collection[str]) -> str:
+    """Return `value` if it is among `options`; otherwise list them and name the nearest."""
+    if isinstance(value, str) and value in options:
+        return value
+    nearest = difflib.get_close_matches(str(value).lower(), options, n=1, cutoff=0)[0]
+    raise InputError(
+        f"Unknown {name} {value!r}; did you mean {nearest!r}? Choose from: {', '.join(options)}."
+    )
+
+
+def integer(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """Return `value` as an `int` between `least` and `most`."""
+    try:
+        if least <= operator.index(value) <= most:
+            return operator.index(value)
+    except TypeError:
+        pass
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    raise InputError(f"{name} must be an integer {span}, but got {value!r}.")
+
+
+def number(name: str, value: Any, least: float = 0.0, *, strict: bool = False) -> float:
+    """Return `value` as a finite `float` of at least `least`, or above it if `strict`."""
+    try:
+        result = float(value)
+    except (TypeError, ValueError, RuntimeError):
+        result = math.nan
+    if math.isfinite(result) and (result > least if strict else result >= least):
+        return result
+    span = "above" if strict else "of at least"
+    raise InputError(f"{name} must be a finite number {span} {least:g}, but got {value!r}.")
+
+
+def seed(value: Any) -> int:
+    """Return `value` as a seed. `None` draws one from torch's global generator."""
+    if value is None:
+        return int(torch.randint(2**31, ()))
+    return integer("seed", value, 0, 2**63 - 1)
+
+
+def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
+    """Return `value` as a finite float64 tensor.
+
+    Args:
+        name: The argument's name, for errors.
+        value: Anything that `torch.as_tensor` takes.
+        shapes: The shapes allowed, or any if none is given. An integer is an exact size, a string
+            names a free size, and a leading `"..."` stands for any batch dimensions.
+    """
+    try:
+        result = torch.as_tensor(_none_as_nan(value), dtype=torch.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{name} must be a tensor of numbers ({error}). Remove or replace the other entries."
+        ) from error
+    if shapes:
+        shaped(name, result, *shapes)
+    refuse(name, result, ~result.isfinite(), "be finite")
+    return result
+
+
+def variances(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
+    """Return `value` as a finite float64 tensor with no negative entry."""
+    result = tensor(name, value, *shapes)
+    refuse(name, result, result < 0, "not be negative")
+    return result
+
+
+def indices(
+    name: str, value: Any, size: int, *shapes: tuple[int | str, ...], least: int = 0
+) -> Tensor:
+    """Return `value` as a long tensor of indices below `size`."""
+    result = tensor(name, value, *shapes)
+    wrong = result != result.round().clamp(least, size - 1)
+    refuse(name, result, wrong, f"be integers from {least} to {size - 1}")
+    return result.long()
+
+
+def float_type(value: Any) -> torch.dtype:
+    """Return the dtype in which to answer for an input."""
+    return value.dtype if isinstance(value, Tensor) and value.is_floating_point() else torch.float64
+
+
+def shaped(name: str, value: Tensor, *shapes: tuple[int | str, ...]) -> None:
+    """Raise unless `value` has one of `shapes`, written as for `tensor`."""
+    if not any(_fits(tuple(value.shape), shape) for shape in shapes):
+        raise InputError(
+            f"{name} must have shape {' or '.join(map(_spell, shapes))}, "
+            f"but has shape {_spell(tuple(value.shape))}. Reshape it."
+        )
+
+
+def broadcastable(name: str, value: Tensor, other: Tensor) -> None:
+    """Raise unless `value` broadcasts with `other`."""
+    pairs = zip(value.shape[::-1], other.shape[::-1], strict=False)
+    if not all(own == wanted or 1 in (own, wanted) for own, wanted in pairs):
+        shaped(name, value, tuple(other.shape))
+
+
+def refuse(name: str, values: Tensor, wrong: Tensor, rule: str) -> None:
+    """Raise, naming the first entry of `values` at which `wrong` is set."""
+    if wrong.any():
+        index = wrong.nonzero()[0].tolist()
+        place = f"{name}{index}" if index else "it"
+        cell = f" (row {index[-2]}, column {index[-1]})" if len(index) > 1 else ""
+        raise InputError(
+            f"{name} must {rule}, but {place}{cell} is {values[tuple(index)].item():g}. "
+            "Correct or remove it."
+        )
+
+
+def bounds(value: Any, width: int | str = "d") -> Tensor:
+    """Return `value` as `2 x d` bounds whose lower row is nowhere above the upper."""
+    result = tensor("bounds", value, (2, width)).detach().clone()
+    for column, (lower, upper) in enumerate(result.T.tolist()):
+        if lower > upper:
+            raise InputError(
+                f"bounds are reversed in column {column}: the lower bound {lower:g} is above the "
+                f"upper bound {upper:g}. Put the lower bounds in row 0 and the upper in row 1."
+            )
+    return result
+
+
+def _none_as_nan(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_none_as_nan(entry) for entry in value]
+    return math.nan if value is None else value
+
+
+def _fits(actual: tuple[int, ...], shape: tuple[int | str, ...]) -> bool:
+    if shape[:1] == ("...",):
+        shape = shape[1:]
+        actual = actual[max(len(actual) - len(shape), 0) :]
+    return len(actual) == len(shape) and all(
+        isinstance(wanted, str) or wanted == size
+        for wanted, size in zip(shape, actual, strict=True)
+    )
+
+
+def _spell(shape: tuple[int | str, ...]) -> str:
+    return f"({', '.join(map(str, shape))}{',' if len(shape) == 1 else ''})"
