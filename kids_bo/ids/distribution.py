@@ -1,0 +1,102 @@
+"""The distribution over actions that minimizes the information ratio."""
+
+import torch
+from torch import Generator, Tensor
+
+from kids_bo import checks
+from kids_bo.ids.ratio import information_ratio, tradeoff
+from kids_bo.ids.sampling import TIE, argmax, pick
+
+METHODS = ("exact", "approximate", "deterministic")
+
+
+def ids_distribution(
+    gaps: Tensor,
+    gains: Tensor,
+    method: str = "exact",
+    *,
+    exponent: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Minimize `E[gap] ** exponent / E[gain]` over distributions on `k` actions.
+
+    An action with a gap of 0 is played for sure, and so is the greedy action (the one of least
+    gap) if all gains are 0.
+
+    Args:
+        gaps: `... x k` non-negative gaps.
+        gains: `... x k` non-negative information gains. Batch dimensions broadcast.
+        method: `"exact"` searches all distributions. `"approximate"` mixes the greedy action with
+            one other, and is within 4/3 of exact for the exponent 2 (Kirschner 2021, Lemma 2.7).
+            `"deterministic"` plays a single action.
+        exponent: Above 1. Other values than 2 give the generalized ratio of Eq. 2.7.
+        generator: Breaks ties at random. Without one the result is a pure function of the input.
+
+    Returns:
+        `... x k` probabilities, of which at most two in a row are positive.
+    """
+    dtype = checks.float_type(gaps)
+    gaps = checks.variances("gaps", gaps, ("...", "k"))
+    checks.integer("The number of actions in gaps", gaps.shape[-1], 1)
+    gains = checks.variances("gains", gains, ("...", gaps.shape[-1]))
+    checks.broadcastable("gains", gains, gaps)
+    gaps, gains = torch.broadcast_tensors(gaps, gains)
+    checks.one_of("method", method, METHODS)
+    exponent = checks.number("exponent", exponent, 1, strict=True)
+    return minimize_ratio(gaps, gains, method, exponent, generator).to(dtype)
+
+
+def minimize_ratio(
+    gaps: Tensor, gains: Tensor, method: str, exponent: float, generator: Generator | None
+) -> Tensor:
+    """Do the work of `ids_distribution`, for callers whose input needs no check."""
+    # The minimizer ignores scale (Lemma 2.2), and at scale 1 powers stay in range.
+    gaps, gains = _rescaled(gaps), _rescaled(gains)
+    first = greedy_action(gaps, gains, generator)
+    if method == "exact":
+        first, second = _hull_edge(gaps, gains, first, argmax(gains, generator), exponent)
+    elif method == "approximate":
+        gap, gain = pick(gaps, first), pick(gains, first)
+        share = tradeoff(gap, gain, gaps, gains, exponent)
+        ratios = information_ratio(gap.lerp(gaps, share), gain.lerp(gains, share), exponent)
+        second = argmax(-ratios, generator)
+    else:
+        best = argmax(-information_ratio(gaps, gains, exponent), generator)
+        settled = (pick(gaps, first) == 0) | (pick(gains, best) == 0)
+        first = second = torch.where(settled.squeeze(-1), first, best)
+    share = tradeoff(
+        pick(gaps, first), pick(gains, first), pick(gaps, second), pick(gains, second), exponent
+    )
+    distribution = torch.zeros_like(gaps).scatter(-1, first.unsqueeze(-1), 1 - share)
+    return distribution.scatter_add(-1, second.unsqueeze(-1), share)
+
+
+def greedy_action(gaps: Tensor, gains: Tensor, generator: Generator | None) -> Tensor:
+    """Return the `...` indices of the most informative actions among those of least gap."""
+    least = gaps <= gaps.amin(dim=-1, keepdim=True) * (1 + TIE)
+    return argmax(torch.where(least, gains, -1.0), generator)
+
+
+def _rescaled(values: Tensor) -> Tensor:
+    return values / values.amax(dim=-1, keepdim=True).clamp_min(torch.finfo(values.dtype).tiny)
+
+
+def _hull_edge(
+    gaps: Tensor, gains: Tensor, left: Tensor, right: Tensor, exponent: float
+) -> tuple[Tensor, Tensor]:
+    """Narrow a chord of the points `(gain, gap)` to the lower hull's edge that holds the optimum.
+
+    The point deepest below the chord is a vertex of the hull. Whether the ratio falls there along
+    the chord's direction tells on which side of it the optimum lies. Each pass costs `O(k)` and
+    cuts the area left to search to a quarter or less.
+    """
+    for _ in range(gaps.shape[-1]):
+        gap, gain = pick(gaps, left), pick(gains, left)
+        rise, run = pick(gaps, right) - gap, pick(gains, right) - gain
+        depth, vertex = (rise * (gains - gain) - run * (gaps - gap)).max(dim=-1)
+        if not (depth > 0).any():
+            break
+        falls = (exponent * rise * pick(gains, vertex) < run * pick(gaps, vertex)).squeeze(-1)
+        left = torch.where((depth > 0) & falls, vertex, left)
+        right = torch.where((depth > 0) & ~falls, vertex, right)
+    return left, right
