@@ -1,0 +1,165 @@
+"""Each policy's decision, against one dense posterior over the parameter and every round's bias."""
+
+import math
+from functools import partial
+
+import pytest
+import torch
+from reference import conditioned, entropy_drop, least_ratio, slow_gaps
+from scipy import integrate, stats
+from torch.testing import assert_close
+
+from kids_bo.games import LinearGame
+from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
+
+K, D, ROUNDS = 6, 3, 8
+
+
+def random_game(m=None, drift_var=None):
+    feedback = None if m is None else torch.randn(K, m, D)
+    game = LinearGame(torch.randn(K, D), feedback, 0.5 + torch.rand(K), norm_bound=1.5)
+    return game if drift_var is None else game.with_drift(drift_var)
+
+
+def teach(policy):
+    """Return the belief after random readings, and the rewards and next feedback as maps of it."""
+    game, m = policy.game, policy.game.feedback.shape[1]
+    times = torch.arange(ROUNDS + 1.0)
+    walk = torch.zeros(ROUNDS + 1, ROUNDS + 1)
+    if game.drift_var is not None:
+        walk = game.reading_var + game.drift_var * torch.minimum(times, times[:, None])
+    prior = torch.block_diag(1.5**2 * torch.eye(D), walk)
+    maps = [torch.cat([game.feedback, at.expand(K, m, -1)], -1) for at in torch.eye(ROUNDS + 1)]
+    actions, readings = torch.randint(K, (ROUNDS,)), 0.3 * torch.randn(ROUNDS, m)
+    for action, reading in zip(actions, readings, strict=True):
+        policy.tell(action[None], reading[None])
+    seen = torch.cat([maps[t][action] for t, action in enumerate(actions)])
+    noise = game.noise_var[actions].repeat_interleave(m)
+    belief = conditioned(torch.zeros(len(prior)), prior, seen, noise, readings.flatten())
+    return *belief, torch.cat([game.features, torch.zeros(K, ROUNDS + 1)], -1), maps[-1]
+
+
+def target_of(mean, covariance, rewards, beta):
+    differences = rewards - rewards[(rewards @ mean).argmax()]
+    rivals = [w for w in differences if w.any()]
+    return max(rivals, key=lambda w: w @ mean + (beta * w @ covariance @ w).sqrt())
+
+
+@pytest.mark.parametrize("drift_var", [None, 0.2])
+@pytest.mark.parametrize("m", [None, 1, 3])
+@pytest.mark.parametrize("gain", ["logdet", "directed"])
+def test_ids(gain, m, drift_var):
+    game = random_game(m, drift_var)
+    policy = IDS(game, beta=3.0, gain=gain, method="exact")
+    mean, covariance, rewards, feedback = teach(policy)
+    policy.ask()
+    target = target_of(mean, covariance, rewards, 3.0) if gain == "directed" else None
+    noise = game.noise_var[:, None].expand(K, m or 1)
+    gains = torch.stack([entropy_drop(covariance, feedback[a], noise[a], target) for a in range(K)])
+    gaps = slow_gaps(rewards @ mean, rewards @ covariance @ rewards.T, 3.0)
+    assert_close(policy.estimated_rewards[0], rewards @ mean)
+    assert_close(policy.gaps[0], gaps)
+    assert_close(policy.gains[0], gains)
+    played = policy.distribution[0]
+    assert (played @ gaps) ** 2 / (played @ gains) == pytest.approx(least_ratio(gaps, gains), 1e-4)
+
+
+@pytest.mark.parametrize("drift_var", [None, 0.2])
+@pytest.mark.parametrize("seed", range(5))
+def test_ucb_and_ei_use_the_variance_of_the_reading(seed, drift_var):
+    torch.manual_seed(seed)
+    game = random_game(drift_var=drift_var)
+    for policy in UCB(game, beta=2.0), EI(game):
+        mean, covariance, rewards, feedback = teach(policy)
+        means, stds = rewards @ mean, (feedback @ covariance @ feedback.mT).flatten().sqrt()
+        scores = means + math.sqrt(2) * stds
+        if isinstance(policy, EI):
+            excesses = stats.norm(means - means.max(), stds)
+            scores = integrate.quad_vec(lambda y, p=excesses: y * p.pdf(y), 0, 30)[0]
+        assert policy.ask() == scores.argmax()
+
+
+def test_ids_draws_from_its_distribution():
+    game = LinearGame([[1.0], [-1.0]], feedback=[[[0.0]], [[1.0]]], noise_var=1.0)
+    policy = IDS(game, runs=4000, seed=0)
+    policy.tell(torch.ones(4000), torch.full((4000,), 2.4))
+    share = policy.ask().double().mean()
+    assert 0.05 < policy.distribution[0, 1] < 0.95
+    assert share == pytest.approx(float(policy.distribution[0, 1]), abs=0.02)
+
+
+def test_rows_that_read_nothing_say_nothing_of_the_bias():
+    padded = torch.tensor([[[1.0, 0.0], [0.0, 0.0]], [[0.0, 1.0], [0.0, 0.0]]])
+    plain = IDS(LinearGame(torch.eye(2)).with_drift())
+    policy = IDS(LinearGame(torch.eye(2), padded).with_drift())
+    plain.tell([0], [1.0])
+    policy.tell([0], [[1.0, 0.0]])
+    assert_close(policy.estimated_rewards, plain.estimated_rewards)
+
+
+def test_beta_may_follow_a_schedule():
+    rounds = []
+    policy = UCB(random_game(), beta=lambda t: rounds.append(t) or 1.0)
+    for _ in range(3):
+        policy.tell(policy.ask(), [0.0])
+    assert rounds[-3:] == [1, 2, 3]
+
+
+def test_the_estimate_stays_exact_in_a_long_run():
+    game = LinearGame(torch.randn(K, D), noise_var=0.1)
+    policy, actions, readings = UCB(game), torch.randint(2, (5000,)), torch.randn(5000)
+    for action, reading in zip(actions, readings, strict=True):
+        policy.tell(action[None], reading[None])
+    X = game.features[actions]
+    solved = torch.linalg.solve(X.T @ X + 0.1 * torch.eye(D), X.T @ readings)
+    assert_close(policy.estimated_rewards[0], game.features @ solved)
+
+
+@pytest.mark.parametrize("gain", ["logdet", "directed"])
+def test_two_point_ids_is_algorithm_9(gain):
+    game = random_game()
+    policy = TwoPointIDS(game, beta=4.0, gain=gain, bias_step=0.5)
+    first, second = torch.randint(K, (2, 10))
+    readings = 0.3 * torch.randn(10, 2) + 100 * torch.randn(10, 1)
+    for action, reading in zip(
+        torch.stack([first, second], 1).flatten(), readings.flatten(), strict=True
+    ):
+        policy.tell(action[None], reading[None])
+    policy.ask()
+    arms, noise = game.features, game.noise_var[:, None] + game.noise_var + 0.25
+    duels, outcomes = arms[first] - arms[second], readings[:, 0] - readings[:, 1]
+    mean, covariance = conditioned(
+        torch.zeros(D), 1.5**2 * torch.eye(D), duels, noise[first, second], outcomes
+    )
+    gaps, g = slow_gaps(arms @ mean, arms @ covariance @ arms.T, 4.0), (arms @ mean).argmax()
+    target = target_of(mean, covariance, arms, 4.0) if gain == "directed" else None
+    gains = [
+        entropy_drop(covariance, arms[g] - arms[c, None], noise[g, c, None], target)
+        for c in range(K)
+    ]
+    assert_close(policy.gaps[0], gaps[g] + gaps)
+    assert_close(policy.gains[0], torch.stack(gains))
+    c = policy.distribution[0].index_fill(0, g, 0).argmax()
+    assert policy.distribution[0, c] == pytest.approx(min(2 * gaps[g] / (gaps[c] - gaps[g]), 1))
+
+
+@pytest.mark.parametrize(
+    ("make", "biases"), [(TwoPointIDS, [5.0, 8.0]), (partial(OnePointIDS, bias_bound=3.0), [2.0])]
+)
+def test_reductions_cancel_the_bias_on_average(make, biases):
+    # With a flat prior and two arms, the first duel's estimate is the difference that it saw.
+    policy = make(LinearGame(torch.eye(2), norm_bound=1e3), 20_000, 0)
+    for bias in biases:
+        actions = policy.ask()
+        policy.tell(actions, torch.tensor([1.0, 0.3])[actions] + bias)
+    difference = policy.estimated_rewards @ torch.tensor([1.0, -1.0])
+    assert difference.std() > 2
+    assert difference.mean() == pytest.approx(0.7, abs=0.1)
+
+
+def test_reductions_refuse_what_they_cannot_use():
+    with pytest.raises(ValueError, match="Pass feedback=None"):
+        TwoPointIDS(random_game(m=2))
+    policy = OnePointIDS(random_game())
+    with pytest.raises(ValueError, match=r"those that ask\(\) has just returned"):
+        policy.tell((policy.ask() + 1) % K, [0.0])
