@@ -1,0 +1,148 @@
+"""The exact Gaussian process over linear functionals."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from botorch.acquisition.objective import PosteriorTransform
+from botorch.exceptions import UnsupportedError
+from botorch.models.gpytorch import GPyTorchModel
+from botorch.posteriors import GPyTorchPosterior, Posterior
+from gpytorch.distributions import MultivariateNormal
+from gpytorch.kernels import Kernel
+from gpytorch.means import ConstantMean
+from gpytorch.models import ExactGP
+from linear_operator import to_linear_operator
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.models.belief import ExactBelief
+from kids_bo.models.covariance import Covariance
+from kids_bo.models.functional import Functional
+from kids_bo.models.functionals import Value
+from kids_bo.models.hyperparameters import default_kernel
+from kids_bo.models.likelihood import RepeatsTerm, group_likelihood
+from kids_bo.models.readings import Readings
+from kids_bo.models.training import TrainingSet
+
+
+class FunctionalGP(ExactGP, GPyTorchModel):
+    """A GP that learns from any mix of linear functionals. Fit it with `fit_gpytorch_mll`.
+
+    Data and predictions are in physical units. Hyperparameters are in standard ones: the unit box,
+    and readings of spread 1. Each training input is the row number of a distinct functional.
+
+    Args:
+        readings: Tuples `(functional, Y)` or `(functional, Y, Yvar)`, such as `(Value(X), Y)`.
+            For `n` functionals of `m` components, `Y` is `n x m`, and `Yvar` the same or a number.
+            A tuple without `Yvar` learns a noise level for each kind of component in it.
+        bounds: `2 x d` box that is mapped to the unit box. Readings may lie outside it.
+        kernel: `"rbf"` or `"matern"` (5/2), with ARD; or a GPyTorch kernel on the unit box.
+    """
+
+    _num_outputs = 1
+
+    def __init__(
+        self, readings: Sequence[tuple[Any, ...]], *, bounds: Tensor, kernel: str | Kernel = "rbf"
+    ) -> None:
+        sources = _checked(readings)
+        self.bounds = checks.bounds(bounds, sources[0].functional.atoms.points.shape[-1])
+        self.bounds = self.bounds.to(sources[0].Y)
+        data = TrainingSet(sources, self.bounds)
+        rows = torch.arange(len(data.targets)).to(data.targets).unsqueeze(-1)
+        super().__init__(rows, data.targets, group_likelihood(data))
+        self.data = data
+        self.mean_module = ConstantMean()
+        d = self.bounds.shape[-1]
+        self.covar_module = kernel if isinstance(kernel, Kernel) else default_kernel(kernel, d)
+        self.register_added_loss_term("repeats")
+        self.update_added_loss_term("repeats", RepeatsTerm(self.likelihood.noise_covar))
+        self.to(data.targets)
+        self._snapshot: tuple[Tensor, ExactBelief] | None = None
+
+    def objective(self, X: Tensor) -> Functional:
+        """Return the functional that is to be maximized, at `... x d` points."""
+        return Value(X)
+
+    def forward(self, rows: Tensor) -> MultivariateNormal:
+        """Return the prior of the training functionals with these `n x 1` row numbers."""
+        index, functional = rows.squeeze(-1).long(), self.data.functional
+        mean = self.mean_module.constant * functional.of_constant()
+        covariance = Covariance(self.covar_module)(functional, functional)
+        covariance = covariance[index.unsqueeze(-1), index.unsqueeze(-2)]
+        return MultivariateNormal(mean[index], to_linear_operator(covariance))
+
+    def posterior(
+        self,
+        X: Tensor,
+        output_indices: list[int] | None = None,
+        observation_noise: bool | Tensor = False,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> Posterior:
+        """Return the joint posterior of the objective at `... x q x d` points.
+
+        `observation_noise=True` adds the mean noise variance of the first kind of reading, and a
+        `... x q x 1` tensor adds those variances.
+        """
+        X = checks.tensor("X", X, ("...", "q", self.bounds.shape[-1]))
+        mean, covariance, _ = self.belief().against(None)(self.objective(X).joined())
+        if isinstance(observation_noise, Tensor):
+            covariance = covariance + observation_noise.squeeze(-1).expand_as(mean).diag_embed()
+        elif observation_noise:
+            level = self.likelihood.noise_covar.levels().by_kind[self.data.groups[0].kind]
+            covariance = covariance + torch.full_like(mean, level).diag_embed()
+        posterior = GPyTorchPosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
+        return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
+
+    @torch.no_grad()
+    def belief(self) -> ExactBelief:
+        """Return the posterior over all functionals. It is cached until a hyperparameter moves."""
+        settings = torch.cat([parameter.flatten() for parameter in self.parameters()])
+        if self._snapshot is None or not torch.equal(settings, self._snapshot[0]):
+            data, noise = self.data, self.likelihood.noise_covar
+            belief = ExactBelief(
+                self.covar_module,
+                float(self.mean_module.constant),
+                data.units,
+                data.functional,
+                data.targets,
+                noise.of_rows(),
+                noise.levels(),
+            )
+            self._snapshot = settings, belief
+        return self._snapshot[1]
+
+    def condition_on_observations(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UnsupportedError(
+            f"A {type(self).__name__} holds fixed readings. Build a new one from all readings, and "
+            "pass it this one's state_dict() to keep the hyperparameters."
+        )
+
+    get_fantasy_model = set_train_data = condition_on_observations
+
+    def load_state_dict(self, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
+        # BoTorch's version moves the targets through an outcome transform, and we have none.
+        return ExactGP.load_state_dict(self, state_dict, strict=strict, assign=assign)
+
+
+def _checked(readings: Sequence[tuple[Any, ...]]) -> list[Readings]:
+    tuples = isinstance(readings, list | tuple) and all(
+        isinstance(source, list | tuple) and len(source) in (2, 3) for source in readings
+    )
+    if not tuples or not readings:
+        raise checks.InputError(
+            "readings must be a list of one or more tuples (functional, Y) or (functional, Y, "
+            f"Yvar), but got this {type(readings).__name__}. Pass for example [(Value(X), Y)]."
+        )
+    several = len(readings) > 1
+    sources = [
+        Readings(*source).checked(f"readings[{index}].Y" if several else "Y")
+        for index, source in enumerate(readings)
+    ]
+    widths = [source.functional.atoms.points.shape[-1] for source in sources]
+    if len(set(widths)) > 1:
+        raise checks.InputError(
+            f"All readings must have points of one width d, but the widths are {widths}. "
+            "Give each functional every column."
+        )
+    return sources
