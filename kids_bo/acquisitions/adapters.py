@@ -1,0 +1,119 @@
+"""Finds the fastest way to a model's posterior."""
+
+import torch
+from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
+from botorch.exceptions import UnsupportedError
+from botorch.models import SingleTaskGP
+from botorch.models.model import Model
+from botorch.models.transforms import Normalize, Standardize
+from botorch.utils.transforms import is_ensemble
+from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from gpytorch.means import ConstantMean, ZeroMean
+from gpytorch.models import ExactGP
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.acquisitions.beliefs import Belief, PosteriorBelief
+from kids_bo.models import FunctionalGP, Value
+from kids_bo.models.belief import ExactBelief, NoiseLevels
+from kids_bo.models.readings import merge_repeats
+from kids_bo.models.units import Units
+
+
+def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
+    """Return the belief about a model's outcome after `transform`, or refuse the model."""
+    name = type(model).__name__
+    if not isinstance(model, Model):
+        raise UnsupportedError(
+            f"model must be a BoTorch model, but got a {name}. Use for example SingleTaskGP(X, Y)."
+        )
+    if transform is not None and not isinstance(transform, PosteriorTransform):
+        raise UnsupportedError(
+            f"posterior_transform must be a PosteriorTransform, but got {transform!r}. "
+            "To minimize, pass ScalarizedPosteriorTransform(torch.tensor([-1.0]))."
+        )
+    if isinstance(model, ExactGP) and not is_ensemble(model) and len(model.batch_shape):
+        raise UnsupportedError(
+            f"model must be a single GP, but this {name} is a batch of shape "
+            f"{tuple(model.batch_shape)}. Build one acquisition for each member."
+        )
+    weight, offset = 1.0, 0.0
+    if transform is not None:
+        if type(transform) is not ScalarizedPosteriorTransform or model.num_outputs > 1:
+            return PosteriorBelief(model, transform)
+        weight = float(checks.tensor("posterior_transform.weights", transform.weights, (1,)))
+        offset = float(transform.offset)
+    if isinstance(model, FunctionalGP):
+        return model.belief().transformed(weight, offset)
+    if _is_plain(model):
+        return _exact_belief(model).transformed(weight, offset)
+    return PosteriorBelief(model, transform)
+
+
+def observed_points(model: Model, d: int) -> Tensor:
+    """Return the `n x d` points at which a model has data, as far as it tells."""
+    if isinstance(model, FunctionalGP):
+        return model.data.units.physical(model.data.functional.atoms.points)
+    points = (getattr(model, "train_inputs", None) or [torch.empty(0, d)])[0]
+    if not isinstance(points, Tensor) or points.shape[-1] != d:
+        return torch.empty(0, d)
+    points = points.detach().flatten(end_dim=-2)
+    transform = getattr(model, "input_transform", None)
+    if transform is None:
+        return points
+    return transform.untransform(points) if type(transform) is Normalize else points[:0]
+
+
+def input_width(model: Model) -> int | str:
+    """Return the number of columns that a model takes, or `"d"` if it does not tell."""
+    if isinstance(model, FunctionalGP):
+        return model.bounds.shape[-1]
+    return model.train_inputs[0].shape[-1] if _is_plain(model) else "d"
+
+
+def _is_plain(model: Model) -> bool:
+    """Tell whether `_exact_belief` knows every part of a model. A subclass may differ."""
+    inputs = getattr(model, "input_transform", None)
+    outcomes = getattr(model, "outcome_transform", None)
+    return (
+        type(model) is SingleTaskGP
+        and model.num_outputs == 1
+        and type(model.mean_module) in (ConstantMean, ZeroMean)
+        and type(model.likelihood) in (GaussianLikelihood, FixedNoiseGaussianLikelihood)
+        and getattr(model.likelihood, "second_noise_covar", None) is None
+        and (outcomes is None or type(outcomes) is Standardize)
+        and (inputs is None or _is_plain_normalize(inputs))
+    )
+
+
+def _is_plain_normalize(transform: Normalize) -> bool:
+    return (
+        type(transform) is Normalize
+        and not hasattr(transform, "indices")
+        and transform.transform_on_eval
+        and transform.transform_on_train
+        and not transform.reverse
+    )
+
+
+@torch.no_grad()
+def _exact_belief(model: SingleTaskGP) -> ExactBelief:
+    # In evaluation mode a BoTorch model holds its inputs transformed.
+    X, Y = model.eval().train_inputs[0].double(), model.train_targets.double().unsqueeze(-1)
+    units = Units(X.new_zeros(X.shape[-1]), X.new_ones(X.shape[-1]))
+    if inputs := getattr(model, "input_transform", None):
+        units = Units(inputs.offset.double().flatten(), inputs.coefficient.double().flatten())
+    if outcomes := getattr(model, "outcome_transform", None):
+        units = units.transformed(float(outcomes.stdvs), float(outcomes.means))
+    noise = model.likelihood.noise.double().unsqueeze(-1)
+    merged = merge_repeats(Value(X), checks.tensor("model's train_Y", Y), noise.expand_as(Y))
+    level = units.scale**2 * float(noise.mean())
+    return ExactBelief(
+        model.covar_module,
+        float(getattr(model.mean_module, "constant", 0.0)),
+        units,
+        merged.functional.joined(),
+        merged.mean.flatten(),
+        1 / merged.precision.flatten(),
+        NoiseLevels({}, level),
+    )
