@@ -1,0 +1,78 @@
+"""Plays several policies on one problem."""
+
+from collections.abc import Iterable
+from os import PathLike
+
+import numpy as np
+from botorch.test_functions import SyntheticTestFunction
+from tqdm import tqdm
+
+from kids_bo import checks
+from kids_bo.experiments.catalogue import PROBLEMS, Entry, function_entry
+from kids_bo.experiments.loop import play
+from kids_bo.experiments.results import Results, writable_folder
+
+MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
+
+
+def compare(
+    problem: str | SyntheticTestFunction,
+    policies: str | Iterable[str] | None = None,
+    *,
+    rounds: int | None = None,
+    runs: int | None = None,
+    seed: int = 0,
+    out: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> Results:
+    """Play each policy on the same instances and noise, and return their regrets.
+
+    Args:
+        problem: A name from `list_problems`, or a BoTorch test function.
+        policies: Names, in a list or joined by commas. The default is all of the problem's.
+        rounds: The number of evaluations in a run. The default is the problem's.
+        runs: The number of independent runs. The default is the problem's.
+        seed: With `runs`, it fixes each policy's result, whichever others are listed.
+        out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
+        progress: Whether to show a progress bar on standard error.
+    """
+    if isinstance(problem, SyntheticTestFunction):
+        name, entry = type(problem).__name__, function_entry(problem)
+    elif isinstance(problem, str):
+        name, entry = problem, PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]
+    else:
+        raise checks.InputError(
+            "problem must be a name or a BoTorch SyntheticTestFunction with one objective, but got "
+            f"{problem!r}. Pass for example 'camelback' or Branin(noise_std=1.0)."
+        )
+    if isinstance(policies, str):
+        policies = [policy.strip() for policy in policies.split(",") if policy.strip()]
+    chosen = {
+        policy: entry.policies[checks.one_of("policy", policy, entry.policies)]
+        for policy in (entry.policies if policies is None else policies)
+    }
+    if not chosen:
+        raise checks.InputError(f"policies is empty. Choose from: {', '.join(entry.policies)}.")
+    entry = entry._replace(
+        policies=chosen,
+        rounds=checks.integer("rounds", entry.rounds if rounds is None else rounds, 1, MAX_ROUNDS),
+        runs=checks.integer("runs", entry.runs if runs is None else runs, 1, MAX_RUNS),
+    )
+    seed = checks.seed(seed)
+    folder = None if out is None else writable_folder(out)
+    results = run_entry(name, entry, seed, progress)
+    if folder is not None:
+        results.save(folder)
+    return results
+
+
+def run_entry(name: str, entry: Entry, seed: int, progress: bool) -> Results:
+    """Play every policy of an entry, each on a fresh copy of its problem."""
+    problem_seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    traces = {}
+    with tqdm(total=len(entry.policies) * entry.rounds, unit="round", disable=not progress) as bar:
+        for policy, player in entry.policies.items():
+            bar.set_description(policy)
+            problem = entry.problem(entry.runs, problem_seed)
+            traces[policy] = play(problem, player(problem, policy_seed), entry.rounds, bar.update)
+    return Results(name, traces)

@@ -1,0 +1,100 @@
+"""The outcome of a comparison, as tables, a plot and files."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from kids_bo import checks, style
+from kids_bo.experiments.loop import Trace
+
+TABLE, PLOT = "results.csv", "regret.png"
+
+
+class Results:
+    """What `compare` returns.
+
+    Attributes:
+        problem: The problem's name.
+        regret: Cumulative regret, with the columns `policy`, `run`, `round` and `regret`. Past 200
+            rounds they are thinned, and include the last.
+        summary: For each policy, the mean final `regret`, its `standard_error`, and the policy's
+            `seconds_per_round` for all runs together.
+    """
+
+    def __init__(self, problem: str, traces: Mapping[str, Trace]) -> None:
+        self.problem = problem
+        tables = {
+            policy: pd.DataFrame(trace.regret.numpy(), columns=trace.rounds).stack()
+            for policy, trace in traces.items()
+        }
+        table = pd.concat(tables).rename_axis(["policy", "run", "round"])
+        self.regret: pd.DataFrame = table.rename("regret").reset_index()
+        final = self.regret[self.regret["round"] == self.regret["round"].max()]
+        self.summary: pd.DataFrame = _mean_and_error(final, "policy").assign(
+            seconds_per_round=[trace.seconds_per_round for trace in traces.values()]
+        )
+
+    def __str__(self) -> str:
+        table = self.summary.assign(seconds_per_round=1000 * self.summary["seconds_per_round"])
+        table = table.set_axis(["regret", "standard error", "ms per round"], axis="columns")
+        text = table.rename_axis(None).to_string(float_format="{:.2f}".format, na_rep="-")
+        return f"{self._title()}\n{text}"
+
+    def plot(self) -> Figure:
+        """Draw each policy's mean cumulative regret, in a band of two standard errors."""
+        figure, (axes,) = style.figure()
+        for policy, table in self.regret.groupby("policy", sort=False):
+            mean, error = (column for _, column in _mean_and_error(table, "round").items())
+            (line,) = axes.plot(mean, label=f"{policy}: {mean.iloc[-1]:.4g}")
+            band = mean - 2 * error, mean + 2 * error
+            axes.fill_between(mean.index, *band, color=line.get_color(), alpha=0.2, linewidth=0)
+        axes.set(xlabel="Round", ylabel="Cumulative regret (mean ± 2 standard errors)")
+        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.set_title(self._title(), parse_math=False)
+        axes.legend(frameon=False)
+        return figure
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write `results.csv` and `regret.png`. Old files stay whole until both new ones are."""
+        with _staging(folder) as (folder, staging):
+            self.regret.to_csv(staging / TABLE, index=False)
+            self.plot().savefig(staging / PLOT)
+            for name in TABLE, PLOT:
+                os.replace(staging / name, folder / name)
+
+    def _title(self) -> str:
+        rounds, runs = self.regret["round"].max(), self.regret["run"].nunique()
+        return f"{self.problem} (rounds: {rounds:,}; runs: {runs:,})"
+
+
+def writable_folder(folder: str | PathLike[str]) -> Path:
+    """Create a folder for results, and raise now if `Results.save` could not write there."""
+    with _staging(folder) as (folder, _):
+        return folder
+
+
+@contextmanager
+def _staging(folder: str | PathLike[str]) -> Iterator[tuple[Path, Path]]:
+    path = Path(folder).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        for name in TABLE, PLOT:
+            if (path / name).is_dir():
+                raise IsADirectoryError(f"{name} is a folder")
+        with TemporaryDirectory(prefix=".partial-", dir=path) as staging:
+            yield path, Path(staging)
+    except OSError as error:
+        raise checks.InputError(
+            f"out must be a folder that can be written, but '{folder}' is not "
+            f"({error.strerror or error}). Choose another folder."
+        ) from error
+
+
+def _mean_and_error(table: pd.DataFrame, key: str) -> pd.DataFrame:
+    return table.groupby(key, sort=False)["regret"].agg(regret="mean", standard_error="sem")

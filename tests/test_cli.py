@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from kids_bo.cli import app
+from kids_bo.experiments import list_problems
+
+
+def run(*words):
+    return CliRunner().invoke(app, [str(word) for word in words])
+
+
+def test_list_names_every_problem_and_policy():
+    output = run("list").stdout
+    for problem, policies in list_problems().items():
+        assert f"{problem}\n" in output
+        assert ", ".join(policies) in output
+
+
+def test_compare_shows_progress_then_a_table(tmp_path):
+    options = "--policies", "ids,ei", "--rounds", 5, "--runs", 2, "--seed", 1, "--out", tmp_path
+    result = run("compare", "camelback-drift", *options)
+    assert result.exit_code == 0
+    assert "10/10" in result.stderr
+    assert "standard error  ms per round" in result.stdout
+    assert (tmp_path / "results.csv").read_text().startswith("policy,run,round,regret\nids,0,1,")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["camelbak-drift"], "did you mean 'camelback-drift'? Choose from: camelback, "),
+        (["camelback", "--policies", "ids,UCB"], "did you mean 'ucb'? Choose from: ids, "),
+        (["camelback", "--runs", "0"], "runs must be an integer"),
+    ],
+)
+def test_mistakes_get_one_line_and_leave_no_folder(words, message, tmp_path):
+    result = run("compare", *words, "--out", tmp_path / "out")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_help_does_not_import_torch():
+    script = "import sys, kids_bo.cli; kids_bo.cli.app(['--help'], standalone_mode=False)\n"
+    script += "assert 'torch' not in sys.modules"
+    assert b"compare" in subprocess.check_output([sys.executable, "-c", script])
