@@ -1,0 +1,40 @@
+"""The drop-in acquisition beside stock LogEI and UCB, on a `SingleTaskGP` refitted every round."""
+
+import torch
+import typer
+from botorch.test_functions import Branin, Hartmann
+from report import final_regrets, print_regrets
+
+from kids_bo.experiments.adapters import suggest_ei, suggest_ids, suggest_ucb
+from kids_bo.experiments.catalogue import function_entry, on_box
+from kids_bo.experiments.comparison import run_entry
+
+FUNCTIONS = [
+    Branin(noise_std=1.0),
+    Hartmann(3, noise_std=0.0),
+    Hartmann(3, noise_std=0.3),
+    Hartmann(6, noise_std=0.05),
+]
+POLICIES = {
+    "ids": on_box(suggest_ids),
+    "ei": on_box(suggest_ei),
+    "ucb, β = 2": on_box(suggest_ucb, beta=2.0),
+    "ucb, β = 4": on_box(suggest_ucb, beta=4.0),
+}
+
+
+def main(suggestions: int = 40, runs: int = 12, seed: int = 0) -> None:
+    """Count the regret after the initial design, which all policies share."""
+    torch.set_num_threads(1)
+    for index, function in enumerate(FUNCTIONS):
+        design = 2 * function.dim + 1
+        entry = function_entry(function)._replace(
+            policies=POLICIES, rounds=design + suggestions, runs=runs
+        )
+        name = f"{type(function).__name__}, {function.dim}-D, noise {function.noise_std:g}"
+        results = run_entry(name, entry, seed, progress=False)
+        print_regrets(name, final_regrets(results, after=design), header=index == 0)
+
+
+if __name__ == "__main__":
+    typer.run(main)
