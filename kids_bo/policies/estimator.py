@@ -1,5 +1,7 @@
 """The Gaussian belief about a linear game's parameter."""
 
+import warnings
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -8,7 +10,7 @@ from kids_bo.games import LinearGame
 from kids_bo.ids.gains import whiten
 
 # As a share of the prior variance. With less noise, rounding would make variances negative.
-NOISE_FLOOR = 1e-11
+NOISE_FLOOR = 1e-13
 
 
 class LinearEstimator:
@@ -28,6 +30,12 @@ class LinearEstimator:
     def __init__(self, game: LinearGame, runs: int) -> None:
         self.features, self.feedback, self.drift_var = game.features, game.feedback, game.drift_var
         self.noise_var = game.noise_var.clamp_min(NOISE_FLOOR * game.reading_var)
+        if (self.noise_var > game.noise_var).any():
+            warnings.warn(
+                f"noise_var is below {NOISE_FLOOR:g} of a reading's prior variance, where float64 "
+                f"fails, so {self.noise_var.min():g} is used. Lower norm_bound or the features.",
+                stacklevel=2,
+            )
         prior = torch.full_like(self.features.flatten(end_dim=-2)[0], game.norm_bound**2)
         if self.drift_var is not None:
             reads = (self.feedback != 0).any(dim=-1, keepdim=True) | game.is_bandit

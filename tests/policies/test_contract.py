@@ -57,6 +57,7 @@ def test_units_do_not_matter(make, scale):
         pytest.param(LinearGame(ARMS, noise_var=1e-30), id="no noise"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:noise_var is below")
 def test_degenerate_games_stay_finite(make, game):
     policy = make(game, 4, 0)
     history(policy)

@@ -105,6 +105,15 @@ def test_beta_may_follow_a_schedule():
     assert rounds[-3:] == [1, 2, 3]
 
 
+def test_a_nearly_flat_prior_works_and_a_flatter_one_warns():
+    policy = UCB(LinearGame(torch.eye(2), noise_var=0.1, norm_bound=1e5))
+    for reading in 1.0, 2.0, 6.0:
+        policy.tell([0], [reading])
+    assert policy.estimated_rewards[0, 0] == pytest.approx(3, rel=1e-4)
+    with pytest.warns(UserWarning, match="Lower norm_bound"):
+        UCB(LinearGame(torch.eye(2), noise_var=0.1, norm_bound=1e8))
+
+
 def test_the_estimate_stays_exact_in_a_long_run():
     game = LinearGame(torch.randn(K, D), noise_var=0.1)
     policy, actions, readings = UCB(game), torch.randint(2, (5000,)), torch.randn(5000)
