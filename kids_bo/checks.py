@@ -92,17 +92,29 @@ def indices(
     return result.long()
 
 
+def columns(name: str, value: Any, d: int) -> list[int]:
+    """Return `value` as a list of one or more distinct columns of `d`."""
+    result = indices(name, value, d, ("columns",)).tolist()
+    if not result or len(set(result)) < len(result):
+        raise InputError(
+            f"{name} must list one or more distinct columns, but got {result}. Name each one once."
+        )
+    return result
+
+
 def float_type(value: Any) -> torch.dtype:
     """Return the dtype in which to answer for an input."""
     return value.dtype if isinstance(value, Tensor) and value.is_floating_point() else torch.float64
 
 
-def shaped(name: str, value: Tensor, *shapes: tuple[int | str, ...]) -> None:
+def shaped(
+    name: str, value: Tensor, *shapes: tuple[int | str, ...], remedy: str = "Reshape it."
+) -> None:
     """Raise unless `value` has one of `shapes`, written as for `tensor`."""
     if not any(_fits(tuple(value.shape), shape) for shape in shapes):
         raise InputError(
             f"{name} must have shape {' or '.join(map(_spell, shapes))}, "
-            f"but has shape {_spell(tuple(value.shape))}. Reshape it."
+            f"but has shape {_spell(tuple(value.shape))}. {remedy}"
         )
 
 
@@ -128,6 +140,7 @@ def refuse(name: str, values: Tensor, wrong: Tensor, rule: str) -> None:
 def bounds(value: Any, width: int | str = "d") -> Tensor:
     """Return `value` as `2 x d` bounds whose lower row is nowhere above the upper."""
     result = tensor("bounds", value, (2, width)).detach().clone()
+    integer("The number of columns in bounds", result.shape[-1], 1)
     for column, (lower, upper) in enumerate(result.T.tolist()):
         if lower > upper:
             raise InputError(

@@ -20,6 +20,10 @@ def hill(X):
     return (-6 * (X - 0.3).square().sum(dim=-1, keepdim=True)).exp()
 
 
+def hill_slope(X):
+    return -12 * (X - 0.3) * hill(X)
+
+
 def hill_data(n=20, d=2, noise=0.05):
     X = torch.rand(n, d)
     return X, hill(X) + noise * torch.randn(n, 1)

@@ -1,8 +1,11 @@
 """Finds the fastest way to a model's posterior."""
 
+import warnings
+from collections.abc import Callable
+
 import torch
 from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
-from botorch.exceptions import UnsupportedError
+from botorch.exceptions import InputDataWarning, UnsupportedError
 from botorch.models import SingleTaskGP
 from botorch.models.model import Model
 from botorch.models.transforms import Normalize, Standardize
@@ -14,7 +17,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.acquisitions.beliefs import Belief, PosteriorBelief
-from kids_bo.models import FunctionalGP, Value
+from kids_bo.models import Functional, FunctionalGP, Value
 from kids_bo.models.belief import ExactBelief, NoiseLevels
 from kids_bo.models.readings import merge_repeats
 from kids_bo.models.units import Units
@@ -37,6 +40,7 @@ def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
             f"model must be a single GP, but this {name} is a batch of shape "
             f"{tuple(model.batch_shape)}. Build one acquisition for each member."
         )
+    _warn_if_unscaled(model)
     weight, offset = 1.0, 0.0
     if transform is not None:
         if type(transform) is not ScalarizedPosteriorTransform or model.num_outputs > 1:
@@ -52,8 +56,10 @@ def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
 
 def observed_points(model: Model, d: int) -> Tensor:
     """Return the `n x d` points at which a model has data, as far as it tells."""
+    if isinstance(model, FunctionalGP) and model.bounds.shape[-1] == d:
+        return model.data.units.physical(model.data.functional.atoms.points.unique(dim=0))
     if isinstance(model, FunctionalGP):
-        return model.data.units.physical(model.data.functional.atoms.points)
+        return torch.empty(0, d)
     points = (getattr(model, "train_inputs", None) or [torch.empty(0, d)])[0]
     if not isinstance(points, Tensor) or points.shape[-1] != d:
         return torch.empty(0, d)
@@ -64,11 +70,21 @@ def observed_points(model: Model, d: int) -> Tensor:
     return transform.untransform(points) if type(transform) is Normalize else points[:0]
 
 
-def input_width(model: Model) -> int | str:
-    """Return the number of columns that a model takes, or `"d"` if it does not tell."""
-    if isinstance(model, FunctionalGP):
-        return model.bounds.shape[-1]
-    return model.train_inputs[0].shape[-1] if _is_plain(model) else "d"
+def objective_of(model: Model) -> Callable[[Tensor], Functional]:
+    """Return the map from points to the functional that a model's `posterior` predicts."""
+    return model.objective if isinstance(model, FunctionalGP) else Value
+
+
+def _warn_if_unscaled(model: Model) -> None:
+    targets = getattr(model, "train_targets", None)
+    standardized = type(getattr(model, "outcome_transform", None)) is Standardize
+    if standardized and isinstance(targets, Tensor) and 0 < targets.max() - targets.min() < 1e-7:
+        warnings.warn(
+            "The model's readings vary too little for Standardize to scale them, so it takes them "
+            "for noise. Multiply them to a spread near 1, or use kids_bo.models.FunctionalGP.",
+            InputDataWarning,
+            stacklevel=2,
+        )
 
 
 def _is_plain(model: Model) -> bool:
@@ -100,17 +116,19 @@ def _is_plain_normalize(transform: Normalize) -> bool:
 def _exact_belief(model: SingleTaskGP) -> ExactBelief:
     # In evaluation mode a BoTorch model holds its inputs transformed.
     X, Y = model.eval().train_inputs[0].double(), model.train_targets.double().unsqueeze(-1)
-    units = Units(X.new_zeros(X.shape[-1]), X.new_ones(X.shape[-1]))
+    units = Units.of_inputs(X.new_zeros(X.shape[-1]), X.new_ones(X.shape[-1]))
     if inputs := getattr(model, "input_transform", None):
-        units = Units(inputs.offset.double().flatten(), inputs.coefficient.double().flatten())
+        units = Units.of_inputs(
+            inputs.offset.double().flatten(), inputs.coefficient.double().flatten()
+        )
     if outcomes := getattr(model, "outcome_transform", None):
         units = units.transformed(float(outcomes.stdvs), float(outcomes.means))
     noise = model.likelihood.noise.double().unsqueeze(-1)
     merged = merge_repeats(Value(X), checks.tensor("model's train_Y", Y), noise.expand_as(Y))
-    level = units.scale**2 * float(noise.mean())
+    level = float(units.scale**2 * noise.mean())
     return ExactBelief(
         model.covar_module,
-        float(getattr(model.mean_module, "constant", 0.0)),
+        X.new_full((1,), float(getattr(model.mean_module, "constant", 0.0))),
         units,
         merged.functional.joined(),
         merged.mean.flatten(),

@@ -15,9 +15,11 @@ from botorch.utils.transforms import is_ensemble
 from gpytorch.distributions import MultivariateNormal
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.ids.gains import whiten
 from kids_bo.models.belief import Moments, conditioned
 from kids_bo.models.functional import Functional, stack
+from kids_bo.models.nodes import on_nodes
 
 
 class Belief(Protocol):
@@ -30,6 +32,13 @@ class Belief(Protocol):
     def against(self, anchors: Functional | None) -> Callable[[Functional], Moments]: ...
 
     def noise_var(self, functional: Functional) -> Tensor: ...
+
+
+def spread(belief: Belief, functional: Functional) -> Tensor:
+    """Return the `(m,)` variances of a functional, over the belief and over its batch."""
+    mean, covariance, _ = belief.against(None)(functional)
+    variance = covariance.diagonal(dim1=-2, dim2=-1).abs().mean(dim=0)
+    return (variance + mean.var(dim=0, correction=0)).clamp_min(1e-100)
 
 
 class PosteriorBelief:
@@ -50,6 +59,11 @@ class PosteriorBelief:
         return partial(self._moments, anchors)
 
     def noise_var(self, functional: Functional) -> Tensor:
+        if not functional.atoms.are_values:
+            raise checks.InputError(
+                f"noise is needed for {functional}, since the model reads only values. "
+                "Pass its variance as noise=."
+            )
         points = functional.atoms.points
         if isinstance(self._model, PairwiseGP):
             # It reports no noise, but its utilities are in units of the noise on each side.
@@ -61,6 +75,12 @@ class PosteriorBelief:
 
     def _moments(self, anchors: Functional | None, functional: Functional) -> Moments:
         joint, m = functional if anchors is None else stack(functional, anchors), functional.size
+        joint = on_nodes(joint)
+        if not joint.atoms.are_values:
+            raise UnsupportedError(
+                f"Gradients and further outputs need a FunctionalGP, but model is a "
+                f"{type(self._model).__name__}. Use for example GradientGP."
+            )
         mean, covariance = self._of_values(joint.atoms.points)
         weights = joint.atoms.weights
         mean = joint.total(weights * mean.unsqueeze(-1)).squeeze(-1) - self.baseline
@@ -101,7 +121,7 @@ class GivenPending:
     """Like `belief.against(anchors)`, once `pending` has been read and has met expectations."""
 
     def __init__(
-        self, belief: Belief, anchors: Functional | None, pending: Functional, noise_var: Tensor
+        self, belief: Belief, pending: Functional, noise_var: Tensor, anchors: Functional | None
     ) -> None:
         self._split = [0 if anchors is None else anchors.size]
         self._before = belief.against(pending if anchors is None else stack(anchors, pending))

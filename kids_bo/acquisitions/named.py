@@ -1,51 +1,102 @@
-"""IDS for the common kinds of feedback."""
+"""`FunctionalIDS` for the common kinds of feedback. Each passes its keywords on."""
 
+from typing import Any
+
+import torch
+from botorch.exceptions import UnsupportedError
+from botorch.models.model import Model
 from torch import Tensor
 
-from kids_bo.acquisitions.base import BaseIDS
-from kids_bo.models.functional import Functional
+from kids_bo import checks
+from kids_bo.acquisitions.adapters import objective_of
+from kids_bo.acquisitions.general import FunctionalIDS
+from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
 
 
-class KernelizedIDS(BaseIDS):
-    """IDS for readings of the objective itself (Kirschner 2021, §8.2.2).
+class KernelizedIDS(FunctionalIDS):
+    """IDS for readings of the objective itself, on any BoTorch GP with one outcome.
 
-    Calling it gives `-log(gap² / gain)`, so BoTorch's optimizers find deterministic IDS, and
-    `optimize_ids` draws from the randomized rule. It searches for the greedy and the most
-    optimistic point when it is built, so build a new one after each change to the model.
-
-    Args:
-        model: A BoTorch GP with one outcome, or with a transform that leaves one.
-        bounds: `2 x d` box to search.
-        choices: `k x d` points to search, instead of the whole box.
-        beta: Squared confidence radius. Larger explores more.
-        gain: `"logdet"` values all information, and is the default for this class. `"directed"`
-            values what is learned about how the most optimistic points compare with `greedy`.
-        noise: The noise variance of a new reading: a number, or a function from `... x d` points
-            to `...` variances. The default is the model's.
-        posterior_transform: For example `ScalarizedPosteriorTransform(torch.tensor([-1.0]))`,
-            to minimize.
-        X_pending: `n x d` points whose readings are still to come. They add information, and
-            leave the mean as it is.
-        seed: Seeds the searches. `None` draws a seed from torch's global generator.
-        inequality_constraints, fixed_features, fixed_features_list: As for BoTorch's optimizers,
-            which do not hand them on. Pass them here too, so that `greedy` is feasible.
+    It takes the keywords of `FunctionalIDS`: `choices`, `beta`, `gain`, `noise`,
+    `posterior_transform`, `X_pending`, `seed`, `inequality_constraints`, `fixed_features` and
+    `fixed_features_list`.
     """
 
-    _default_gain = "logdet"
+    def __init__(
+        self,
+        model: Model,
+        bounds: Tensor | None = None,
+        *,
+        beta: float = 2.0,
+        gain: str = "logdet",
+        **options: Any,
+    ) -> None:
+        value = objective_of(model)
+        super().__init__(
+            model, bounds, reward=value, feedback=value, beta=beta, gain=gain, **options
+        )
 
 
-class DuelingIDS(BaseIDS):
+class DuelingIDS(FunctionalIDS):
     """IDS for differences of two readings (Kirschner 2021, Algorithm 9).
 
-    A point `X` stands for the duel of `greedy` against `X`, which costs the gaps of both. The
-    challenger may be `greedy` itself, when no duel is worth its cost.
-
-    The arguments are those of `KernelizedIDS`. `gain` defaults to `"directed"`, and `noise` is
-    that of the difference.
+    A point `X` stands for the duel of `greedy` against `X`, and `noise` is that of the difference.
+    The challenger may be `greedy` itself, when no duel is worth its cost.
     """
 
-    def _feedback(self, X: Tensor) -> Functional:
+    def __init__(self, model: Model, bounds: Tensor | None = None, **options: Any) -> None:
+        super().__init__(model, bounds, reward=None, feedback=self._duel, **options)
+
+    def _duel(self, X: Tensor) -> Functional:
         return self._reward(self._greedy) - self._reward(X)
 
-    def _gaps(self, means: Tensor) -> Tensor:
-        return super()._gaps(means) + super()._gaps(self._greedy_mean)
+    def _gaps(self, means: Tensor, kind: Tensor | int) -> Tensor:
+        """A duel pays for both of its points."""
+        return super()._gaps(means, kind) + super()._gaps(self._rivalry.greedy_mean, kind)
+
+
+class GradientIDS(FunctionalIDS):
+    """IDS for readings of the gradient (Kirschner 2021, §8.2.5).
+
+    On a `GradientGP` it expects what that model holds: perhaps only some derivatives, or the value
+    as well. Its default `beta` is wide, because gradients from around one peak make a fitted model
+    underrate how high the others may be.
+    """
+
+    def __init__(
+        self, model: Model, bounds: Tensor | None = None, *, beta: float = 9.0, **options: Any
+    ) -> None:
+        feedback = model.feedback if isinstance(model, GradientGP) else Gradient
+        super().__init__(model, bounds, reward=None, feedback=feedback, beta=beta, **options)
+
+
+class QuadratureIDS(FunctionalIDS):
+    """IDS that chooses a design and an environment to read, on a `QuadratureGP` (§8.2.6).
+
+    Points, `bounds` and `choices` have all columns. `greedy` holds the design columns.
+    """
+
+    def __init__(self, model: QuadratureGP, bounds: Tensor | None = None, **options: Any) -> None:
+        if not isinstance(model, QuadratureGP):
+            raise UnsupportedError(
+                f"model must be a QuadratureGP, but got a {type(model).__name__}. "
+                "Use QuadratureGP(XZ, Y, bounds=bounds, integrate=[...])."
+            )
+        super().__init__(model, bounds, reward=self._mean_of_design, feedback=Value, **options)
+
+    @property
+    def greedy(self) -> Tensor:
+        """The design that maximizes the estimated mean over the environment."""
+        return super().greedy[self.model.design_columns]
+
+    def _mean_of_design(self, XZ: Tensor) -> Functional:
+        checks.shaped("bounds and choices", XZ, ("...", self.model.bounds.shape[-1]))
+        return self.model.objective(XZ[..., self.model.design_columns])
+
+    def _hints(self) -> Tensor:
+        """Add the greedy design and its rivals in many environments, which cost the same."""
+        design, points = self.model.design_columns, self._domain.points[:128].clone()
+        leaders = torch.cat(
+            [self._greedy.expand(len(self._rivalry.rivals), -1), self._rivalry.rivals]
+        )
+        points[:, design] = leaders[torch.arange(len(points)) % len(leaders)][:, design]
+        return torch.cat([super()._hints(), self._domain.near(points)])

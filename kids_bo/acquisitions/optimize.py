@@ -6,13 +6,17 @@ import torch
 from torch import Generator, Tensor
 
 from kids_bo import checks
-from kids_bo.acquisitions.base import BaseIDS
+from kids_bo.acquisitions.general import FunctionalIDS
 from kids_bo.ids.sampling import draw
 
 
 @torch.no_grad()
 def optimize_ids(
-    acqf: BaseIDS, q: int = 1, generator: Generator | None = None, *, method: str = "approximate"
+    acqf: FunctionalIDS,
+    q: int = 1,
+    generator: Generator | None = None,
+    *,
+    method: str = "approximate",
 ) -> tuple[Tensor, Tensor]:
     """Draw the next points from the distribution of least information ratio.
 
@@ -26,7 +30,7 @@ def optimize_ids(
         The `q x d` points, and `acqf` of them. A draw may score below the deterministic optimum,
         because it is the mixture whose ratio is least.
     """
-    if not isinstance(acqf, BaseIDS):
+    if not isinstance(acqf, FunctionalIDS):
         raise checks.InputError(
             f"acqf must be an IDS acquisition such as KernelizedIDS, but got a "
             f"{type(acqf).__name__}. Optimize others with botorch.optim.optimize_acqf."

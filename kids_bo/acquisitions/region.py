@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
-from botorch.exceptions import OptimizationWarning
 from botorch.generation import gen_candidates_scipy
 from scipy.optimize import linprog
 from torch import Tensor
@@ -18,6 +17,7 @@ Constraints = Sequence[tuple[Tensor, Tensor, float]]
 # Slack in the unit box: for points that users give, perhaps in float32, and for our own.
 GIVEN_SLACK, OWN_SLACK = 1e-6, 1e-12
 TOLERANCE = 1e-6
+PROJECTIONS = 50
 # Past this many free columns, Hessians cost more than they save.
 NEWTON_COLUMNS = 20
 
@@ -56,8 +56,8 @@ class Region:
     def spread(self, unit: Tensor) -> Tensor:
         """Map `n x d` points that fill the unit box to points that fill the region."""
         moved = self._retracted(unit * self._free)
-        # Retraction alone would heap points on the constraints' faces.
-        depth = (torch.arange(len(unit)).to(unit) / len(unit)).unsqueeze(-1) ** (1 / unit.shape[-1])
+        # Retraction alone would heap points on the faces, so each gets a pseudo-random depth.
+        depth = (97 * unit.sum(dim=-1, keepdim=True)).frac() ** (1 / unit.shape[-1])
         outside = (moved != unit * self._free).any(dim=-1, keepdim=True)
         return self._physical(torch.where(outside, self._centre.lerp(moved, depth), moved))
 
@@ -84,9 +84,9 @@ class Region:
             if normal.any()
         ]
         if binding or len(columns) > NEWTON_COLUMNS:
-            with warnings.catch_warnings():
-                # A line search that ends on rounding error still leaves a good point.
-                warnings.simplefilter("ignore", OptimizationWarning)
+            # A line search that ends on rounding error still leaves a good point. BoTorch warns of
+            # it past all filters, so the warning has to be caught.
+            with warnings.catch_warnings(record=True):
                 peaks[:, free] = gen_candidates_scipy(
                     peaks[:, None, free],
                     lambda unit: of_free(unit.squeeze(-2)) / spread,
@@ -109,9 +109,17 @@ class Region:
         return (unit * self._free) @ self._normals.mT - self._levels
 
     def _retracted(self, unit: Tensor) -> Tensor:
-        """Move infeasible points toward the centre, until they meet all constraints."""
+        """Project points onto the constraints, and move what still breaks one toward the centre."""
         if not len(self._levels):
             return unit
+        normals = self._normals * self._free
+        steps = normals / normals.square().sum(dim=-1, keepdim=True).clamp_min(1e-300)
+        # Else a thin region, as between opposed inequalities, would collapse to its centre.
+        for _ in range(PROJECTIONS):
+            slack, worst = self._slack(unit).min(dim=-1)
+            if (slack >= -OWN_SLACK).all():
+                return unit
+            unit = (unit - slack.clamp_max(0).unsqueeze(-1) * steps[worst]).clamp(0, 1)
         slack, room = self._slack(unit), self._slack(self._centre)
         share = torch.where(slack < -OWN_SLACK, room / (room - slack), 1.0).clamp(0, 1)
         return self._centre.lerp(unit, share.amin(dim=-1, keepdim=True))
@@ -122,7 +130,8 @@ class Region:
         normals = torch.cat([self._normals * self._free, faces, -faces])
         levels = torch.cat([self._levels, 0 * faces.sum(dim=-1), -faces.sum(dim=-1)])
         rows = torch.cat([-normals, normals.norm(dim=-1, keepdim=True)], dim=-1)
-        result = linprog([0] * len(self._free) + [-1], rows.cpu(), -levels.cpu(), bounds=(0, 1))
+        radius_only = [0] * len(self._free) + [-1]
+        result = linprog(radius_only, rows.tolist(), (-levels).tolist(), bounds=(0, 1))
         if not result.success:
             return torch.full_like(self._lower, torch.nan)
         return self._lower.new_tensor(result.x[:-1]) * self._free
@@ -139,7 +148,9 @@ def _dense(constraints: Constraints, bounds: Tensor) -> tuple[Tensor, Tensor]:
                 f"{name} must be a tuple (indices, coefficients, rhs), but got {constraint!r}. "
                 "Pass a list of such tuples, each meaning sum(coefficients * x[indices]) >= rhs."
             )
-        indices = checks.indices(f"{name}'s indices", constraint[0], d, ("columns",), least=-d)
+        indices = checks.indices(f"{name}'s indices", constraint[0], d, least=-d)
+        remedy = "List columns of one point: constraints across a batch are not supported."
+        checks.shaped(f"{name}'s indices", indices, ("columns",), remedy=remedy)
         coefficients = checks.tensor(f"{name}'s coefficients", constraint[1], (len(indices),))
         normals[row].index_add_(0, indices.to(bounds.device) % d, coefficients.to(bounds))
         levels[row] = checks.tensor(f"{name}'s rhs", constraint[2], ())

@@ -1,7 +1,32 @@
 """Gaussian processes that learn from linear functionals of the unknown function."""
 
-from kids_bo.models.constructors import DuelingGP
-from kids_bo.models.functionals import Difference, Value
+from kids_bo.models.constructors import DuelingGP, GradientGP, QuadratureGP
+from kids_bo.models.functional import Functional, stack
+from kids_bo.models.functionals import (
+    Difference,
+    DirectionalDerivative,
+    Gradient,
+    Integral,
+    Mean,
+    Value,
+    WeightedSum,
+)
 from kids_bo.models.gp import FunctionalGP
+from kids_bo.models.one_point import one_point_gradient
 
-__all__ = ["Difference", "DuelingGP", "FunctionalGP", "Value"]
+__all__ = [
+    "Difference",
+    "DirectionalDerivative",
+    "DuelingGP",
+    "Functional",
+    "FunctionalGP",
+    "Gradient",
+    "GradientGP",
+    "Integral",
+    "Mean",
+    "QuadratureGP",
+    "Value",
+    "WeightedSum",
+    "one_point_gradient",
+    "stack",
+]

@@ -10,6 +10,7 @@ from gpytorch.kernels import Kernel
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.models.covariance import Covariance
 from kids_bo.models.functional import Functional, stack
 from kids_bo.models.units import Units
@@ -37,7 +38,7 @@ class NoiseLevels(NamedTuple):
     """The noise variances to expect of new readings, in physical units."""
 
     by_kind: Mapping[Hashable, float]
-    of_value: float  # For other kinds, which are taken to be put together from values.
+    of_value: float | None  # For other sums of values, whose terms are taken to be read apart.
 
 
 class ExactBelief:
@@ -45,7 +46,7 @@ class ExactBelief:
 
     Args:
         kernel: The prior covariance of the standard function.
-        constant: Its prior mean.
+        constant: Its prior mean, for each output.
         units: The map to physical units.
         measured: Its `n` components are what was read of the standard function.
         targets: `(n,)` readings.
@@ -60,7 +61,7 @@ class ExactBelief:
     def __init__(
         self,
         kernel: Kernel,
-        constant: float,
+        constant: Tensor,
         units: Units,
         measured: Functional,
         targets: Tensor,
@@ -69,12 +70,12 @@ class ExactBelief:
     ) -> None:
         self.units = units._replace(offset=units.offset + units.scale * constant)
         self.baseline = 0.0
-        self._prior = Covariance(copy.deepcopy(kernel).double().requires_grad_(False))
+        self._prior = Covariance(copy.deepcopy(kernel).double().requires_grad_(False), units.lower)
         self._measured, self._levels, self._weight = measured, levels, 1.0
         factor = psd_safe_cholesky(self._prior(measured, measured) + noise_var.diag())
         identity = torch.ones_like(targets).diag()
         self._whitener = torch.linalg.solve_triangular(factor, identity, upper=False).mT
-        surprise = targets - constant * measured.of_constant()
+        surprise = targets - measured.on_constants(len(constant)) @ constant
         self._coefficients = torch.cholesky_solve(surprise.unsqueeze(-1), factor).squeeze(-1)
 
     def transformed(self, weight: float, offset: float) -> "ExactBelief":
@@ -86,9 +87,15 @@ class ExactBelief:
     def noise_var(self, functional: Functional) -> Tensor:
         """Return the noise variances of new readings, in a shape that broadcasts to `... x m`."""
         by_kind, of_value = self._levels
-        if not all(kind in by_kind for kind in functional.kinds):
-            return functional.noise_of_values(self._weight**2 * of_value)
-        return self._weight**2 * self._whitener.new_tensor([by_kind[k] for k in functional.kinds])
+        if all(kind in by_kind for kind in functional.kinds):
+            levels = [by_kind[kind] for kind in functional.kinds]
+            return self._weight**2 * self._whitener.new_tensor(levels)
+        if of_value is None or not functional.atoms.are_values:
+            raise checks.InputError(
+                f"noise is needed for {functional}, since the model has no readings of that kind. "
+                "Pass its variance as noise=, or give the model such readings."
+            )
+        return functional.noise_of_values(self._weight**2 * of_value)
 
     def mean(self, functional: Functional) -> Tensor:
         """Return the `... x m` means."""

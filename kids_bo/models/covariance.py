@@ -1,49 +1,139 @@
 """The prior covariance of functionals under a GPyTorch kernel."""
 
-import torch
-from gpytorch.kernels import Kernel, ScaleKernel
-from torch import Tensor
+from collections.abc import Callable
+from typing import NamedTuple
 
-from kids_bo.models.functional import Atoms, Functional
-from kids_bo.models.profiles import profile_of
+import torch
+from botorch.exceptions import UnsupportedError
+from gpytorch.kernels import AdditiveKernel, Kernel, LCMKernel, MultitaskKernel, ScaleKernel
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from kids_bo import checks
+from kids_bo.models.atoms import Atoms
+from kids_bo.models.functional import Functional
+from kids_bo.models.nodes import on_nodes
+from kids_bo.models.radial import RBF, Profile, profile_of, radial_covariance
+
+# The most pairs of atoms to hold in memory at once.
+PAIRS = 2**22
+
+
+class Term(NamedTuple):
+    """A kernel is a sum of these: a matrix over its outputs, times a kernel with one output."""
+
+    coefficients: Tensor
+    kernel: Kernel
+    profile: Profile | None
+    stretch: Tensor  # For a profile: 1 / lengthscale, and 0 in the columns that it ignores.
 
 
 class Covariance:
     """Maps two functionals to their `... x m x m'` covariance, at the kernel's present settings."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        scaled = type(kernel) is ScaleKernel and kernel.active_dims is None
-        self.kernel = kernel.base_kernel if scaled else kernel
-        self.variance = kernel.outputscale if scaled else 1.0
-        self.profile = profile_of(self.kernel)
-        self.lengthscale = self.kernel.lengthscale
+    def __init__(self, kernel: Kernel, like: Tensor) -> None:
+        """`like` is a `(d,)` tensor of the dtype and device of the points."""
+        self._terms = _terms(kernel, like)
+        self.outputs = max(len(term.coefficients) for term in self._terms)
+        self._exact_boxes = all(term.profile is RBF for term in self._terms)
+        # What the profiles leave out.
+        self._level = like.new_zeros(self.outputs, self.outputs) + sum(
+            term.coefficients for term in self._terms if term.profile
+        )
 
     def __call__(self, left: Functional, right: Functional) -> Tensor:
-        """`right` has the batch shape of `left`, or none."""
+        """`right` is `left`, or has no batch dimensions."""
+        if not self._exact_boxes:
+            left, right = on_nodes(left), on_nodes(right)
+        shape, partners = left.atoms.points.shape[:-1], len(right.components)
         if right.batch_shape:
-            between = self._between(left.atoms, right.atoms)
+            batch = left.atoms.map(lambda field: field.flatten(end_dim=-3))
+            columns = _in_pieces(
+                lambda piece: self._columns(piece, piece, right), batch, partners**2
+            )
         else:
             flat = left.atoms.map(lambda field: field.flatten(end_dim=-2))
-            between = self._between(flat, right.atoms).unflatten(0, left.atoms.points.shape[:-1])
-        covariance = right.total(left.total(between), dim=-1)
-        if self.profile is not None:
-            level = self.variance * left.of_constant().unsqueeze(-1)
-            covariance = covariance.addcmul(level, right.of_constant().unsqueeze(-2))
-        return covariance
+            columns = _in_pieces(
+                lambda piece: self._columns(piece, right.atoms, right), flat, partners
+            )
+        level = left.on_constants(self.outputs) @ self._level @ right.on_constants(self.outputs).mT
+        return left.total(columns.reshape(*shape, right.size)) + level
 
     def within(self, functional: Functional) -> Tensor:
         """Return the `... x m x m` covariance among a functional's own components."""
-        if self.profile is not None and len(functional.components) == 1:
-            return self.variance * functional.atoms.weights.square()
+        atoms = functional.atoms
+        if (
+            len(functional.components) == 1
+            and atoms.are_values
+            and all(t.profile for t in self._terms)
+        ):
+            return self._level[0, 0] * atoms.weights.square()
         return self(functional, functional)
 
-    def _between(self, left: Atoms, right: Atoms) -> Tensor:
-        weights = (self.variance * left.weights) * right.weights.mT
-        if self.profile is None:
-            return weights * self.kernel(left.points, right.points).to_dense()
-        distance = torch.cdist(
-            left.points / self.lengthscale,
-            right.points / self.lengthscale,
-            compute_mode="donot_use_mm_for_euclid_dist",
+    def _columns(self, left: Atoms, right: Atoms, summed: Functional) -> Tensor:
+        """Return the covariances of `left`'s atoms with the components that `right`'s add up to."""
+        first, *others = (_between(term, left, right) for term in self._terms)
+        return summed.total(sum(others, first), dim=-1)
+
+
+def _between(term: Term, left: Atoms, right: Atoms) -> Tensor:
+    coefficients = term.coefficients
+    if len(coefficients) == 1:
+        right, factor = right.times(coefficients), None
+    else:
+        index = torch.zeros_like(right.weights).long() if right.outputs is None else right.outputs
+        rows = left.by_output(coefficients).expand(*left.weights.shape[:-1], -1)
+        factor = rows.take_along_dim(index.mT, dim=-1)
+    if term.profile is not None:
+        stretched = left.stretched(term.stretch), right.stretched(term.stretch)
+        covariance = radial_covariance(term.profile, *stretched)
+    elif left.slopes is None and right.slopes is None:
+        gram = term.kernel(left.points, right.points).to_dense()
+        covariance = left.weights * right.weights.mT * gram
+    else:
+        nu = f"(nu={term.kernel.nu})" if hasattr(term.kernel, "nu") else ""
+        raise checks.InputError(
+            f"Gradients need a smooth kernel in closed form, but {type(term.kernel).__name__}{nu} "
+            f"{'is too rough' if nu else 'has none'}. Use RBF or Matérn-5/2, which may be scaled, "
+            "added, or held by a MultitaskKernel or LCMKernel."
         )
-        return weights * self.profile(distance)
+    return covariance if factor is None else factor * covariance
+
+
+def _terms(kernel: Kernel, like: Tensor) -> list[Term]:
+    kind, whole = type(kernel), kernel.active_dims is None
+    # A ScaleKernel takes over the active columns of the kernel that it holds.
+    if kind is ScaleKernel and (whole or kernel.base_kernel.active_dims is not None):
+        factor, parts = kernel.outputscale, [kernel.base_kernel]
+    elif kind is MultitaskKernel and whole:
+        factor, parts = kernel.task_covar_module.covar_matrix.to_dense(), [kernel.data_covar_module]
+    elif kind in (AdditiveKernel, LCMKernel) and whole:
+        factor, parts = 1.0, kernel.kernels if kind is AdditiveKernel else kernel.covar_module_list
+    else:
+        return [_leaf(kernel, like)]
+    terms = (term for part in parts for term in _terms(part, like))
+    return [term._replace(coefficients=factor * term.coefficients) for term in terms]
+
+
+def _leaf(kernel: Kernel, like: Tensor) -> Term:
+    if kernel.num_outputs_per_input(like[None], like[None]) > 1 or len(kernel.batch_shape):
+        raise UnsupportedError(
+            "kernel must have one output and no batch, or be a MultitaskKernel or LCMKernel of "
+            f"such, but holds a {type(kernel).__name__}. For derivatives, pass the plain kernel."
+        )
+    profile, stretch = profile_of(kernel), torch.zeros_like(like)
+    if profile is not None:
+        columns = slice(None) if kernel.active_dims is None else kernel.active_dims.long()
+        width = len(stretch[columns])
+        checks.shaped("The kernel's lengthscale", kernel.lengthscale, (1, width), (1, 1))
+        stretch[columns] = 1 / kernel.lengthscale[0]
+    return Term(like.new_ones(1, 1), kernel, profile, stretch)
+
+
+def _in_pieces(function: Callable[[Atoms], Tensor], atoms: Atoms, pairs_each: int) -> Tensor:
+    """Apply a function along the atoms' first dimension, in bounded memory even with gradients."""
+    count, step = len(atoms.points), max(PAIRS // max(pairs_each, 1), 1)
+    if count <= step:
+        return function(atoms)
+    pieces = (atoms.select(slice(start, start + step)) for start in range(0, count, step))
+    return torch.cat([checkpoint(function, piece, use_reentrant=False) for piece in pieces])

@@ -1,6 +1,6 @@
 """The exact Gaussian process over linear functionals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -18,11 +18,11 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.belief import ExactBelief
 from kids_bo.models.covariance import Covariance
-from kids_bo.models.functional import Functional
+from kids_bo.models.functional import Functional, stack
 from kids_bo.models.functionals import Value
 from kids_bo.models.hyperparameters import default_kernel
 from kids_bo.models.likelihood import RepeatsTerm, group_likelihood
-from kids_bo.models.readings import Readings
+from kids_bo.models.readings import Readings, checked_readings
 from kids_bo.models.training import TrainingSet
 
 
@@ -34,41 +34,58 @@ class FunctionalGP(ExactGP, GPyTorchModel):
 
     Args:
         readings: Tuples `(functional, Y)` or `(functional, Y, Yvar)`, such as `(Value(X), Y)`.
-            For `n` functionals of `m` components, `Y` is `n x m`, and `Yvar` the same or a number.
-            A tuple without `Yvar` learns a noise level for each kind of component in it.
+            For `n` functionals of `m` components, `Y` is `n x m`. `Yvar` is the same, `(m,)` or
+            a number. A tuple without it learns a noise level for each kind of component in it.
         bounds: `2 x d` box that is mapped to the unit box. Readings may lie outside it.
-        kernel: `"rbf"` or `"matern"` (5/2), with ARD; or a GPyTorch kernel on the unit box.
+        kernel: `"rbf"` or `"matern"` (5/2), with ARD; or a GPyTorch kernel on the unit box. With
+            a `MultitaskKernel` or `LCMKernel`, each functional names its `output`.
+        objective: Maps `... x d` points to the functional that is to be maximized there.
     """
 
     _num_outputs = 1
 
     def __init__(
-        self, readings: Sequence[tuple[Any, ...]], *, bounds: Tensor, kernel: str | Kernel = "rbf"
+        self,
+        readings: Sequence[tuple[Any, ...]],
+        *,
+        bounds: Tensor,
+        kernel: str | Kernel = "rbf",
+        objective: Callable[[Tensor], Functional] = Value,
     ) -> None:
         sources = _checked(readings)
         self.bounds = checks.bounds(bounds, sources[0].functional.atoms.points.shape[-1])
         self.bounds = self.bounds.to(sources[0].Y)
-        data = TrainingSet(sources, self.bounds)
+        if not isinstance(kernel, Kernel):
+            kernel = default_kernel(kernel, self.bounds.shape[-1])
+        prior = Covariance(kernel.to(self.bounds), self.bounds[0])
+        data = TrainingSet(sources, self.bounds, prior.outputs)
+        # A kernel that cannot serve these readings should fail here, and not inside a fit.
+        for functional, _, _ in sources:
+            prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
         rows = torch.arange(len(data.targets)).to(data.targets).unsqueeze(-1)
         super().__init__(rows, data.targets, group_likelihood(data))
-        self.data = data
-        self.mean_module = ConstantMean()
-        d = self.bounds.shape[-1]
-        self.covar_module = kernel if isinstance(kernel, Kernel) else default_kernel(kernel, d)
+        self.data, self.objective = data, objective
+        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape)
+        self.covar_module = kernel
         self.register_added_loss_term("repeats")
         self.update_added_loss_term("repeats", RepeatsTerm(self.likelihood.noise_covar))
         self.to(data.targets)
         self._snapshot: tuple[Tensor, ExactBelief] | None = None
 
-    def objective(self, X: Tensor) -> Functional:
-        """Return the functional that is to be maximized, at `... x d` points."""
-        return Value(X)
+    def __call__(self, rows: Tensor, **kwargs: Any) -> MultivariateNormal:
+        if rows.shape[-1] != 1 or not torch.isin(rows, self.train_inputs[0]).all():
+            raise checks.InputError(
+                f"Calling a {type(self).__name__} takes rows of its train_inputs, which number its "
+                "functionals. To predict at points, use model.posterior(X)."
+            )
+        return super().__call__(rows, **kwargs)
 
     def forward(self, rows: Tensor) -> MultivariateNormal:
         """Return the prior of the training functionals with these `n x 1` row numbers."""
         index, functional = rows.squeeze(-1).long(), self.data.functional
-        mean = self.mean_module.constant * functional.of_constant()
-        covariance = Covariance(self.covar_module)(functional, functional)
+        constant = self.mean_module.constant.flatten()
+        mean = functional.on_constants(len(constant)) @ constant
+        covariance = Covariance(self.covar_module, self.bounds[0])(functional, functional)
         covariance = covariance[index.unsqueeze(-1), index.unsqueeze(-2)]
         return MultivariateNormal(mean[index], to_linear_operator(covariance))
 
@@ -84,8 +101,8 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         `observation_noise=True` adds the mean noise variance of the first kind of reading, and a
         `... x q x 1` tensor adds those variances.
         """
-        X = checks.tensor("X", X, ("...", "q", self.bounds.shape[-1]))
-        mean, covariance, _ = self.belief().against(None)(self.objective(X).joined())
+        X = checks.tensor("X", X, ("...", "q", "d"))
+        mean, covariance = self.predict(self.objective(X).joined())
         if isinstance(observation_noise, Tensor):
             covariance = covariance + observation_noise.squeeze(-1).expand_as(mean).diag_embed()
         elif observation_noise:
@@ -93,6 +110,11 @@ class FunctionalGP(ExactGP, GPyTorchModel):
             covariance = covariance + torch.full_like(mean, level).diag_embed()
         posterior = GPyTorchPosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
         return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
+
+    def predict(self, functional: Functional) -> tuple[Tensor, Tensor]:
+        """Return the `... x m` mean and `... x m x m` covariance of any functional."""
+        mean, covariance, _ = self.belief().against(None)(stack(functional))
+        return mean, covariance
 
     @torch.no_grad()
     def belief(self) -> ExactBelief:
@@ -102,7 +124,7 @@ class FunctionalGP(ExactGP, GPyTorchModel):
             data, noise = self.data, self.likelihood.noise_covar
             belief = ExactBelief(
                 self.covar_module,
-                float(self.mean_module.constant),
+                self.mean_module.constant.flatten().clone(),
                 data.units,
                 data.functional,
                 data.targets,
@@ -136,7 +158,7 @@ def _checked(readings: Sequence[tuple[Any, ...]]) -> list[Readings]:
         )
     several = len(readings) > 1
     sources = [
-        Readings(*source).checked(f"readings[{index}].Y" if several else "Y")
+        checked_readings(*source, name=f"readings[{index}].Y" if several else "Y")
         for index, source in enumerate(readings)
     ]
     widths = [source.functional.atoms.points.shape[-1] for source in sources]

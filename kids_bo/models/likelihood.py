@@ -44,7 +44,8 @@ class GroupNoise(MultitaskHomoskedasticNoise):
             group.kind: group.unit**2 * (group.known_noise or level)
             for group, level in zip(groups, self.noise.tolist(), strict=True)
         }
-        return NoiseLevels(by_kind, by_kind[groups[0].kind] / groups[0].amplification)
+        of_value = (by_kind[g.kind] / g.amplification for g in groups if g.amplification)
+        return NoiseLevels(by_kind, next(of_value, None))
 
     def forward(self, *params: Any, **kwargs: Any) -> DiagLinearOperator:
         if not params:

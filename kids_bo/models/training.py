@@ -13,6 +13,9 @@ from kids_bo.models.readings import MIN_NOISE, Readings, merge_repeats
 from kids_bo.models.units import Units
 
 MAX_READINGS = 10_000
+# Of a function of size 1 on the unit box.
+TYPICAL_SLOPE = 3.0
+ROUNDING = 1e-14
 
 
 class Group(NamedTuple):
@@ -20,7 +23,7 @@ class Group(NamedTuple):
 
     kind: Hashable
     unit: float  # The physical size of a standard reading of 1.
-    amplification: float  # Its noise variance, if it were made of values with unit noise.
+    amplification: float  # Its noise over that of the values that it sums; 0 if it isn't a sum.
     known_noise: float | None  # The mean of the given variances.
     repeats: int  # The number of readings that were merged away,
     scatter: float  # and their squares about the merged means.
@@ -40,9 +43,9 @@ class TrainingSet:
         group: `(n,)` indices into `groups`.
     """
 
-    def __init__(self, sources: Sequence[Readings], bounds: Tensor) -> None:
+    def __init__(self, sources: Sequence[Readings], bounds: Tensor, outputs: int) -> None:
         width = bounds[1] - bounds[0]
-        box = Units(bounds[0], torch.where(width > 0, width, 1.0))
+        box = Units.of_inputs(bounds[0], torch.where(width > 0, width, 1.0), outputs)
         self.units = _fit_outcome_units(box, sources)
         self.groups: list[Group] = []
         rows = [self._rows(source) for source in sources]
@@ -65,7 +68,7 @@ class TrainingSet:
         Y = (source.Y - self.units.shift(source.functional)) / unit
         known = None if source.Yvar is None else (source.Yvar / unit**2).clamp_min(MIN_NOISE)
         merged = merge_repeats(functional, Y, torch.ones_like(Y) if known is None else known)
-        amplification = source.functional.noise_of_values(1.0)
+        amplification = source.functional.noise_of_values(float(functional.atoms.are_values))
         group = torch.empty_like(unit, dtype=torch.long)
         for kind, columns in _columns_by_kind(functional).items():
             group[columns] = len(self.groups)
@@ -73,7 +76,9 @@ class TrainingSet:
                 Group(
                     kind,
                     unit=float(unit[columns[0]]),
-                    amplification=float(amplification[:, columns].mean().nan_to_num(1)),
+                    amplification=float(
+                        amplification[:, columns].mean().nan_to_num(functional.atoms.are_values)
+                    ),
                     known_noise=None
                     if known is None or not len(Y)
                     else float(known[:, columns].mean()),
@@ -81,9 +86,8 @@ class TrainingSet:
                     scatter=float(merged.scatter[columns].sum()),
                 )
             )
-        atoms = merged.functional.atoms
-        weights = atoms.weights / unit[functional.components].unsqueeze(-1)
-        rows = merged.functional.with_atoms(atoms._replace(weights=weights)).joined()
+        atoms = merged.functional.atoms.times(1 / unit[functional.components].unsqueeze(-1))
+        rows = merged.functional.with_atoms(atoms).joined()
         variance = (1 / merged.precision.flatten()).clamp_min(MIN_NOISE)
         return rows, merged.mean.flatten(), variance, group.repeat(len(merged.mean))
 
@@ -97,23 +101,31 @@ def _columns_by_kind(functional: Functional) -> dict[Hashable, list[int]]:
 
 def _sizes(functional: Functional) -> Tensor:
     """Return, for each component, the typical size of its kind on a function of size 1."""
-    sizes = functional.total(functional.atoms.weights.abs()).squeeze(-1).mean(dim=0)
+    atoms = functional.atoms
+    sizes = atoms.weights.abs()
+    if atoms.slopes is not None:
+        sizes = sizes + TYPICAL_SLOPE * atoms.slopes.norm(dim=-1, keepdim=True)
+    sizes = functional.total(sizes).squeeze(-1).mean(dim=0)
     for columns in _columns_by_kind(functional).values():
         sizes[columns] = sizes[columns].mean()
     return torch.where(sizes > 0, sizes, 1.0)
 
 
 def _fit_outcome_units(box: Units, sources: Sequence[Readings]) -> Units:
-    """Choose the offset by least squares, and the scale from what it leaves."""
-    columns = []
+    """Choose each output's offset by least squares, and its scale from what that leaves."""
+    outputs, rows = len(box.scale), []
     for functional, Y, Yvar in sources:
-        size = _sizes(box.standardize(functional))
+        size = _sizes(box.standardize(functional)).unsqueeze(-1)
         noise_std = torch.zeros_like(Y) if Yvar is None else Yvar.sqrt()
-        columns.append((torch.stack([Y, functional.of_constant(), noise_std]) / size).flatten(1))
-    Y, response, noise_std = torch.cat(columns, dim=1)
-    offset = float((Y @ response / (response @ response)).nan_to_num(0))
-    spread = float((Y - offset * response).square().mean().sqrt())
-    rounding = 8 * torch.finfo(Y.dtype).eps * abs(offset)
-    # Equal readings have no spread, so the next best hint at the scale must serve.
-    hints = spread, float(noise_std.mean()), abs(offset)
-    return box._replace(offset=offset, scale=next((s for s in hints if s > rounding), 1.0))
+        atoms = functional.atoms._replace(weights=torch.ones_like(functional.atoms.weights))
+        touched = functional.with_atoms(atoms).on_constants(outputs)
+        parts = torch.stack([Y, noise_std], dim=-1), functional.on_constants(outputs), touched
+        rows.append((torch.cat(parts, dim=-1) / size).flatten(end_dim=-2))
+    Y, noise_std, responses, touched = torch.cat(rows).split([1, 1, outputs, outputs], dim=-1)
+    offset = (responses.T @ responses).pinverse() @ (responses.T @ Y)
+    residuals, scale = Y - responses @ offset, []
+    for own, level in zip(touched.T > 0, offset.abs().flatten().tolist(), strict=True):
+        # Equal readings have no spread, so the next best hint at the scale must serve.
+        hints = float(residuals[own].square().mean().sqrt()), float(noise_std[own].mean()), level
+        scale.append(next((hint for hint in hints if hint > ROUNDING * level), 1.0))
+    return box._replace(offset=offset.flatten(), scale=offset.new_tensor(scale))

@@ -1,6 +1,7 @@
 """What every acquisition promises, under BoTorch's real optimizers."""
 
 import copy
+import math
 import pickle
 from functools import partial
 
@@ -9,11 +10,11 @@ import torch
 from botorch.acquisition import AcquisitionFunction, AnalyticAcquisitionFunction
 from botorch.acquisition.objective import ScalarizedPosteriorTransform
 from botorch.optim import optimize_acqf, optimize_acqf_discrete, optimize_acqf_mixed
-from reference import grid, hill, stock_gp, unit_box
+from reference import grid, hill, hill_slope, stock_gp, unit_box
 from torch.testing import assert_close
 
-from kids_bo.acquisitions import DuelingIDS, KernelizedIDS, optimize_ids
-from kids_bo.models import DuelingGP, FunctionalGP, Value
+from kids_bo.acquisitions import DuelingIDS, GradientIDS, KernelizedIDS, QuadratureIDS, optimize_ids
+from kids_bo.models import DuelingGP, FunctionalGP, GradientGP, QuadratureGP, Value
 
 pytestmark = pytest.mark.filterwarnings("ignore:Optimization failed")
 
@@ -36,10 +37,24 @@ def on_duels(X, unit, bounds, scale):
     return partial(DuelingIDS, DuelingGP(X, X.roll(1, 0), Y, bounds=bounds))
 
 
-CASES = [on_values, on_stock_model, on_duels]
+def on_gradients(X, unit, bounds, scale):
+    width = torch.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1)
+    dY = scale * noisy(hill_slope(unit)) / width
+    return partial(GradientIDS, GradientGP(X, dY, bounds=bounds))
 
 
-@pytest.fixture(params=[(case, gain) for case in CASES for gain in ("logdet", "directed")], ids=str)
+def on_means(X, unit, bounds, scale):
+    model = QuadratureGP(X, scale * noisy(hill(unit)), bounds=bounds, integrate=[1])
+    return partial(QuadratureIDS, model)
+
+
+CASES = [on_values, on_stock_model, on_duels, on_gradients, on_means]
+
+
+@pytest.fixture(
+    params=[(case, gain) for case in CASES for gain in ("logdet", "directed")],
+    ids=lambda param: f"{param[0].__name__}-{param[1]}",
+)
 def make(request):
     """Builds an acquisition in 2-D, from the same data in any units."""
     case, gain = request.param
@@ -58,6 +73,11 @@ def make(request):
 def mixture_score(acqf, points, probabilities):
     gap, gain = acqf.gap(points[:, None]), acqf.information_gain(points[:, None])
     return ((probabilities @ gain) / (probabilities @ gap) ** 2).log()
+
+
+def greedy_row(acqf):
+    """Quadrature's greedy point has no environment, so it gets one."""
+    return torch.cat([acqf.greedy, torch.tensor([0.6])])[:2]
 
 
 def suggestion(acqf, q=1):
@@ -83,7 +103,9 @@ def test_gradients_are_right(make):
 @pytest.mark.parametrize("options", [{}, {"beta": 0}, {"noise": 0}])
 def test_values_and_gradients_are_finite_even_at_the_greedy_point(make, options):
     acqf = make(**options)
-    points = torch.cat([acqf.greedy + torch.tensor([[0], [1e-13], [1e-7], [1e3]]), unit_box(2)])
+    points = torch.cat(
+        [greedy_row(acqf) + torch.tensor([[0], [1e-13], [1e-7], [1e3]]), unit_box(2)]
+    )
     for pending in None, points[:2]:
         acqf.set_X_pending(pending)
         for q in 1, 2:
@@ -94,7 +116,7 @@ def test_values_and_gradients_are_finite_even_at_the_greedy_point(make, options)
 
 def test_stock_optimizers(make):
     acqf, bounds = make(), unit_box(2)
-    choices = torch.cat([grid(30, 2), acqf.greedy[None]])
+    choices = torch.cat([grid(30, 2), greedy_row(acqf)[None]])
     best = optimize_acqf_discrete(acqf, 1, choices)[1]
     assert_close(best, acqf(choices[:, None]).max())
     assert optimize_acqf(acqf, bounds, 1, 8, 256)[1] >= best - 1e-3
@@ -114,7 +136,7 @@ def test_our_search_is_no_worse_than_a_dense_grid(make):
     x, value = optimize_ids(acqf, method="deterministic")
     assert_close(value, acqf(x[None])[0])
     assert value >= acqf(X).max() - 1e-6
-    assert acqf.gap(acqf.greedy) <= acqf.gap(X).min() + 1e-9
+    assert acqf.gap(greedy_row(acqf)) <= acqf.gap(X).min() + 1e-9
     approximate = mixture_score(acqf, *acqf.distribution())
     assert mixture_score(acqf, *acqf.distribution("exact")) >= approximate - 1e-9
     assert approximate >= value - 1e-5
@@ -126,7 +148,8 @@ def test_pending_points_add_information_and_keep_the_mean(make):
     assert_close(busy.greedy, free.greedy)
     assert_close(busy.gap(X).diff(), free.gap(X).diff())
     assert (busy.gap(X) <= free.gap(X) + 1e-6).all()
-    assert busy.information_gain(x[None]) < free.information_gain(x[None]) / 2
+    # Three readings leave a variance of at most a third of the noise.
+    assert busy.information_gain(x[None]) < min(free.information_gain(x[None]), math.log(4 / 3) / 2)
 
 
 def test_a_batch_is_drawn_with_its_own_points_pending(make):
@@ -136,7 +159,8 @@ def test_a_batch_is_drawn_with_its_own_points_pending(make):
     assert_close((acqf.X_pending, acqf(grid(3, 2)[:, None])), before)
     assert_close(value, acqf(X[None])[0])
     assert X.shape == (3, 2)
-    assert torch.pdist(X).max() > 0.01
+    later = make(X_pending=torch.cat([acqf.X_pending, X[:2]]))
+    assert_close(X[2:], optimize_ids(later, method="deterministic")[0])
 
 
 def test_minimizing_is_maximizing_the_negative(make):
@@ -153,7 +177,7 @@ def test_constraints_and_fixed_features(make):
     assert (suggestion(acqf, 2) @ above[0][1] >= 2 - 1e-9).all()
     assert optimize_ids(acqf, method="deterministic")[1] >= acqf(feasible[:, None]).max() - 1e-4
     both = make(inequality_constraints=above, fixed_features={1: 0.6})
-    for x in both.greedy, *suggestion(both, 2):
+    for x in greedy_row(both), *suggestion(both, 2):
         assert x[0] >= 0.8 - 1e-9
         assert x[1] == 0.6
     assert set(suggestion(make(fixed_features_list=[{1: 0}, {1: 1}]), 3)[:, 1].tolist()) <= {0, 1}

@@ -68,6 +68,27 @@ def test_the_continuous_searches_match_a_dense_grid(constraints):
     assert -1e-6 < excess.min() <= excess.max() < 3e-3
 
 
+@pytest.mark.filterwarnings("error")
+def test_opposed_inequalities_make_a_line_that_is_searched_whole():
+    line = [([0, 1], [1.0, 1.0], 1.0), ([0, 1], [-1.0, -1.0], -1.0)]
+    X = torch.cat([grid(200, 1), 1 - grid(200, 1)], dim=-1)
+    model = stock_gp(X[::8], (20 * X[::8, :1]).sin() * X[::8, :1])
+    acqf = KernelizedIDS(model, unit_box(2), inequality_constraints=line)
+    x, value = optimize_ids(acqf, method="deterministic")
+    assert x.sum() == pytest.approx(1, abs=1e-9)
+    assert acqf.gap(acqf.greedy) <= acqf.gap(X[:, None]).min() + 1e-6
+    assert value >= acqf(X[:, None]).max() - 1e-4
+
+
+def test_inference_mode_and_numpy_points():
+    model, X = stock_gp(*hill_data()), torch.rand(3, 1, 2)
+    expected = KernelizedIDS(model, unit_box(2), seed=0)
+    with torch.inference_mode():
+        acqf = KernelizedIDS(model, unit_box(2), seed=0)
+        assert_close(acqf.distribution(), expected.distribution())
+    assert_close(acqf(X.numpy()), expected(X))
+
+
 def test_many_columns():
     X = torch.rand(40, 25)
     model = stock_gp(X, X.sum(dim=-1, keepdim=True))
@@ -136,14 +157,17 @@ def test_a_dueling_loop_finds_the_peak():
         ({"bounds": None}, "bounds and choices are both missing"),
         ({"bounds": [[0, 1], [1, 0]]}, "bounds are reversed in column 1"),
         ({"bounds": [[0, torch.nan], [1, 1]]}, "bounds must be finite.* column 1"),
-        ({"bounds": unit_box(3)}, r"bounds must have shape \(2, 2\), but has shape \(2, 3\)"),
+        ({"bounds": unit_box(3)}, "takes points of 2 columns, but got 3. .* bounds"),
         ({"choices": torch.ones(4, 3)}, r"choices must have shape \(k, 2\)"),
         ({"choices": torch.ones(0, 2)}, "number of choices"),
         ({"choices": [[0, 0], [torch.nan, 0]]}, r"choices\[1, 0\] \(row 1.* is nan"),
         ({"choices": [[5, 5]]}, "No choice meets the bounds"),
+        ({"bounds": torch.rand(5, 2)}, "pass a set of points as choices="),
+        ({"fixed_features_list": {0: 0.5}}, "fixed_features_list a list"),
+        ({"inequality_constraints": [([[0, 0]], [1.0], 0.0)]}, "across a batch are not supported"),
         ({"beta": -1}, "beta must be a finite number of at least 0"),
         ({"gain": "log-det"}, "did you mean 'logdet'"),
-        ({"noise": -1.0}, "noise must be a finite number"),
+        ({"noise": -1.0}, "noise must not be negative"),
         ({"noise": lambda X: -X[..., 0]}, r"noise\(X\) must not be negative"),
         ({"noise": lambda X: X}, r"noise\(X\) must have shape"),
         ({"X_pending": torch.ones(2)}, r"X_pending must have shape \(n, 2\)"),

@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 from botorch.acquisition.objective import ScalarizedPosteriorTransform
-from botorch.exceptions import UnsupportedError
+from botorch.exceptions import InputDataWarning, UnsupportedError
 from botorch.models import (
     MixedSingleTaskGP,
     ModelListGP,
@@ -18,6 +18,7 @@ from botorch.models import (
 from botorch.models.ensemble import EnsembleModel
 from botorch.models.fully_bayesian import SaasFullyBayesianSingleTaskGP
 from botorch.models.model import Model
+from botorch.models.robust_relevance_pursuit_model import RobustRelevancePursuitSingleTaskGP
 from botorch.models.transforms import Log, Normalize, Warp
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.means import LinearMean, ZeroMean
@@ -67,6 +68,7 @@ GENERAL = {
     "mixed": lambda X, Y: MixedSingleTaskGP(torch.stack([X[:, 0], X[:, 1].round()], 1), Y, [1]),
     "variational": lambda X, Y: SingleTaskVariationalGP(X, Y),
     "multitask": lambda X, Y: MultiTaskGP(torch.cat([X, Y.round()], 1), Y, 2, output_tasks=[0]),
+    "robust": lambda X, Y: RobustRelevancePursuitSingleTaskGP(X, Y),
     "list": lambda X, Y: ModelListGP(stock_gp(X, Y)),
 }
 pytestmark = pytest.mark.filterwarnings("ignore::botorch.exceptions.InputDataWarning")
@@ -104,6 +106,18 @@ def test_tiny_variances_are_read_past_the_floor_of_variance():
     (X, Y), test = hill_data(), torch.rand(5, 1, 2)
     plain, tiny = (KernelizedIDS(Wrapped(stock_gp(X, s * Y)), choices=X) for s in (1, 1e-6))
     assert_close(tiny.information_gain(test), plain.information_gain(test))
+
+
+def test_readings_too_small_for_standardize_get_a_warning():
+    X, Y = hill_data()
+    with pytest.warns(InputDataWarning, match="vary too little for Standardize"):
+        KernelizedIDS(stock_gp(X, 1e-12 * Y), unit_box(2))
+
+
+@pytest.mark.parametrize("name", ["default", "warped", "mixed"])
+def test_bounds_of_the_wrong_width_are_named(name):
+    with pytest.raises(ValueError, match=r"columns.*bounds"):
+        KernelizedIDS({**CACHED, **GENERAL}[name](*hill_data()), unit_box(3))
 
 
 def test_a_model_may_vary_its_noise():

@@ -33,7 +33,7 @@ def test_posterior_matches_dense_conditioning(kernel):
     Y, D, Dvar = 7 + 3 * torch.randn(5, 1), torch.randn(8, 1), 0.1 + torch.rand(8, 1)
     model = FunctionalGP([(Value(X), Y), (Difference(A, B), D, Dvar)], bounds=bounds, kernel=kernel)
     model.mean_module.constant = 0.4
-    _, _, offset, scale = model.data.units
+    offset, scale = map(float, model.data.units[2:])
     eye = torch.eye(25)
     mean, covariance = conditioned(
         torch.full((25,), offset + 0.4 * scale),
@@ -52,6 +52,8 @@ def test_gpytorch_predicts_the_same():
     own, units = model(model.train_inputs[0]), model.data.units
     mean, covariance = joint(model, model.data.functional.atoms.points)
     assert isinstance(model, ExactGP)
+    with pytest.raises(ValueError, match=r"use model.posterior\(X\)"):
+        model(X[:, :1])
     assert_close(units.offset + units.scale * own.mean, mean)
     assert_close(units.scale**2 * own.covariance_matrix, covariance)
 
@@ -65,7 +67,9 @@ def test_the_variance_of_a_close_duel_keeps_its_digits(kernel):
         s = mpmath.sqrt(5) * r
         k = mpmath.exp(-(r**2) / 2) if kernel == "rbf" else (1 + s + s**2 / 3) * mpmath.exp(-s)
         expected = float(2 * (1 - k))
-    assert Covariance(module)(duel, duel).item() == pytest.approx(expected, rel=1e-9, abs=0)
+    assert Covariance(module, torch.zeros(2))(duel, duel).item() == pytest.approx(
+        expected, rel=1e-9, abs=0
+    )
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "matern"])
