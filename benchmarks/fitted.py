@@ -5,9 +5,10 @@ import typer
 from botorch.test_functions import Branin, Hartmann
 from report import final_regrets, print_regrets
 
-from kids_bo.experiments.adapters import suggest_ei, suggest_ids, suggest_ucb
+from kids_bo.acquisitions import KernelizedIDS
 from kids_bo.experiments.catalogue import function_entry, on_box
 from kids_bo.experiments.comparison import run_entry
+from kids_bo.experiments.suggestions import by_ei, by_ids, by_ucb
 
 FUNCTIONS = [
     Branin(noise_std=1.0),
@@ -16,10 +17,10 @@ FUNCTIONS = [
     Hartmann(6, noise_std=0.05),
 ]
 POLICIES = {
-    "ids": on_box(suggest_ids),
-    "ei": on_box(suggest_ei),
-    "ucb, β = 2": on_box(suggest_ucb, beta=2.0),
-    "ucb, β = 4": on_box(suggest_ucb, beta=4.0),
+    "ids": on_box(by_ids, ids=KernelizedIDS),
+    "ei": on_box(by_ei),
+    "ucb, β = 2": on_box(by_ucb, beta=2.0),
+    "ucb, β = 4": on_box(by_ucb, beta=4.0),
 }
 
 

@@ -3,6 +3,8 @@
 Each run draws 200 points in the unit cube, and a function on them from an RBF kernel.
 """
 
+from functools import partial
+
 import torch
 import typer
 from botorch.models import SingleTaskGP
@@ -44,10 +46,11 @@ class Samples(GameProblem):
 
 
 class DropIn:
-    """`KernelizedIDS` with its defaults, on a stock model that holds the true kernel."""
+    """`KernelizedIDS` on a stock model that holds the true kernel."""
 
-    def __init__(self, problem, seed):
+    def __init__(self, problem, seed, **options):
         self.problem, self.generator = problem, torch.Generator().manual_seed(seed)
+        self.options = options
         self.actions = torch.empty(problem.runs, 0, dtype=torch.long)
         self.readings = torch.empty(problem.runs, 0)
 
@@ -73,12 +76,15 @@ class DropIn:
             mean_module=ZeroMean(),
             outcome_transform=None,
         )
-        acqf = KernelizedIDS(model, choices=points, noise=lambda X: noise_var[index(X)], seed=run)
+        acqf = KernelizedIDS(
+            model, choices=points, noise=lambda X: noise_var[index(X)], seed=run, **self.options
+        )
         return index(optimize_ids(acqf, generator=self.generator)[0][0])
 
 
 POLICIES = {
     "ids": DropIn,
+    "ids, directed": partial(DropIn, gain="directed"),
     "ei": on_game(EI),
     **{f"ucb, β = {beta}": on_game(UCB, beta=beta) for beta in (1, 2, 4)},
 }

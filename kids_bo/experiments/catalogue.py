@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 
 from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
 
-from kids_bo.experiments.adapters import (
-    Suggest,
-    SuggestionPolicy,
-    suggest_ei,
-    suggest_ids,
-    suggest_ucb,
-)
+from kids_bo.acquisitions import GradientIDS, KernelizedIDS, QuadratureIDS
+from kids_bo.experiments import suggestions
+from kids_bo.experiments.adapters import SuggestionPolicy
 from kids_bo.experiments.loop import Policy
+from kids_bo.experiments.suggestions import Fit, by_ei, by_ids, by_ucb
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
+from kids_bo.policies.ascent import GradientAscent
 from kids_bo.problems.base import Problem
 from kids_bo.problems.biases import Bias, Calibration, Drift
 from kids_bo.problems.camelback import camelback
 from kids_bo.problems.functions import FunctionProblem
+from kids_bo.problems.laser import ContinuousLaser, laser
+from kids_bo.problems.peaks import Peaks
+from kids_bo.problems.quadrature import Quadrature
 
 # From a problem and a seed to a policy that is told only what a learner may know.
 Player = Callable[[Any, int], Policy]
@@ -41,10 +42,23 @@ def on_game(policy: Callable[..., Policy], drift: bool = False, **options: Any) 
     )
 
 
-def on_box(suggest: Callable[..., Any], **options: Any) -> Player:
+def on_box(
+    suggest: Callable[..., Any], fit: Fit = suggestions.stock_model, **options: Any
+) -> Player:
     """Let a BoTorch loop play the problem's box."""
-    step: Suggest = partial(suggest, **options)
-    return partial(SuggestionPolicy, suggest=step)
+    step = partial(suggest, fit=fit, **options)
+    return lambda problem, seed: SuggestionPolicy(problem.bounds, problem.runs, seed, step)
+
+
+def both_gains(fit: Fit, ids: Callable[..., Any]) -> dict[str, Player]:
+    return {
+        "ids": on_box(by_ids, fit, ids=ids),
+        "ids-logdet": on_box(by_ids, fit, ids=ids, gain="logdet"),
+    }
+
+
+def ascent(**options: Any) -> Player:
+    return lambda problem, seed: GradientAscent(problem.bounds, problem.runs, seed, **options)
 
 
 def camelback_entry(summary: str, bias: Callable[[], Bias] | None = None) -> Entry:
@@ -59,12 +73,24 @@ def camelback_entry(summary: str, bias: Callable[[], Bias] | None = None) -> Ent
     return Entry(f"Camelback on a 30 × 30 grid{summary}", partial(camelback, bias=bias), policies)
 
 
+def laser_entry(plate_reads: bool, centre: tuple[float, float] = (0.5, 0.5)) -> Entry:
+    policies = {
+        "ids": on_game(IDS),
+        "ids-logdet": on_game(IDS, gain="logdet"),
+        "ucb": on_game(UCB),
+        "ei": on_game(EI),
+    }
+    readers = "the plate or a screen" if plate_reads else "a screen alone"
+    summary = f"Nine plate positions under a laser spot at {centre}, read by {readers}"
+    return Entry(summary, partial(laser, centre=centre, plate_reads=plate_reads), policies, 2000)
+
+
 def function_entry(function: SyntheticTestFunction) -> Entry:
     name, noise = type(function).__name__, function.noise_std or 0
     return Entry(
         f"{name} in {function.dim}-D with noise of standard deviation {noise}, on a fitted GP",
         partial(FunctionProblem, function=function),
-        {"ids": on_box(suggest_ids), "ucb": on_box(suggest_ucb), "ei": on_box(suggest_ei)},
+        {"ids": on_box(by_ids, ids=KernelizedIDS), "ucb": on_box(by_ucb), "ei": on_box(by_ei)},
         rounds=50,
         runs=5,
     )
@@ -74,6 +100,38 @@ PROBLEMS = {
     "camelback": camelback_entry(""),
     "camelback-drift": camelback_entry(", whose readings drift", Drift),
     "camelback-calibration": camelback_entry(", whose sensor shifts its own zero", Calibration),
+    "laser-invasive": laser_entry(True),
+    "laser-invasive-off-centre": laser_entry(True, (0.35, -0.2)),
+    "laser-transductive": laser_entry(False),
+    "laser-transductive-off-centre": laser_entry(False, (0.35, -0.2)),
+    "laser-continuous": Entry(
+        "A plate anywhere under a random laser spot, read by the plate or a screen, on a fitted GP",
+        ContinuousLaser,
+        {
+            **both_gains(suggestions.laser_model, suggestions.laser_ids),
+            "ucb": on_box(by_ucb, suggestions.laser_model, design=2),
+            "ei": on_box(by_ei, suggestions.laser_model, design=2),
+        },
+        rounds=50,
+        runs=3,
+    ),
+    "gradient-peaks": Entry(
+        "Four random peaks in 2-D, of which only the noisy gradient is read, on a fitted GP",
+        Peaks,
+        {**both_gains(suggestions.gradient_model, GradientIDS), "gradient-ascent": ascent()},
+        rounds=80,
+        runs=3,
+    ),
+    "quadrature": Entry(
+        "The mean of a random function over one of its three columns, on a fitted GP",
+        Quadrature,
+        {
+            **both_gains(suggestions.quadrature_model, QuadratureIDS),
+            "ucb": on_box(by_ucb, suggestions.quadrature_model, design=2),
+        },
+        rounds=40,
+        runs=3,
+    ),
     "branin": function_entry(Branin(noise_std=1.0)),
     "hartmann3": function_entry(Hartmann(3, noise_std=0.3)),
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),

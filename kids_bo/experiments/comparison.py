@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from kids_bo import checks
 from kids_bo.experiments.catalogue import PROBLEMS, Entry, function_entry
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.loop import Policy, play
 from kids_bo.experiments.results import Results, writable_folder
+from kids_bo.problems.base import Problem
 
 MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
 
@@ -67,12 +68,17 @@ def compare(
 
 
 def run_entry(name: str, entry: Entry, seed: int, progress: bool) -> Results:
-    """Play every policy of an entry, each on a fresh copy of its problem."""
-    problem_seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    """Play every policy of an entry."""
     traces = {}
     with tqdm(total=len(entry.policies) * entry.rounds, unit="round", disable=not progress) as bar:
-        for policy, player in entry.policies.items():
+        for policy in entry.policies:
             bar.set_description(policy)
-            problem = entry.problem(entry.runs, problem_seed)
-            traces[policy] = play(problem, player(problem, policy_seed), entry.rounds, bar.update)
+            traces[policy] = play(*set_up(entry, policy, seed), entry.rounds, bar.update)
     return Results(name, traces)
+
+
+def set_up(entry: Entry, policy: str, seed: int) -> tuple[Problem, Policy]:
+    """Return a fresh copy of an entry's problem, and one of its policies, ready to play."""
+    problem_seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    problem = entry.problem(entry.runs, problem_seed)
+    return problem, entry.policies[policy](problem, policy_seed)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
@@ -49,6 +50,11 @@ class Results:
     def plot(self) -> Figure:
         """Draw each policy's mean cumulative regret, in a band of two standard errors."""
         figure, (axes,) = style.figure()
+        self.draw(axes)
+        return figure
+
+    def draw(self, axes: Axes) -> None:
+        """Draw the same on given axes."""
         for policy, table in self.regret.groupby("policy", sort=False):
             mean, error = (column for _, column in _mean_and_error(table, "round").items())
             (line,) = axes.plot(mean, label=f"{policy}: {mean.iloc[-1]:.4g}")
@@ -58,7 +64,6 @@ class Results:
         axes.set(xlim=(0, None), ylim=(0, None))
         axes.set_title(self._title(), parse_math=False)
         axes.legend(frameon=False)
-        return figure
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `results.csv` and `regret.png`. Old files stay whole until both new ones are."""

@@ -17,11 +17,11 @@ def test_every_problem_is_seeded_and_playable_by_all_its_policies(name):
     entry = PROBLEMS[name]
     assert "ids" in entry.policies
     for player in entry.policies.values():
-        problem, twin = entry.problem(2, 0), entry.problem(2, 0)
+        problem, twin = entry.problem(1, 0), entry.problem(1, 0)
         policy = player(problem, 0)
-        for _ in range(3):
+        for _ in range(8):
             actions = policy.ask(*problem.context())
-            assert problem.regret(actions).shape == (2,)
+            assert problem.regret(actions).shape == (1,)
             assert (problem.regret(actions) >= 0).all()
             observations = problem.observe(actions)
             assert torch.equal(observations, twin.observe(actions))

@@ -1,0 +1,76 @@
+"""Gradients, quadrature and the continuous laser, each on a model that is refitted every round."""
+
+import numpy as np
+import torch
+import typer
+from botorch.acquisition import PosteriorMean
+from botorch.utils.sampling import manual_seed
+from report import final_regrets, mean_and_error, print_regrets, print_row, ratio
+
+from kids_bo.experiments import compare, suggestions
+from kids_bo.experiments.catalogue import PROBLEMS, ascent, on_box
+from kids_bo.experiments.comparison import set_up
+from kids_bo.experiments.loop import play
+
+app = typer.Typer(add_completion=False)
+
+
+def regrets(entry, name, seed, fit=None):
+    """Return each run's cumulative regret, and that of its final recommendation."""
+    problem, policy = set_up(entry, name, seed)
+    cumulative = play(problem, policy, entry.rounds).regret[:, -1].numpy()
+    if fit is None:
+        return cumulative, problem.regret(policy.ask()).numpy()
+    with manual_seed(seed):
+        models = (fit(X, Y, problem.bounds) for X, Y in zip(*policy.history(), strict=True))
+        best = [suggestions.stock_maximum(PosteriorMean(m), problem.bounds[:, :2]) for m in models]
+    return cumulative, problem.regret(torch.cat(best)).numpy()
+
+
+@app.command()
+def gradients(rounds: int = 80, runs: int = 20, seed: int = 0) -> None:
+    """Gradient ascent gets the best of twelve settings, chosen on these very runs."""
+    settings = {
+        f"ascent, step {step}, restart every {period}": ascent(step=step, period=period)
+        for step in (0.03, 0.06, 0.1, 0.2)
+        for period in (rounds // 4 + 1, rounds // 2 + 1, rounds + 1)
+    }
+    entry = PROBLEMS["gradient-peaks"]
+    entry = entry._replace(policies={**entry.policies, **settings}, rounds=rounds, runs=runs)
+    peers = {name: regrets(entry, name, seed) for name in settings}
+    peer = min(peers, key=lambda name: peers[name][0].mean())
+    print_row("Policy", "Regret", "Ratio to ascent", "Ends on the highest peak", header=True)
+    for name in peer, "ids", "ids-logdet":
+        cumulative, simple = peers.get(name) or regrets(
+            entry, name, seed, suggestions.gradient_model
+        )
+        # The second peak is 0.3 lower.
+        found = f"{(simple < 0.15).sum()} of {runs}"
+        print_row(f"`{name}`", mean_and_error(cumulative), ratio(cumulative, peers[peer][0]), found)
+
+
+@app.command()
+def quadrature(rounds: int = 40, runs: int = 24, seed: int = 0) -> None:
+    """UCB on the integrated posterior reads a random environment."""
+    entry, fit = PROBLEMS["quadrature"], suggestions.quadrature_model
+    policies = {name: entry.policies[name] for name in ("ids", "ids-logdet")} | {
+        f"ucb, β = {beta}": on_box(suggestions.by_ucb, fit, design=2, beta=beta) for beta in (2, 4)
+    }
+    entry = entry._replace(policies=policies, rounds=rounds, runs=runs)
+    cumulative, simple = zip(*(regrets(entry, name, seed, fit) for name in policies), strict=True)
+    print_regrets("Cumulative regret", dict(zip(policies, cumulative, strict=True)), header=True)
+    print_regrets(
+        "Simple regret × 1,000", dict(zip(policies, 1000 * np.array(simple), strict=True))
+    )
+
+
+@app.command()
+def laser(rounds: int = 50, runs: int = 10, seed: int = 0) -> None:
+    """The regret counts from after the initial design, which all policies share."""
+    results = compare("laser-continuous", rounds=rounds, runs=runs, seed=seed, progress=False)
+    print_regrets("`laser-continuous`", final_regrets(results, after=7), header=True)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    app()

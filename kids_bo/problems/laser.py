@@ -1,0 +1,81 @@
+"""Centre a plate on a laser spot, with a screen that sees well but blocks the beam (§8.2.6)."""
+
+import math
+
+import torch
+from gpytorch.kernels import RBFKernel
+from torch import Tensor
+from torch.nn.functional import pad
+
+from kids_bo.games import LinearGame, kernel_features
+from kids_bo.models import Functional, Integral, Value, stack
+from kids_bo.models.covariance import Covariance
+from kids_bo.problems.finite import GameProblem
+from kids_bo.problems.plane import PlaneProblem
+
+PLATE_NOISE_VAR, PIXEL_NOISE_VAR = 1.0, 0.01
+_TICKS = torch.tensor([-1, 0, 1], dtype=torch.float64)
+SHIFTS, PIXELS = (torch.cartesian_prod(_TICKS, _TICKS) / n for n in (2, 3))
+
+
+def plate(shifts: Tensor) -> Functional:
+    """The power on a 1 x 1 plate."""
+    return Integral(shifts - 0.5, shifts + 0.5)
+
+
+def screen(shifts: Tensor) -> Functional:
+    """The intensity at the centres of 3 x 3 pixels in the plate's place."""
+    return Value(shifts.unsqueeze(-2) + PIXELS).joined()
+
+
+def intensity(points: Tensor, centre: Tensor) -> Tensor:
+    return (-(points - centre).square().sum(dim=-1)).exp()
+
+
+def power(shifts: Tensor, centre: Tensor) -> Tensor:
+    """Return the integral of `intensity` over the plate."""
+    sides = (shifts - centre + 0.5).erf() - (shifts - centre - 0.5).erf()
+    return math.pi / 4 * sides.prod(dim=-1)
+
+
+@torch.no_grad()
+def laser(runs: int, seed: int, centre: tuple[float, float], plate_reads: bool) -> GameProblem:
+    """Actions 0 to 8 put the plate at one of nine shifts, and actions 9 to 17 the screen."""
+    kernel = RBFKernel().double()
+    kernel.lengthscale = SHIFTS.new_tensor(0.7)
+    everything = stack(plate(SHIFTS).joined(), screen(SHIFTS).joined())
+    features = kernel_features(Covariance(kernel, SHIFTS[0])(everything, everything), 1e-10)
+    spot = SHIFTS.new_tensor(centre)
+    truth = torch.cat([power(SHIFTS, spot), intensity(SHIFTS[:, None] + PIXELS, spot).flatten()])
+    # The truth goes along as one more column, so that both are laid out alike.
+    plates, pixels = torch.cat([features, truth.unsqueeze(-1)], dim=-1).split([9, 81])
+    rewards = pad(plates, (0, 0, 0, 9))
+    read = pad(plate_reads * plates.unsqueeze(-2), (0, 0, 0, 8))
+    feedback = torch.cat([read, pixels.unflatten(0, (9, 9))])
+    noise_var = SHIFTS.new_tensor([PLATE_NOISE_VAR, PIXEL_NOISE_VAR]).repeat_interleave(9)
+    game = LinearGame(rewards[..., :-1], feedback[..., :-1], noise_var)
+    return GameProblem(runs, seed, game, rewards[..., -1], feedback[..., -1])
+
+
+class ContinuousLaser(PlaneProblem):
+    """An action is a shift in `[-1, 1]²`, and then 0 for the plate or 1 for the screen.
+
+    An observation has nine entries, of which the plate fills the first. Each run has its own spot.
+    """
+
+    def __init__(self, runs: int, seed: int) -> None:
+        super().__init__(runs, seed)
+        self.bounds = torch.tensor([[-1, -1, 0], [1, 1, 0]], dtype=torch.float64)
+        self.centres = self._uniform(1, 2) - 0.5
+
+    def rewards(self, designs: Tensor) -> Tensor:
+        return power(designs, self.centres)
+
+    def observe(self, actions: Tensor) -> Tensor:
+        noise, shifts = self._normal(9), actions[:, None, :2]
+        pixels = intensity(shifts + PIXELS, self.centres) + PIXEL_NOISE_VAR**0.5 * noise
+        direct = self.rewards(shifts) + PLATE_NOISE_VAR**0.5 * noise[:, :1]
+        return torch.where(actions[:, 2:] == 1, pixels, pad(direct, (0, 8)))
+
+    def _earned(self, actions: Tensor) -> Tensor:
+        return super()._earned(actions) * (1 - actions[:, 2])

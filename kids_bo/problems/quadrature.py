@@ -1,0 +1,35 @@
+"""A design that must do well on average over an environment (Kirschner 2021, §8.2.6)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from kids_bo.problems.plane import PlaneProblem
+
+WAVES = 64
+LENGTHSCALE = 0.3
+NOISE_STD = 0.1
+
+
+class Quadrature(PlaneProblem):
+    """Reads `f(x1, x2, z)` on the unit cube, and earns its mean over `z`.
+
+    Each run's `f` is a sum of random waves, which is close to a sample of a GP with an RBF kernel.
+    """
+
+    def __init__(self, runs: int, seed: int) -> None:
+        super().__init__(runs, seed)
+        self.bounds = torch.tensor([[0, 0, 0], [1, 1, 1]], dtype=torch.float64)
+        self._frequencies = self._normal(3, WAVES) / LENGTHSCALE
+        self._phases = 2 * math.pi * self._uniform(1, WAVES)
+        self._amplitudes = math.sqrt(2 / WAVES) * self._normal(WAVES, 1)
+
+    def rewards(self, designs: Tensor) -> Tensor:
+        across, along = self._frequencies.split([2, 1], dim=-2)
+        waves = (designs @ across + along / 2 + self._phases).cos() * (along / (2 * math.pi)).sinc()
+        return (waves @ self._amplitudes).squeeze(-1)
+
+    def observe(self, actions: Tensor) -> Tensor:
+        waves = (actions.unsqueeze(-2) @ self._frequencies + self._phases).cos()
+        return (waves @ self._amplitudes).squeeze(-1) + NOISE_STD * self._normal(1)
