@@ -1,7 +1,6 @@
 """Finds the fastest way to a model's posterior."""
 
 import warnings
-from collections.abc import Callable
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
@@ -17,8 +16,9 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.acquisitions.beliefs import Belief, PosteriorBelief
-from kids_bo.models import Functional, FunctionalGP, Value
+from kids_bo.models import FunctionalGP, Value
 from kids_bo.models.belief import ExactBelief, NoiseLevels
+from kids_bo.models.functional import AtPoints
 from kids_bo.models.readings import merge_repeats
 from kids_bo.models.units import Units
 
@@ -70,7 +70,7 @@ def observed_points(model: Model, d: int) -> Tensor:
     return transform.untransform(points) if type(transform) is Normalize else points[:0]
 
 
-def objective_of(model: Model) -> Callable[[Tensor], Functional]:
+def objective_of(model: Model) -> AtPoints:
     """Return the map from points to the functional that a model's `posterior` predicts."""
     return model.objective if isinstance(model, FunctionalGP) else Value
 

@@ -14,7 +14,7 @@ from kids_bo import checks
 from kids_bo.acquisitions.adapters import belief_of, objective_of, observed_points
 from kids_bo.acquisitions.beliefs import GivenPending, spread
 from kids_bo.acquisitions.domain import Domain, evaluate, fixed_settings
-from kids_bo.acquisitions.measurement import AtPoints, Measurement, Menu, Noise, functional_at
+from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
 from kids_bo.acquisitions.region import Constraints
 from kids_bo.acquisitions.rivalry import find_rivals
 from kids_bo.ids import directed_gain, logdet_gain
@@ -24,6 +24,7 @@ from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
 from kids_bo.models import Functional
 from kids_bo.models.belief import Moments
+from kids_bo.models.functional import AtPoints, functional_at
 
 # They keep every value and gradient finite. The first is relative to the reward's spread.
 GAP_FLOOR, GAIN_FLOOR = 1e-15, 1e-15
@@ -93,8 +94,7 @@ class FunctionalIDS(AcquisitionFunction):
         )
 
         probes = domain.probes()
-        rewards = functional_at("reward", self._reward, probes)
-        checks.integer("The number of the reward's components", rewards.size, 1, 1)
+        rewards = functional_at("reward", self._reward, probes, scalar=True)
         try:
             self._belief.baseline = float(self._mean(probes[:1]))
         except (RuntimeError, IndexError) as error:

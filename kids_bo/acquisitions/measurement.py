@@ -9,8 +9,8 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.acquisitions.beliefs import Belief, spread
 from kids_bo.models import Functional, stack
+from kids_bo.models.functional import AtPoints, functional_at
 
-AtPoints = Callable[[Tensor], Functional]
 Noise = Callable[[Tensor], Tensor] | Tensor | float
 
 # As a share of the feedback's spread. It keeps gains finite where readings are exact.
@@ -39,19 +39,6 @@ class Measurement:
         checks.number("cost", self.cost)
         if self.noise is not None and not callable(self.noise):
             checks.variances("noise", self.noise, (), ("m",))
-
-
-def functional_at(name: str, function: AtPoints, X: Tensor) -> Functional:
-    """Call a user's map from points to functionals, and check what it gives."""
-    result = function(X) if callable(function) else function
-    if not callable(function) or getattr(result, "batch_shape", None) != X.shape[:-1]:
-        got = result if isinstance(result, Functional) else f"a {type(result).__name__}"
-        raise checks.InputError(
-            f"{name} must be a function from points of shape (..., d) to a functional of batch "
-            f"shape (...), but for shape {tuple(X.shape)} we got {got}. "
-            "Pass for example lambda X: Value(X)."
-        )
-    return result
 
 
 class Menu:

@@ -89,7 +89,11 @@ class QuadratureIDS(FunctionalIDS):
         return super().greedy[self.model.design_columns]
 
     def _mean_of_design(self, XZ: Tensor) -> Functional:
-        checks.shaped("bounds and choices", XZ, ("...", self.model.bounds.shape[-1]))
+        if XZ.shape[-1] != (d := self.model.bounds.shape[-1]):
+            raise checks.InputError(
+                f"bounds and choices must have all {d} columns, but have {XZ.shape[-1]}. "
+                "Include the environment's, since IDS chooses those too."
+            )
         return self.model.objective(XZ[..., self.model.design_columns])
 
     def _hints(self) -> Tensor:

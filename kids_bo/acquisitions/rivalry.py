@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from kids_bo.acquisitions.domain import Domain
-from kids_bo.acquisitions.measurement import AtPoints
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.models import Functional
 from kids_bo.models.belief import Moments
+from kids_bo.models.functional import AtPoints
 
 RIVALS = 8
 

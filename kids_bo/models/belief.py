@@ -37,8 +37,15 @@ def conditioned(moments: Moments, part: Tensor, anchors_part: Tensor) -> Moments
 class NoiseLevels(NamedTuple):
     """The noise variances to expect of new readings, in physical units."""
 
-    by_kind: Mapping[Hashable, float]
+    by_kind: Mapping[Hashable, float]  # Keys are kinds, and pairs (all kinds read at once, kind).
     of_value: float | None  # For other sums of values, whose terms are taken to be read apart.
+
+    def of(self, functional: Functional) -> list[float] | None:
+        """Return each component's level, preferably from a whole reading like this one."""
+        kinds, by_kind = functional.kinds, self.by_kind
+        if not all(kind in by_kind for kind in kinds):
+            return None
+        return [by_kind.get((kinds, kind), by_kind[kind]) for kind in kinds]
 
 
 class ExactBelief:
@@ -86,9 +93,8 @@ class ExactBelief:
 
     def noise_var(self, functional: Functional) -> Tensor:
         """Return the noise variances of new readings, in a shape that broadcasts to `... x m`."""
-        by_kind, of_value = self._levels
-        if all(kind in by_kind for kind in functional.kinds):
-            levels = [by_kind[kind] for kind in functional.kinds]
+        levels, of_value = self._levels.of(functional), self._levels.of_value
+        if levels is not None:
             return self._weight**2 * self._whitener.new_tensor(levels)
         if of_value is None or not functional.atoms.are_values:
             raise checks.InputError(

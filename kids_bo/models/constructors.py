@@ -64,7 +64,9 @@ class GradientGP(FunctionalGP):
         Yvar: Tensor | float | None = None,
     ) -> None:
         X = checks.tensor("X", X, ("n", "d"))
-        readings = [checked_readings(Gradient(X, columns), dY, dYvar, name="dY")]
+        gradient, remedy = Gradient(X, columns), "Give a derivative for each column, or columns=."
+        checks.shaped("dY", checks.tensor("dY", dY), (len(X), gradient.size), remedy=remedy)
+        readings = [checked_readings(gradient, dY, dYvar, name="dY")]
         if Y is not None or Yvar is not None:
             readings.append(checked_readings(Value(X), Y, Yvar))
         super().__init__(readings, bounds=bounds, kernel=kernel)

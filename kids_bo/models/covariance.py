@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import torch
 from botorch.exceptions import UnsupportedError
-from gpytorch.kernels import AdditiveKernel, Kernel, LCMKernel, MultitaskKernel, ScaleKernel
+from gpytorch.kernels import (
+    AdditiveKernel,
+    ConstantKernel,
+    Kernel,
+    LCMKernel,
+    MultitaskKernel,
+    ScaleKernel,
+)
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
@@ -58,6 +65,10 @@ class Covariance:
             )
         level = left.on_constants(self.outputs) @ self._level @ right.on_constants(self.outputs).mT
         return left.total(columns.reshape(*shape, right.size)) + level
+
+    def among_outputs(self) -> Tensor:
+        """Return the outputs' covariance at one point, if the innermost kernels have variance 1."""
+        return sum((term.coefficients for term in self._terms), torch.zeros_like(self._level))
 
     def within(self, functional: Functional) -> Tensor:
         """Return the `... x m x m` covariance among a functional's own components."""
@@ -122,6 +133,10 @@ def _leaf(kernel: Kernel, like: Tensor) -> Term:
             f"such, but holds a {type(kernel).__name__}. For derivatives, pass the plain kernel."
         )
     profile, stretch = profile_of(kernel), torch.zeros_like(like)
+    if kernel.active_dims is not None:
+        checks.indices("The kernel's active_dims", kernel.active_dims, len(like), least=-len(like))
+    if type(kernel) is ConstantKernel:
+        return Term(kernel.constant.reshape(1, 1), kernel, RBF, stretch)
     if profile is not None:
         columns = slice(None) if kernel.active_dims is None else kernel.active_dims.long()
         width = len(stretch[columns])

@@ -28,7 +28,9 @@ class EnvironmentMean:
             )
         self._order = torch.tensor(self.design + environment).argsort()
         self._environments, self._weights = bounds[:, environment], None
-        if nodes is not None or weights is not None:
+        if nodes is None and weights is not None:
+            raise checks.InputError("weights came without nodes. Pass the environments as nodes=.")
+        if nodes is not None:
             nodes = checks.tensor("nodes", nodes, ("j", len(environment))).detach().to(bounds)
             count = checks.integer("The number of nodes", len(nodes), 1, MAX_NODES)
             weights = torch.ones(count) if weights is None else weights
@@ -37,7 +39,11 @@ class EnvironmentMean:
             self._environments, self._weights = nodes.clone(), weights / total
 
     def __call__(self, X: Tensor) -> Functional:
-        X = checks.tensor("X, which holds the design columns alone,", X, ("...", len(self.design)))
+        if X.shape[-1] != len(self.design):
+            raise checks.InputError(
+                f"The objective takes the {len(self.design)} design columns alone, but got "
+                f"{X.shape[-1]}. Drop the others; or, to choose an environment, use QuadratureIDS."
+            )
         shape = (*X.shape[:-1], len(self._environments), -1)
         parts = X.unsqueeze(-2).expand(shape), self._environments.expand(shape)
         rows = torch.cat(parts, dim=-1)[..., self._order]

@@ -1,6 +1,6 @@
 """One representation for every linear functional, so that no code handles a pair of types."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import torch
 from torch import Tensor
@@ -109,6 +109,26 @@ def stack(*parts: Functional) -> Functional:
         kinds += part.kinds
     atoms = concatenate(*(part.atoms for part in parts))
     return Functional(atoms, torch.cat(components), tuple(kinds))
+
+
+AtPoints = Callable[[Tensor], Functional]
+
+
+def functional_at(name: str, function: AtPoints, X: Tensor, scalar: bool = False) -> Functional:
+    """Call a user's map from points to functionals, and check what it gives."""
+    result = function(X) if callable(function) else function
+    if not callable(function) or getattr(result, "batch_shape", None) != X.shape[:-1]:
+        got = result if isinstance(result, Functional) else f"a {type(result).__name__}"
+        raise checks.InputError(
+            f"{name} must be a function from points of shape (..., d) to a functional of batch "
+            f"shape (...), but for shape {tuple(X.shape)} we got {got}. "
+            "Pass for example lambda X: Value(X)."
+        )
+    if scalar and result.size > 1:
+        raise checks.InputError(
+            f"{name} must have one component, but has {result.size}. Sum them, or choose one."
+        )
+    return result
 
 
 def _check_compatible(*parts: Functional) -> None:

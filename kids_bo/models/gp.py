@@ -18,9 +18,9 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.belief import ExactBelief
 from kids_bo.models.covariance import Covariance
-from kids_bo.models.functional import Functional, stack
+from kids_bo.models.functional import AtPoints, Functional, functional_at, stack
 from kids_bo.models.functionals import Value
-from kids_bo.models.hyperparameters import default_kernel
+from kids_bo.models.hyperparameters import OutputsTerm, default_kernel
 from kids_bo.models.likelihood import RepeatsTerm, group_likelihood
 from kids_bo.models.readings import Readings, checked_readings
 from kids_bo.models.training import TrainingSet
@@ -50,7 +50,7 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         *,
         bounds: Tensor,
         kernel: str | Kernel = "rbf",
-        objective: Callable[[Tensor], Functional] = Value,
+        objective: AtPoints = Value,
     ) -> None:
         sources = _checked(readings)
         self.bounds = checks.bounds(bounds, sources[0].functional.atoms.points.shape[-1])
@@ -65,11 +65,14 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         rows = torch.arange(len(data.targets)).to(data.targets).unsqueeze(-1)
         super().__init__(rows, data.targets, group_likelihood(data))
         self.data, self.objective = data, objective
-        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape)
+        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(rows)
         self.covar_module = kernel
-        self.register_added_loss_term("repeats")
-        self.update_added_loss_term("repeats", RepeatsTerm(self.likelihood.noise_covar))
-        self.to(data.targets)
+        terms = {"repeats": RepeatsTerm(self.likelihood.noise_covar)}
+        if prior.outputs > 1:
+            terms["outputs"] = OutputsTerm(kernel, self.bounds[0])
+        for name, term in terms.items():
+            self.register_added_loss_term(name)
+            self.update_added_loss_term(name, term)
         self._snapshot: tuple[Tensor, ExactBelief] | None = None
 
     def __call__(self, rows: Tensor, **kwargs: Any) -> MultivariateNormal:
@@ -98,15 +101,22 @@ class FunctionalGP(ExactGP, GPyTorchModel):
     ) -> Posterior:
         """Return the joint posterior of the objective at `... x q x d` points.
 
-        `observation_noise=True` adds the mean noise variance of the first kind of reading, and a
-        `... x q x 1` tensor adds those variances.
+        `observation_noise=True` adds the noise variance of readings of the objective, or if there
+        are none, of the first kind of reading. A `... x q x 1` tensor adds those variances.
         """
         X = checks.tensor("X", X, ("...", "q", "d"))
-        mean, covariance = self.predict(self.objective(X).joined())
+        if output_indices not in (None, [0]):
+            raise UnsupportedError(
+                f"posterior is of the objective alone, but output_indices is {output_indices}. "
+                "For another output, use model.predict(Value(X, output=1))."
+            )
+        objective = functional_at("objective", self.objective, X, scalar=True)
+        mean, covariance = self.predict(objective.joined())
         if isinstance(observation_noise, Tensor):
             covariance = covariance + observation_noise.squeeze(-1).expand_as(mean).diag_embed()
         elif observation_noise:
-            level = self.likelihood.noise_covar.levels().by_kind[self.data.groups[0].kind]
+            levels = self.likelihood.noise_covar.levels()
+            (level,) = levels.of(objective) or [levels.by_kind[self.data.groups[0].kind]]
             covariance = covariance + torch.full_like(mean, level).diag_embed()
         posterior = GPyTorchPosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
         return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
@@ -143,8 +153,23 @@ class FunctionalGP(ExactGP, GPyTorchModel):
     get_fantasy_model = set_train_data = condition_on_observations
 
     def load_state_dict(self, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
+        """Take over another model's hyperparameters. It may have had other kinds of reading."""
+        key = "likelihood.noise_covar.raw_noise"
+        if key in state_dict:
+            own = self.state_dict()[key]
+            shared = state_dict[key][: len(own)]
+            state_dict = {**state_dict, key: torch.cat([shared, own[len(shared) :]])}
         # BoTorch's version moves the targets through an outcome transform, and we have none.
         return ExactGP.load_state_dict(self, state_dict, strict=strict, assign=assign)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor]) -> "FunctionalGP":
+        """Stay in float64: BoTorch's analytic acquisitions cast their model to the dtype of `X`."""
+        if (device := fn(self.bounds).device) != self.bounds.device:
+            raise UnsupportedError(
+                f"A {type(self).__name__} stays on its readings' device, {self.bounds.device}. "
+                f"To use {device}, move the readings there and build it again."
+            )
+        return self
 
 
 def _checked(readings: Sequence[tuple[Any, ...]]) -> list[Readings]:

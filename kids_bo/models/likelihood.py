@@ -1,5 +1,6 @@
 """Gaussian noise that is known for some readings and learned for others."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -12,7 +13,6 @@ from torch import Tensor
 
 from kids_bo.models.belief import NoiseLevels
 from kids_bo.models.hyperparameters import log_normal
-from kids_bo.models.readings import MIN_NOISE
 from kids_bo.models.training import TrainingSet
 
 TYPICAL_NOISE = 0.01
@@ -35,17 +35,18 @@ class GroupNoise(MultitaskHomoskedasticNoise):
     def of_rows(self) -> Tensor:
         """Return the `(n,)` noise variances of the training set."""
         level = torch.where(self.learned, self.noise, 1.0)
-        return (level[self.data.group] * self.data.variance).clamp_min(MIN_NOISE)
+        return (level[self.data.group] * self.data.variance).maximum(self.data.floor)
 
     def levels(self) -> NoiseLevels:
-        """Return the noise to expect of new readings. A kind's last group speaks for it."""
-        groups = self.data.groups
-        by_kind = {
-            group.kind: group.unit**2 * (group.known_noise or level)
-            for group, level in zip(groups, self.noise.tolist(), strict=True)
-        }
-        of_value = (by_kind[g.kind] / g.amplification for g in groups if g.amplification)
-        return NoiseLevels(by_kind, next(of_value, None))
+        """Return the noise to expect of new readings. Of groups that are alike, the last speaks."""
+        by_kind: dict[Hashable, float] = {}
+        of_value = None
+        for group, level in zip(self.data.groups, self.noise.tolist(), strict=True):
+            variance = group.unit**2 * (group.known_noise or level)
+            by_kind[group.kind] = by_kind[group.among, group.kind] = variance
+            if of_value is None and group.amplification:
+                of_value = variance / group.amplification
+        return NoiseLevels(by_kind, of_value)
 
     def forward(self, *params: Any, **kwargs: Any) -> DiagLinearOperator:
         if not params:

@@ -9,9 +9,6 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.functional import Functional
 
-# In standard units. It keeps the Gram matrix positive definite when readings are exact.
-MIN_NOISE = 2.0**-27
-
 
 class Readings(NamedTuple):
     """`n x m` noisy values `Y` of a batch of `n` functionals, with variances `Yvar` if known."""

@@ -9,19 +9,18 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.functional import Functional, stack
 from kids_bo.models.functionals import Difference
-from kids_bo.models.readings import MIN_NOISE, Readings, merge_repeats
+from kids_bo.models.readings import Readings, merge_repeats
+from kids_bo.models.scales import columns_by_kind, fit_outcome_units, kind_sizes, noise_floors
 from kids_bo.models.units import Units
 
 MAX_READINGS = 10_000
-# Of a function of size 1 on the unit box.
-TYPICAL_SLOPE = 3.0
-ROUNDING = 1e-14
 
 
 class Group(NamedTuple):
     """The readings of one kind from one source, in standard units. They share a noise level."""
 
     kind: Hashable
+    among: tuple[Hashable, ...]  # The kinds of all that was read at once.
     unit: float  # The physical size of a standard reading of 1.
     amplification: float  # Its noise over that of the values that it sums; 0 if it isn't a sum.
     known_noise: float | None  # The mean of the given variances.
@@ -32,21 +31,19 @@ class Group(NamedTuple):
 class TrainingSet:
     """Distinct standardized readings, one row for each number that was read.
 
-    We scale readings ourselves, since `Standardize` leaves a tiny spread as it is, and knows
-    neither that differences have no offset nor that kinds of reading differ in size.
-
     Attributes:
         units: The map to physical units.
         functional: Its `n` components are what the rows measure of the standard function.
         targets: `(n,)` readings.
         variance: `(n,)` noise variances if known, and otherwise their share of the group's.
+        floor: `(n,)` least noise variances.
         group: `(n,)` indices into `groups`.
     """
 
     def __init__(self, sources: Sequence[Readings], bounds: Tensor, outputs: int) -> None:
         width = bounds[1] - bounds[0]
         box = Units.of_inputs(bounds[0], torch.where(width > 0, width, 1.0), outputs)
-        self.units = _fit_outcome_units(box, sources)
+        self.units = fit_outcome_units(box, sources)
         self.groups: list[Group] = []
         rows = [self._rows(source) for source in sources]
         if not any(len(source.Y) for source in sources):
@@ -56,6 +53,7 @@ class TrainingSet:
         functionals, *columns = zip(*rows, strict=True)
         self.functional = stack(*functionals)
         self.targets, self.variance, self.group = map(torch.cat, columns)
+        self.floor = noise_floors(self.functional)
         if len(self.targets) > MAX_READINGS:
             raise checks.InputError(
                 f"An exact GP takes at most {MAX_READINGS:,} distinct readings, but got "
@@ -64,68 +62,31 @@ class TrainingSet:
 
     def _rows(self, source: Readings) -> tuple[Functional, Tensor, Tensor, Tensor]:
         functional = self.units.standardize(source.functional)
-        unit = _sizes(functional)
+        unit = kind_sizes(functional)
         Y = (source.Y - self.units.shift(source.functional)) / unit
-        known = None if source.Yvar is None else (source.Yvar / unit**2).clamp_min(MIN_NOISE)
-        merged = merge_repeats(functional, Y, torch.ones_like(Y) if known is None else known)
-        amplification = source.functional.noise_of_values(float(functional.atoms.are_values))
+        functional = functional.with_atoms(
+            functional.atoms.times(1 / unit[functional.components, None])
+        )
+        known = source.Yvar is not None and len(Y) > 0
+        variance = torch.ones_like(Y)
+        if source.Yvar is not None:
+            variance = (source.Yvar / unit**2).maximum(noise_floors(functional))
+        merged = merge_repeats(functional, Y, variance)
+        amplification = source.functional.noise_of_values(1.0).mean(dim=0).nan_to_num(1)
         group = torch.empty_like(unit, dtype=torch.long)
-        for kind, columns in _columns_by_kind(functional).items():
+        for kind, columns in columns_by_kind(functional).items():
             group[columns] = len(self.groups)
             self.groups.append(
                 Group(
                     kind,
+                    among=functional.kinds,
                     unit=float(unit[columns[0]]),
-                    amplification=float(
-                        amplification[:, columns].mean().nan_to_num(functional.atoms.are_values)
-                    ),
-                    known_noise=None
-                    if known is None or not len(Y)
-                    else float(known[:, columns].mean()),
+                    amplification=functional.atoms.are_values
+                    * float(amplification[columns].mean()),
+                    known_noise=float(variance[:, columns].mean()) if known else None,
                     repeats=(len(Y) - len(merged.mean)) * len(columns),
                     scatter=float(merged.scatter[columns].sum()),
                 )
             )
-        atoms = merged.functional.atoms.times(1 / unit[functional.components].unsqueeze(-1))
-        rows = merged.functional.with_atoms(atoms).joined()
-        variance = (1 / merged.precision.flatten()).clamp_min(MIN_NOISE)
-        return rows, merged.mean.flatten(), variance, group.repeat(len(merged.mean))
-
-
-def _columns_by_kind(functional: Functional) -> dict[Hashable, list[int]]:
-    columns: dict[Hashable, list[int]] = {}
-    for column, kind in enumerate(functional.kinds):
-        columns.setdefault(kind, []).append(column)
-    return columns
-
-
-def _sizes(functional: Functional) -> Tensor:
-    """Return, for each component, the typical size of its kind on a function of size 1."""
-    atoms = functional.atoms
-    sizes = atoms.weights.abs()
-    if atoms.slopes is not None:
-        sizes = sizes + TYPICAL_SLOPE * atoms.slopes.norm(dim=-1, keepdim=True)
-    sizes = functional.total(sizes).squeeze(-1).mean(dim=0)
-    for columns in _columns_by_kind(functional).values():
-        sizes[columns] = sizes[columns].mean()
-    return torch.where(sizes > 0, sizes, 1.0)
-
-
-def _fit_outcome_units(box: Units, sources: Sequence[Readings]) -> Units:
-    """Choose each output's offset by least squares, and its scale from what that leaves."""
-    outputs, rows = len(box.scale), []
-    for functional, Y, Yvar in sources:
-        size = _sizes(box.standardize(functional)).unsqueeze(-1)
-        noise_std = torch.zeros_like(Y) if Yvar is None else Yvar.sqrt()
-        atoms = functional.atoms._replace(weights=torch.ones_like(functional.atoms.weights))
-        touched = functional.with_atoms(atoms).on_constants(outputs)
-        parts = torch.stack([Y, noise_std], dim=-1), functional.on_constants(outputs), touched
-        rows.append((torch.cat(parts, dim=-1) / size).flatten(end_dim=-2))
-    Y, noise_std, responses, touched = torch.cat(rows).split([1, 1, outputs, outputs], dim=-1)
-    offset = (responses.T @ responses).pinverse() @ (responses.T @ Y)
-    residuals, scale = Y - responses @ offset, []
-    for own, level in zip(touched.T > 0, offset.abs().flatten().tolist(), strict=True):
-        # Equal readings have no spread, so the next best hint at the scale must serve.
-        hints = float(residuals[own].square().mean().sqrt()), float(noise_std[own].mean()), level
-        scale.append(next((hint for hint in hints if hint > ROUNDING * level), 1.0))
-    return box._replace(offset=offset.flatten(), scale=offset.new_tensor(scale))
+        rows = merged.functional.joined(), merged.mean.flatten(), 1 / merged.precision.flatten()
+        return *rows, group.repeat(len(merged.mean))

@@ -177,11 +177,14 @@ def test_bad_input(model):
         (lambda: FunctionalIDS(model, box, feedback=Value(X)), "feedback must be a function"),
         (lambda: FunctionalIDS(model, box, feedback=lambda X: X), "we got a Tensor"),
         (lambda: FunctionalIDS(model, box, feedback=[Value]), "one or more Measurements"),
-        (lambda: FunctionalIDS(model, box, feedback=Value, reward=Gradient), "reward's components"),
+        (
+            lambda: FunctionalIDS(model, box, feedback=Value, reward=Gradient),
+            "reward must have one component",
+        ),
         (lambda: FunctionalIDS(model, box, feedback=KINDS)(X), r"shape \(\.\.\., q, 3\)"),
         (lambda: FunctionalIDS(model, box, feedback=KINDS)(torch.rand(3)), "kind of measurement"),
         (lambda: QuadratureIDS(model, box), "model must be a QuadratureGP"),
-        (lambda: QuadratureIDS(quadrature, unit_box(1)), r"bounds and choices must have shape"),
+        (lambda: QuadratureIDS(quadrature, unit_box(1)), "must have all 2 columns"),
     ]:
         with pytest.raises((ValueError, UnsupportedError), match=message):
             call()

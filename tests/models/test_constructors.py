@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from botorch.exceptions import UnsupportedError
+from botorch.exceptions import InputDataWarning, UnsupportedError
 from botorch.utils.sampling import sample_hypersphere
 from gpytorch.kernels import (
     LCMKernel,
@@ -16,6 +16,7 @@ from reference import conditioned, fit, grid, hill, hill_slope, joint, unit_box
 from torch.testing import assert_close
 
 from kids_bo.models import (
+    DirectionalDerivative,
     FunctionalGP,
     Gradient,
     GradientGP,
@@ -23,6 +24,7 @@ from kids_bo.models import (
     QuadratureGP,
     Value,
     one_point_gradient,
+    stack,
 )
 
 
@@ -100,6 +102,43 @@ def test_a_correlated_sensor_in_other_units_teaches_the_objective(kernel):
     assert_close(helped.predict(Value(dense, output=1))[0], readings[1][1], atol=1e-4, rtol=0)
 
 
+def test_one_reading_of_the_objective_leaves_it_uncertain_and_warns():
+    X = torch.rand(30, 2)
+    readings = [(Value(X[:1]), hill(X[:1])), (Value(X, output=1), 0.01 * hill(X))]
+    with pytest.warns(InputDataWarning, match="Output 0 has 1 readings"):
+        model = fit(
+            FunctionalGP(readings, bounds=unit_box(2), kernel=MultitaskKernel(RBFKernel(), 2))
+        )
+    assert model.posterior(X).variance.max().sqrt() > model.data.units.scale[0] / 10
+    with pytest.raises(UnsupportedError, match=r"use model\.predict"):
+        model.posterior(X, output_indices=[1])
+
+
+def test_each_kind_of_reading_keeps_its_own_noise():
+    X, pair = torch.rand(4, 2), stack(Value(torch.rand(4, 2)), Value(torch.rand(4, 2)))
+    readings = [(Gradient(X), X, 7.0), (Value(X), hill(X), 1.0), (pair, X, 1e-4)]
+    model = FunctionalGP(readings, bounds=unit_box(2))
+    assert model.belief().noise_var(Value(X)).tolist() == pytest.approx([1])
+    assert model.belief().noise_var(pair).tolist() == pytest.approx([1e-4, 1e-4])
+    assert_close(joint(model, X, observation_noise=True)[1] - joint(model, X)[1], torch.eye(4))
+    earlier = fit(FunctionalGP([(Gradient(X), X)], bounds=unit_box(2)))
+    model.load_state_dict(earlier.state_dict())
+    assert model.likelihood.noise[1] == earlier.likelihood.noise[1]
+
+
+def test_directional_derivatives_in_ranges_a_million_apart():
+    X, V = torch.rand(30, 2), torch.eye(2).repeat(15, 1)
+    for width in torch.ones(2), torch.tensor([1e-3, 1e3]):
+        Y, Yvar = (hill_slope(X) * V / width).sum(1, True), 1e-4 * (V / width).square().sum(1, True)
+        model = fit(
+            FunctionalGP(
+                [(DirectionalDerivative(X * width, V), Y, Yvar)], bounds=width * unit_box(2)
+            )
+        )
+        error = width * model.predict(Gradient(X * width))[0] - hill_slope(X)
+        assert error.abs().mean() < hill_slope(X).abs().mean() / 10
+
+
 def test_one_point_estimates_are_unbiased_under_drift():
     slope, radius, n = torch.tensor([2.0, -300.0]), torch.tensor([0.5, 0.002]), 200_000
     directions = sample_hypersphere(2, n, seed=0, dtype=torch.float64)
@@ -130,6 +169,7 @@ X, Y = torch.linspace(0, 1, 6).reshape(3, 2), torch.zeros(3, 1)
         ({"kernel": MultitaskKernel(MaternKernel(1.5), 2)}, r"MaternKernel\(nu=1.5\) is too rough"),
         ({"kernel": RQKernel()}, "RQKernel has none"),
         ({"kernel": RBFKernel(ard_num_dims=3)}, "lengthscale must have shape"),
+        ({"kernel": RBFKernel(active_dims=[5])}, "active_dims must be integers from -2 to 1"),
         ({"kernel": RBFKernelGrad()}, "pass the plain kernel"),
     ],
 )
@@ -144,6 +184,7 @@ def test_bad_gradient_input(change, message):
         ({"integrate": [2]}, r"integrate must be integers from 0 to 1, but integrate\[0\] is 2"),
         ({"integrate": [0, 1]}, "integrate must leave at least one design column"),
         ({"integrate": []}, "integrate must list one or more distinct columns"),
+        ({"weights": [1]}, "weights came without nodes"),
         ({"nodes": X}, r"nodes must have shape \(j, 1\)"),
         ({"nodes": Y, "weights": [1, -1, 1]}, r"weights must not be negative, but weights\[1\]"),
         ({"nodes": Y, "weights": [0, 0, 0]}, "sum of the weights"),
@@ -164,6 +205,12 @@ def test_other_bad_input():
         (
             lambda: FunctionalGP([(Value(X, output=1), Y)], bounds=unit_box(2)),
             "output must be below 1",
+        ),
+        (
+            lambda: FunctionalGP([(Value(X), Y)], bounds=unit_box(2), objective=Gradient).posterior(
+                X
+            ),
+            "objective must have one component",
         ),
         (lambda: one_point_gradient(Y, X, 0.1), "lengths must be 1"),
         (lambda: one_point_gradient(Y[:2], torch.eye(2), 0), "radius must be positive"),

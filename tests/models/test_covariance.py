@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gpytorch.kernels import (
+    ConstantKernel,
     LCMKernel,
     Matern52KernelGrad,
     MaternKernel,
@@ -75,7 +76,7 @@ def zoo(x, output, smooth):
 KERNELS = {
     "rbf": lambda: ScaleKernel(RBFKernel(ard_num_dims=2)),
     "matern": lambda: ScaleKernel(MaternKernel(ard_num_dims=2)),
-    "sum": lambda: ScaleKernel(RBFKernel(active_dims=[1])) + RBFKernel(),
+    "sum": lambda: ScaleKernel(RBFKernel(active_dims=[1])) + RBFKernel() + ConstantKernel(),
     "multitask": lambda: MultitaskKernel(RBFKernel(ard_num_dims=2), 2),
     "lcm": lambda: LCMKernel([RBFKernel(), ScaleKernel(MaternKernel(ard_num_dims=2))], 2),
     "rq": lambda: ScaleKernel(RQKernel()),

@@ -4,7 +4,7 @@ import pickle
 import mpmath
 import pytest
 import torch
-from botorch.acquisition import qLogExpectedImprovement
+from botorch.acquisition import UpperConfidenceBound, qLogExpectedImprovement
 from botorch.acquisition.objective import ScalarizedPosteriorTransform
 from botorch.exceptions import UnsupportedError
 from botorch.optim import optimize_acqf
@@ -170,6 +170,14 @@ def test_float32_and_numpy_give_the_same_model():
     torch.set_default_dtype(torch.float32)
     model = fit(DuelingGP(*(tensor.numpy() for tensor in data), bounds=[[0, 0], [1, 1]]))
     assert_close(joint(model, grid(3, 2)), expected)
+
+
+def test_analytic_acquisitions_in_float32_leave_the_model_whole():
+    model, X = fit(DuelingGP(*duels(80), bounds=unit_box(2))), grid(3, 2)
+    before = joint(model, X)
+    x, _ = optimize_acqf(UpperConfidenceBound(model, 0.01), unit_box(2).float(), 1, 2, 32)
+    assert hill(x) > 0.9
+    assert_close(joint(model.float(), X), before)
 
 
 def test_copies_pickles_and_warm_starts():
