@@ -29,7 +29,7 @@ def measure(seed):
     return 1000 * (middle - start), 1000 * (time.perf_counter() - middle)
 
 
-def main(runs: int = 8, seed: int = 0) -> None:
+def main(runs: int = 6, seed: int = 0) -> None:
     torch.set_num_threads(1)
     # The first run pays for lazy imports, and is left out.
     ours, peer = np.array([measure(seed + run) for run in range(runs + 1)])[1:].T
