@@ -148,8 +148,9 @@ def test_pending_points_add_information_and_keep_the_mean(make):
     assert_close(busy.greedy, free.greedy)
     assert_close(busy.gap(X).diff(), free.gap(X).diff())
     assert (busy.gap(X) <= free.gap(X) + 1e-6).all()
-    # Three readings leave a variance of at most a third of the noise.
-    assert busy.information_gain(x[None]) < min(free.information_gain(x[None]), math.log(4 / 3) / 2)
+    # Three readings leave a variance of at most a third of the noise, in each component.
+    most = (2 if isinstance(free, GradientIDS) else 1) * math.log(4 / 3) / 2
+    assert busy.information_gain(x[None]) < min(free.information_gain(x[None]), most)
 
 
 def test_a_batch_is_drawn_with_its_own_points_pending(make):
