@@ -3,7 +3,8 @@
 import difflib
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,14 +15,83 @@ class InputError(ValueError):
     """Input that we refuse. The command prints its message without a traceback."""
 
 
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Prefix the refusals raised inside with the place that they concern."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__
+
+
 def one_of(name: str, value: Any, options: Collection[str]) -> str:
     """Return `value` if it is among `options`; otherwise list them and name the nearest."""
     if isinstance(value, str) and value in options:
         return value
-    nearest = difflib.get_close_matches(str(value).lower(), options, n=1, cutoff=0)[0]
+    meant = nearest(value, options, likeness=0)
     raise InputError(
-        f"Unknown {name} {value!r}; did you mean {nearest!r}? Choose from: {', '.join(options)}."
+        f"Unknown {name} {value!r}; did you mean {meant!r}? Choose from: {', '.join(options)}."
     )
+
+
+def listed(names: Iterable[Any], most: int = 12) -> str:
+    """Spell the first few names, for an error."""
+    spelt = [repr(name)[:60] for name in names]
+    return ", ".join(spelt[:most]) + ", ..." * (len(spelt) > most) or "nothing"
+
+
+def named(
+    where: str, value: Any, required: Collection[str], allowed: Collection[str] | None = None
+) -> dict[str, Any]:
+    """Return `value` as a dict with all `required` names, and no others than `allowed` if given."""
+    if not hasattr(value, "keys"):
+        raise InputError(
+            f"{where} must map names to values, but got {value!r:.80}. Pass a dict"
+            + (f" with {listed(required)}." if required else ".")
+        )
+    result = dict(value)
+    for name in required:
+        if name not in result:
+            misspelt = nearest(name, [other for other in result if other not in required])
+            raise InputError(
+                f"{where} has no value for {name!r}. It has {listed(result)}"
+                + (f"; did you mean {name!r} for {misspelt!r}?" if misspelt else ". Add it.")
+            )
+    for name in result:
+        if not isinstance(name, str) or not name:
+            raise InputError(f"The names in {where} must be text, but got {name!r}. Rename it.")
+        if allowed is not None and name not in allowed:
+            meant = nearest(name, allowed)
+            raise InputError(
+                f"{where} has the unknown name {name!r}"
+                + (f"; did you mean {meant!r}?" if meant else ".")
+                + f" Choose from: {listed(allowed)}."
+            )
+    return result
+
+
+def nearest(name: Any, options: Iterable[Any], likeness: float = 0.6) -> Any:
+    """Return the option that is spelt most like `name`, if it is alike enough."""
+    spellings = {str(option).lower(): option for option in options}
+    matches = difflib.get_close_matches(str(name).lower(), spellings, n=1, cutoff=likeness)
+    return spellings[matches[0]] if matches else None
+
+
+def scalar(name: str, value: Any) -> float:
+    """Return one number of any numeric type as a `float`, which is NaN for `None`."""
+    try:
+        if not isinstance(value, str | bytes):
+            return float(_none_as_nan(value.item() if hasattr(value, "item") else value))
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        pass
+    raise InputError(f"{name} must be one number, but got {value!r:.80}. Convert it to a float.")
+
+
+def finite(name: str, value: Any) -> float:
+    """Return one finite number of any numeric type as a `float`."""
+    if not math.isfinite(result := scalar(name, value)):
+        raise InputError(f"{name} must be finite, but got {value!r}. Correct it.")
+    return result
 
 
 def integer(name: str, value: Any, least: int, most: float = math.inf) -> int:

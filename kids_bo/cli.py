@@ -1,12 +1,20 @@
 """The `kids-bo` command. Its imports are late, so that `--help` does not wait for torch."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
+Log = Annotated[Path, Argument(help="A CSV log of readings, or a Tuner's journal.")]
+Variables = Annotated[
+    Path | None, Argument(help="For a CSV log, a TOML file of the variables and the objective.")
+]
+
 app = Typer(
-    help="Compare information-directed sampling with EI and UCB.",
+    help="Tune a machine by information-directed sampling, or compare that with EI and UCB.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -34,13 +42,57 @@ def compare(
     out: Annotated[Path, Option(help="Folder for results.csv and regret.png.")] = Path("results"),
 ) -> None:
     """Play policies on the same instances and noise, and report their regret."""
-    from kids_bo import checks, experiments
+    from kids_bo import experiments
 
-    try:
+    with _refusals():
         results = experiments.compare(
             problem, policies, rounds=rounds, runs=runs, seed=seed, out=out
         )
-    except checks.InputError as error:
+    echo(f"{results}\nWrote results.csv and regret.png to {out}")
+
+
+@app.command()
+def suggest(
+    log: Log,
+    variables: Variables = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Print the setting to read next."""
+    from kids_bo.tuning import read_log
+
+    with _refusals():
+        setting = read_log(log, variables).ask()
+    lines = (f"{name} = {value!r}" for name, value in setting.items())
+    echo(json.dumps(setting) if as_json else "\n".join(lines))
+
+
+@app.command()
+def report(
+    log: Log,
+    variables: Variables = None,
+    out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
+) -> None:
+    """Write a page with the drift, the progress, slices and the recommendation."""
+    from kids_bo.checks import InputError
+    from kids_bo.tuning import read_log
+
+    with _refusals():
+        tuner = read_log(log, variables)
+        if out.exists() and any(
+            out.samefile(path.expanduser()) for path in (log, variables or log)
+        ):
+            raise InputError(f"--out would overwrite the input '{out}'. Choose another name.")
+        tuner.report(out)
+    echo(f"Wrote {out}")
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """Turn refused input into one line and the exit status 2."""
+    from kids_bo.checks import InputError
+
+    try:
+        yield
+    except InputError as error:
         echo(f"Error: {error}", err=True)
         raise Exit(2) from None
-    echo(f"{results}\nWrote results.csv and regret.png to {out}")

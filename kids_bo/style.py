@@ -10,8 +10,19 @@ COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#0
 def figure(panels: int = 1) -> tuple[Figure, list[Axes]]:
     """Return a new figure with a row of panels."""
     result = Figure(figsize=(2.2 + 4.4 * panels, 4.2), dpi=130, layout="constrained")
-    row = list(result.subplots(1, panels, squeeze=False)[0])
-    for axes in row:
+    return result, _panels(result, 1, panels, panels)
+
+
+def grid(panels: int) -> tuple[Figure, list[Axes]]:
+    """Return a new figure with small panels, three to a row."""
+    rows = -(-panels // 3)
+    result = Figure(figsize=(8.4, 0.6 + 2.3 * rows), dpi=130, layout="constrained")
+    return result, _panels(result, rows, min(panels, 3), panels)
+
+
+def _panels(figure: Figure, rows: int, columns: int, count: int) -> list[Axes]:
+    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for axes in panels:
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
-    return result, row
+    return panels

@@ -1,11 +1,15 @@
-"""Lets a BoTorch loop play as a policy."""
+"""Lets a BoTorch loop or the Tuner play as a policy."""
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from botorch.utils.sampling import draw_sobol_samples, manual_seed
 from torch import Tensor
+
+from kids_bo.problems.beamline import Beamline
+from kids_bo.tuning import Tuner
 
 # From one run's `n x d` points, `n x m` observations and the bounds, to its next `1 x d` point.
 Suggest = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -44,3 +48,23 @@ class SuggestionPolicy:
 
     def _seeds(self) -> list[int]:
         return torch.randint(2**31, (self._runs,), generator=self._generator).tolist()
+
+
+class TunerPolicy:
+    """A Tuner for each run, with the problem's variables, start and step limits."""
+
+    def __init__(self, problem: Beamline, seed: int, **options: Any) -> None:
+        self._names = list(problem.variables)
+        options |= {"maximize": "reading", "start": problem.start, "max_step": problem.max_step}
+        self._tuners = [
+            Tuner(problem.variables, seed=seed + run, **options) for run in range(problem.runs)
+        ]
+
+    def ask(self) -> Tensor:
+        return torch.tensor(
+            [[*tuner.ask().values()] for tuner in self._tuners], dtype=torch.float64
+        )
+
+    def tell(self, actions: Tensor, observations: Tensor) -> None:
+        for tuner, point, reading in zip(self._tuners, actions, observations, strict=True):
+            tuner.tell(dict(zip(self._names, point, strict=True)), reading)

@@ -8,12 +8,13 @@ from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
 
 from kids_bo.acquisitions import GradientIDS, KernelizedIDS, QuadratureIDS
 from kids_bo.experiments import suggestions
-from kids_bo.experiments.adapters import SuggestionPolicy
+from kids_bo.experiments.adapters import SuggestionPolicy, TunerPolicy
 from kids_bo.experiments.loop import Policy
 from kids_bo.experiments.suggestions import Fit, by_ei, by_ids, by_ucb
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
 from kids_bo.problems.base import Problem
+from kids_bo.problems.beamline import Beamline
 from kids_bo.problems.biases import Bias, Calibration, Drift
 from kids_bo.problems.camelback import camelback
 from kids_bo.problems.functions import FunctionProblem
@@ -85,6 +86,18 @@ def laser_entry(plate_reads: bool, centre: tuple[float, float] = (0.5, 0.5)) -> 
     return Entry(summary, partial(laser, centre=centre, plate_reads=plate_reads), policies, 2000)
 
 
+def beamline_entry(summary: str, drift: str) -> Entry:
+    policies: dict[str, Player] = {
+        "ids": TunerPolicy,
+        "ids-paired": partial(TunerPolicy, drift="paired"),
+        "ucb": partial(TunerPolicy, policy="ucb"),
+        "ei": partial(TunerPolicy, policy="ei"),
+        "ucb-no-drift-model": partial(TunerPolicy, policy="ucb", drift="none"),
+    }
+    summary = f"Five magnets of a random beamline, tuned in short steps, {summary}"
+    return Entry(summary, partial(Beamline, drift=drift), policies, rounds=100, runs=4)
+
+
 def function_entry(function: SyntheticTestFunction) -> Entry:
     name, noise = type(function).__name__, function.noise_std or 0
     return Entry(
@@ -132,6 +145,9 @@ PROBLEMS = {
         rounds=40,
         runs=3,
     ),
+    "beamline": beamline_entry("under smooth drift", "smooth"),
+    "beamline-step": beamline_entry("with a jump in the readings", "step"),
+    "beamline-steady": beamline_entry("without drift", "none"),
     "branin": function_entry(Branin(noise_std=1.0)),
     "hartmann3": function_entry(Hartmann(3, noise_std=0.3)),
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),

@@ -1,11 +1,9 @@
 """The baselines, which take each reward to be observed directly."""
 
-import math
-
-import torch
 from torch import Tensor
 
 from kids_bo.ids.gaps import upper_bounds
+from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import argmax
 from kids_bo.policies.base import ConfidencePolicy, LinearPolicy
 
@@ -27,7 +25,4 @@ class EI(LinearPolicy):
     def ask(self) -> Tensor:
         mean = self.estimated_rewards
         variance = self._estimator.biased_reward_variance()
-        std = variance.clamp_min(torch.finfo(variance.dtype).tiny).sqrt()
-        z = (mean - mean.amax(dim=-1, keepdim=True)) / std
-        density = (-z.square() / 2).exp() / math.sqrt(2 * math.pi)
-        return argmax(std * (density + z * torch.special.ndtr(z)), self._generator)
+        return argmax(expected_improvement(mean, variance), self._generator)

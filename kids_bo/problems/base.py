@@ -32,3 +32,7 @@ class Problem(ABC):
     def _normal(self, *shape: int) -> Tensor:
         """Draw `runs x shape` standard normal numbers."""
         return torch.randn(self.runs, *shape, generator=self._generator, dtype=torch.float64)
+
+    def _uniform(self, *shape: int) -> Tensor:
+        """Draw `runs x shape` numbers between 0 and 1."""
+        return torch.rand(self.runs, *shape, generator=self._generator, dtype=torch.float64)

@@ -38,7 +38,3 @@ class PlaneProblem(Problem):
         return torch.stack([self.rewards(line).amax(dim=-1) for line in grid.split(GRID)]).amax(
             dim=0
         )
-
-    def _uniform(self, *shape: int) -> Tensor:
-        """Draw `runs x shape` numbers between 0 and 1."""
-        return torch.rand(self.runs, *shape, generator=self._generator, dtype=torch.float64)

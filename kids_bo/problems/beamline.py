@@ -1,0 +1,131 @@
+"""Five magnets that focus and centre a beam on a screen, whose reading drifts.
+
+The layout is that of the ARES experimental area at DESY, in linear optics. Units are SI.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from scipy.optimize import differential_evolution
+from torch import Tensor
+
+from kids_bo.problems.base import Problem
+
+KICK = 6.1782e-3
+VARIABLES = {
+    "q1": (0, 30),
+    "q2": (-30, 0),
+    "cv": (-KICK, KICK),
+    "q3": (0, 30),
+    "ch": (-KICK, KICK),
+}
+START = {"q1": 10, "q2": -10, "cv": 0, "q3": 10, "ch": 0}
+# Each magnet's distance from the one before. A steerer's kick is at the exit of its 2 cm.
+SPACING = {"q1": 0.17504, "q2": 0.428, "cv": 0.224, "q3": 0.204, "ch": 0.199}
+QUADRUPOLE_LENGTH, TO_SCREEN = 0.122, 0.45
+RESOLUTION, NOISE_STD, SECONDS_PER_READING = 20e-6, 0.05, 10
+DRIFTS: dict[str, Callable[[float], float]] = {
+    "smooth": lambda seconds: -1.5 * seconds / 600 + 0.4 * math.sin(2 * math.pi * seconds / 170),
+    "step": lambda seconds: -1.5 * (seconds >= 250),
+    "none": lambda seconds: 0.0,
+}
+
+
+class Machine(NamedTuple):
+    """What the operator does not know. Each field is `... x 2`, horizontal and vertical."""
+
+    q1: Tensor  # The offsets of the quadrupoles.
+    q2: Tensor
+    q3: Tensor
+    position: Tensor  # Of the incoming beam, like all below.
+    angle: Tensor
+    size: Tensor
+    divergence: Tensor
+
+
+LEAST = [-400e-6, -400e-6, -400e-6, -800e-6, -80e-6, 150e-6, 10e-6]
+MOST = [400e-6, 400e-6, 400e-6, 800e-6, 80e-6, 400e-6, 40e-6]
+
+
+def spot(machine: Machine, settings: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the `... x 2` centre and size of the beam on the screen, for `... x 5` settings."""
+    # Three rays: the centre, and one standard deviation each of position and of angle.
+    zero = torch.zeros_like(machine.size)
+    position = torch.stack([machine.position, machine.size, zero], dim=-1)
+    angle = torch.stack([machine.angle, zero, machine.divergence], dim=-1)
+    centre = settings.new_tensor([1, 0, 0])
+    for name, value in zip(VARIABLES, settings[..., None, None].unbind(-3), strict=True):
+        position = position + SPACING[name] * angle
+        if name in Machine._fields:
+            offset = getattr(machine, name).unsqueeze(-1) * centre
+            strength = value * settings.new_tensor([[1], [-1]])
+            phase = QUADRUPOLE_LENGTH * (strength + 0j).sqrt()
+            cos, sin = phase.cos().real, QUADRUPOLE_LENGTH * (phase / math.pi).sinc().real
+            apart = position - offset
+            position = offset + cos * apart + sin * angle
+            angle = cos * angle - strength * sin * apart
+        else:
+            angle = angle + value * settings.new_tensor([[name == "ch"], [name == "cv"]]) * centre
+    position = position + TO_SCREEN * angle
+    return position[..., 0], position[..., 1:].norm(dim=-1)
+
+
+def objective(machine: Machine, settings: Tensor) -> Tensor:
+    """Return `-ln(r / 1 mm)`, where `r` is the beam's radius about the screen's middle."""
+    squares = torch.cat(spot(machine, settings), dim=-1).square().sum(dim=-1)
+    return -((squares + RESOLUTION**2).sqrt() / 1e-3).log()
+
+
+class Beamline(Problem):
+    """Each run has its own random machine, which does not depend on the number of runs."""
+
+    variables, start = VARIABLES, START
+    max_step: ClassVar = {name: (upper - lower) / 10 for name, (lower, upper) in VARIABLES.items()}
+
+    def __init__(self, runs: int, seed: int, drift: str = "smooth") -> None:
+        super().__init__(runs, seed)
+        self._drift, self._seconds = DRIFTS[drift], 0
+        least, most = torch.tensor([LEAST, MOST], dtype=torch.float64).unsqueeze(-1)
+        self.machines = Machine(*least.lerp(most, self._uniform(len(LEAST), 2)).unbind(1))
+
+    def rewards(self, settings: Tensor) -> Tensor:
+        """Return the `(runs,)` objectives, free of noise and drift."""
+        return objective(self.machines, settings)
+
+    def observe(self, actions: Tensor) -> Tensor:
+        bias = self._drift(self._seconds)
+        self._seconds += SECONDS_PER_READING
+        return self.rewards(actions).unsqueeze(-1) + bias + NOISE_STD * self._normal(1)
+
+    def regret(self, actions: Tensor) -> Tensor:
+        return (self.best - self.rewards(actions)).clamp_min(0)
+
+    @cached_property
+    def best(self) -> Tensor:
+        """The `(runs,)` largest objectives."""
+        machines = (Machine(*fields) for fields in zip(*self.machines, strict=True))
+        return torch.tensor([best_objective(machine) for machine in machines], dtype=torch.float64)
+
+
+def best_objective(machine: Machine) -> float:
+    """Search the quadrupoles. The steerers that centre the beam follow from two trials."""
+
+    def loss(strengths: Any) -> Any:
+        q1, q2, q3 = torch.as_tensor(strengths)
+        idle, kicked = (
+            spot(machine, torch.stack([q1, q2, kick, q3, kick], dim=-1))[0]
+            for kick in (torch.zeros_like(q1), torch.ones_like(q1))
+        )
+        ch, cv = (idle / (idle - kicked)).clamp(-KICK, KICK).unbind(-1)
+        return -objective(machine, torch.stack([q1, q2, cv, q3, ch], dim=-1)).numpy()
+
+    # There are several narrow valleys, so the search starts from the best points of a grid.
+    box = [VARIABLES[name] for name in ("q1", "q2", "q3")]
+    grid = np.stack(np.meshgrid(*(np.linspace(*ends, 31) for ends in box))).reshape(3, -1)
+    first = grid.T[loss(grid).argsort()[:200]]
+    options = {"strategy": "rand1bin", "tol": 1e-3, "polish": False, "updating": "deferred"}
+    return -differential_evolution(loss, box, init=first, rng=0, vectorized=True, **options).fun

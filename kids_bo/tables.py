@@ -1,0 +1,217 @@
+"""The one reader and writer of CSV files, which takes them as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from bs4 import UnicodeDammit
+
+from kids_bo import checks
+
+MAX_BYTES = 50_000_000
+DELIMITERS = ",;\t| "
+HEADER_LINES = 200
+# A spreadsheet would run such a cell as a formula.
+FORMULA = re.compile(r"[=+\-@\t\r]")
+UNIT = re.compile(r"\s*(\(.*\)|\[.*\])$")
+SUMMARY = re.compile(r"(grand |sub)?totals?\b|sum\b|mean\b|average\b", re.IGNORECASE)
+MISSING = re.compile(r"#.*[!?]|#?n\.?/?a\.?|[+-]?(nan|inf|infinity)|none|null|fail(ed)?|[-\u2014]*")
+# Its mark may be a decimal or a thousands separator.
+EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_text(path: str | PathLike[str]) -> str:
+    """Return a text file's content, or raise an error that names the file."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise checks.InputError(
+            f"Cannot read '{path}' ({error.strerror}). Check its name."
+        ) from error
+    if len(content) > MAX_BYTES:
+        raise checks.InputError(
+            f"'{path}' is over the limit of {MAX_BYTES // 10**6} MB. Keep only the rows you need."
+        )
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise checks.InputError(f"'{path}' is not a text file. Save it as text, in UTF-8.")
+    return io.StringIO(text, newline=None).read()
+
+
+def write_text(path: str | PathLike[str], text: str) -> None:
+    try:
+        Path(path).expanduser().write_text(text, encoding="utf-8", errors="replace", newline="")
+    except OSError as error:
+        raise checks.InputError(
+            f"Cannot write '{path}' ({error.strerror}). Choose another place."
+        ) from error
+
+
+class Table(NamedTuple):
+    """Columns of text cells, and the line of the file on which each row ends."""
+
+    path: str
+    columns: Mapping[str, Sequence[str]]
+    lines: Sequence[int]
+    delimiter: str
+
+    def numbers(self, names: Collection[str]) -> dict[str, list[float]]:
+        """Parse columns, which share one decimal mark. An empty or `N/A` cell is NaN."""
+        cells = {name: [_plain_number(cell) for cell in self.columns[name]] for name in names}
+        marks = {_decimal_mark(cell) for column in cells.values() for cell in column} - {None}
+        usual = marks or {"," if self.delimiter == ";" else "."}
+        return {
+            name: [self._number(name, row, cell, usual, marks) for row, cell in enumerate(column)]
+            for name, column in cells.items()
+        }
+
+    def seconds(self, name: str) -> list[float]:
+        """Parse a column of numbers, or of dates with times. Dates without a zone count as UTC."""
+        cells = pd.Series(self.columns[name], dtype=object)
+        if not cells.str.contains(r":|\d[-/]\d|\.\d+\.").any():
+            return self.numbers([name])[name]
+        fields = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
+        possible = [place for place in (0, 1) if not (fields[place] > 12).any()] or [0, 1]
+        first, *others = (
+            pd.to_datetime(cells, utc=True, errors="coerce", format="mixed", dayfirst=month == 1)
+            for month in (possible if fields[0].notna().any() else [0])
+        )
+        if first.isna().any():
+            raise self.error(name, first.isna().argmax(), "is not a time like 2026-03-01 14:05:00")
+        # Only the intervals matter, and within a day both orders give the same.
+        for other in others:
+            differs = (other - other[0]) != (first - first[0])
+            if differs.any():
+                raise self.error(name, differs.argmax(), "may give the day or the month first")
+        if cells.str.match(r"\d\d?:").all() and first.max() - first.min() > pd.Timedelta(hours=12):
+            raise self.error(name, first.argmin(), "has no date, and the log may cross midnight")
+        return [date.timestamp() for date in first]
+
+    def error(self, name: str, row: int, problem: str) -> checks.InputError:
+        return checks.InputError(
+            f"'{self.path}', line {self.lines[row]}: {self.columns[name][row]!r} in the column "
+            f"{name!r} {problem}. Rewrite it, or remove the row."
+        )
+
+    def _number(self, name: str, row: int, cell: str, usual: set, proven: set) -> float:
+        if MISSING.fullmatch(cell):
+            return math.nan
+        if EITHER_WAY.fullmatch(cell) and (len(usual) > 1 or not (proven or cell[-4] in usual)):
+            raise self.error(name, row, "may hold a decimal mark or a thousands separator")
+        point = _decimal_mark(cell) or next(iter(usual))
+        if not EITHER_WAY.fullmatch(cell) and _decimal_mark(cell) is None:
+            point = "," if "." in cell else "."
+        group = "," if point == "." else "."
+        whole = rf"(\d*|\d{{1,3}}([{group}' ]\d{{3}})+)"
+        if re.fullmatch(rf"[+-]?(?=[{point}]?\d){whole}([{point}]\d*)?(e[+-]?\d+)?", cell):
+            return float(re.sub(f"[{group}' ]", "", cell).replace(point, "."))
+        raise self.error(name, row, "is not a plain number")
+
+
+def read_table(
+    path: str | PathLike[str], required: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """Read the named columns. Other columns, rows above the header and blank rows are skipped.
+
+    A name matches a heading as it is or, failing that, whatever its case, spacing and unit.
+    """
+    text = read_text(path)
+    try:
+        delimiter, start, header = _header(str(path), text, required)
+        rows = [(line, row) for line, row in _rows(text, delimiter) if line > start]
+    except csv.Error as error:
+        raise checks.InputError(f"'{path}' is not CSV ({error}). Save it as CSV.") from error
+    names = [*required, *optional]
+    places = {name: _places(name, header, names) for name in names}
+    for name, found in places.items():
+        if len(found) > 1:
+            raise checks.InputError(
+                f"'{path}', line {start}: {len(found)} columns are named {name!r}. Rename one."
+            )
+    place = {name: found[0] for name, found in places.items() if found}
+    rows = [(line, row) for line, row in rows if row != header and not _is_comment(row, header)]
+    # A row with nothing in the required columns is a remark.
+    wanted = {place[name] for name in required}
+    rows = [(line, row) for line, row in rows if any(row[i] for i in wanted if i < len(row))]
+    for line, row in rows:
+        if len(row) <= max(place.values()) or any(row[len(header) :]):
+            raise checks.InputError(
+                f"'{path}', line {line}: the header has {len(header)} cells, but this row has "
+                f"{len(row)}. Complete or remove it, and quote any cell that holds {delimiter!r}."
+            )
+    if rows and SUMMARY.match(label := next(filter(None, rows[-1][1]))):
+        raise checks.InputError(
+            f"'{path}', line {rows[-1][0]}: a row labelled {label!r} is no reading. Remove it."
+        )
+    columns = {name: [row[index] for _, row in rows] for name, index in place.items()}
+    return Table(str(path), columns, [line for line, _ in rows], delimiter)
+
+
+def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write CSV in which text stays text when a spreadsheet opens it."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell.lstrip(" ")) else cell
+
+    # Without the byte-order mark, Excel would misread all but ASCII.
+    write_text(path, "\ufeff" + table.map(inert).rename(columns=inert).to_csv(index=False))
+
+
+def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    return [(line, row) for line, row in rows if any(row)]
+
+
+def _header(path: str, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    """Return the delimiter, line and cells of the first row that has all required names."""
+    top = "\n".join(text.splitlines()[:HEADER_LINES])
+    rows = [(mark, line, row) for mark in DELIMITERS for line, row in _rows(top, mark)]
+    if not rows:
+        raise checks.InputError(f"'{path}' is empty. Give it the header {', '.join(required)}.")
+
+    def missing(row: list[str]) -> list[str]:
+        return [name for name in required if not _places(name, row, required)]
+
+    delimiter, line, header = min(rows, key=lambda found: len(missing(found[2])))
+    if lacking := missing(header):
+        raise checks.InputError(
+            f"'{path}' has no column {lacking[0]!r}. The nearest to a header is line {line}, with "
+            f"{checks.listed(header)}. Rename a column, or the name that it should match."
+        )
+    return delimiter, line, header
+
+
+def _places(name: str, header: Sequence[str], names: Collection[str]) -> list[int]:
+    free = [(index, cell) for index, cell in enumerate(header) if cell == name or cell not in names]
+    for form in str, _loose, lambda cell: _loose(UNIT.sub("", cell)):
+        if found := [index for index, cell in free if form(cell) == form(name) != ""]:
+            return found
+    return []
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip("'#\ufeff ")
+
+
+def _is_comment(row: list[str], header: list[str]) -> bool:
+    return row[0].startswith("#") and (row[0].startswith("# ") or len(row) != len(header))
+
+
+def _plain_number(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).lower().replace("\u2212", "-").lstrip("'")
+
+
+def _decimal_mark(cell: str) -> str | None:
+    """Return the decimal mark that a cell proves, if any."""
+    marks = re.findall(r"[.,]", cell)
+    proves = marks and marks.count(marks[-1]) == 1 and not EITHER_WAY.fullmatch(cell)
+    return marks[-1] if proves and not MISSING.fullmatch(cell) else None

@@ -1,0 +1,123 @@
+"""What the readings say about the objective, the constrained readings and failures."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kids_bo.models.drift.gp import DriftGP
+from kids_bo.models.drift.learner import Learned, Learner
+from kids_bo.models.drift.series import Series
+from kids_bo.tuning.readings import Reading
+from kids_bo.tuning.task import Task
+
+# By how much a setting's rate of failure may exceed the lowest rate seen.
+EXTRA_FAILURES = 0.3
+
+
+class Limit(NamedTuple):
+    model: DriftGP
+    lower: float
+    upper: float
+    caution: float = 1.0
+
+    def slack(self, X: Tensor, deviations: float) -> Tensor:
+        """Return how far inside the limits the next reading is, less some standard deviations."""
+        readings, variance = self.model.readings(self.model.at(X))
+        mean = self.model.physical(readings.mean)
+        inside = (mean - self.lower).minimum(self.upper - mean) / self.model.fit.scale
+        return inside / variance.sqrt().clamp_min(1e-9) - self.caution * deviations
+
+
+class Beliefs(NamedTuple):
+    objective: DriftGP | None  # With the sign that makes larger better. `None` without readings.
+    outliers: list[int]
+    suspect: bool  # Whether the last reading is too good to believe.
+    limits: list[Limit]
+    trouble: Tensor  # The points at which a reading failed, or was wildly bad.
+
+    def margin(self, X: Tensor, deviations: float) -> Tensor:
+        """Return `k` margins, which are positive where all limits hold by so many deviations."""
+        slacks = [limit.slack(X, deviations) for limit in self.limits]
+        return torch.stack([X.new_full(X.shape[:1], math.inf), *slacks]).amin(dim=0)
+
+
+class Learners:
+    """A learner for each quantity. They only cache what follows from the readings."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._objective, self._failures = Learner(), Learner(screens=False)
+        self._limited = {
+            name: Learner(least_scale=partial(_room, *ends)) for name, ends in task.limits.items()
+        }
+
+    def beliefs(self, readings: Sequence[Reading]) -> Beliefs:
+        task, blank = self._task, _blank_series(self._task, readings)
+        troubled = torch.tensor([reading.failed(task) for reading in readings])
+        limits, plain = [], blank._replace(stretch=torch.zeros_like(blank.stretch))
+        for name, (lower, upper) in task.limits.items():
+            if len((series := _series(plain, readings, name)).y):
+                model, outliers = self._limited[name].learn(series)
+                limits.append(Limit(model, lower, upper))
+                for row in outliers:
+                    troubled[row] |= not lower <= readings[row].values[name] <= upper
+        objective, outliers, suspect = None, [], False
+        if len((series := _series(blank, readings, task.objective, task.sign)).y):
+            objective, outliers = learned = self._objective.learn(series)
+            for row in outliers:
+                good = _too_good(learned, series, row)
+                # A cliff looks like an outlier, so its place is avoided like that of a failure.
+                troubled[row] |= not good
+                suspect |= good and row == len(readings) - 1
+        if troubled.any():
+            limits.append(self._failure_limit(plain, troubled))
+        return Beliefs(objective, outliers, suspect, limits, blank.X[troubled[blank.source]])
+
+    def _failure_limit(self, plain: Series, troubled: Tensor) -> Limit:
+        """Regress on the failures. The fit finds out whether they depend on the setting at all."""
+        series = plain._replace(y=troubled.double()[plain.source], t=None)
+        model = self._failures.learn(series).model
+        rates = model.physical(model.readings(model.at(model.series.X))[0].mean)
+        return Limit(model, -math.inf, min(max(float(rates.min()), 0), 0.6) + EXTRA_FAILURES, 0.2)
+
+
+def _blank_series(task: Task, readings: Sequence[Reading]) -> Series:
+    """Return the settings, stretches and times of all readings, in order of time."""
+    X = task.space.points([reading.setting for reading in readings])
+    t = X.new_tensor([row if each.time is None else each.time for row, each in enumerate(readings)])
+    stretch = torch.tensor([bool(each.pair and each.pair.opened) for each in readings]).cumsum(0)
+    unknown, source = torch.full_like(t, math.nan), torch.arange(len(t))
+    if task.drift == "none":
+        return Series(X, unknown, unknown, stretch, source, None)
+    order = t.argsort(stable=True)
+    order = order[stretch[order].argsort(stable=True)]
+    return Series(X, unknown, unknown, stretch, source, t).select(order)
+
+
+def _series(blank: Series, readings: Sequence[Reading], name: str, sign: int = 1) -> Series:
+    keys = name, f"{name}_var"
+    rows = [
+        [math.nan if (v := each.values.get(key)) is None else v for key in keys]
+        for each in readings
+    ]
+    y, noise_var = blank.X.new_tensor(rows)[blank.source].T
+    return blank._replace(y=sign * y, noise_var=noise_var).select(~y.isnan())
+
+
+def _too_good(learned: Learned, series: Series, row: int) -> bool:
+    """Return whether an outlier lies above what the model expects of it."""
+    model, own = learned.model, series.select(series.source == row)
+    nearest = int((model.series.source - row).abs().argmin())
+    expected = (
+        model.levels[nearest] + model.fit.scale * model.readings(model.at(own.X), nearest)[0].mean
+    )
+    return bool(own.y > expected)
+
+
+def _room(lower: float, upper: float, y: Tensor) -> float:
+    """Until readings vary, we expect them to vary by a part of their distance from the limits."""
+    return 0.3 * float((y - lower).abs().minimum((y - upper).abs()).median())

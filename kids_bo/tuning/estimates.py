@@ -1,0 +1,57 @@
+"""The model's account of a run, in physical units: the drift, and slices of the objective."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from kids_bo.tuning.session import Session
+from kids_bo.tuning.space import Setting
+
+SLICE_POINTS = 121
+
+
+class Slice(NamedTuple):
+    values: np.ndarray  # Of the one variable that moves.
+    change: np.ndarray  # Of the objective, from its value at the centre.
+    change_std: np.ndarray
+    allowed: np.ndarray  # Whether the constraints are expected to hold, and readings to succeed.
+
+
+def per_reading(session: Session) -> pd.DataFrame:
+    """Return a row for each reading. The drift is 0 at the earliest successful one."""
+    task, model, readings = session.task, session.model("estimates()"), session.readings
+    time = np.array([row if each.time is None else each.time for row, each in enumerate(readings)])
+    value = np.array([each.values[task.objective] for each in readings], dtype=float)
+    # The model has no row for a reading that failed, was an outlier or was merged.
+    known = time[model.series.source.numpy()]
+    order = known.argsort(kind="stable")
+    drift, drift_std = (
+        np.interp(time, known[order], part.numpy()[order]) for part in model.drift()
+    )
+    return pd.DataFrame(
+        {
+            "time": time,
+            "reading": value,
+            "drift": task.sign * drift,
+            "drift_std": drift_std,
+            "corrected": value - task.sign * drift,
+            "outlier": np.isin(np.arange(len(readings)), session.beliefs().outliers),
+        }
+    )
+
+
+def slice_through(session: Session, centre: Setting, name: str) -> Slice:
+    """Move one variable over its range, and hold the others at `centre`."""
+    space, model = session.task.space, session.model("A slice")
+    lower, upper, _ = space.variables[name]
+    # A peak may be far narrower than the range, so the points crowd around the centre.
+    shares = np.linspace(-1, 1, SLICE_POINTS)
+    values = centre[name] + shares**2 * (np.where(shares < 0, lower, upper) - centre[name])
+    X = space.points([centre | {name: value} for value in values])
+    points, anchor = model.at(X), model.at(space.points([centre]))
+    change = session.task.sign * (points.mean - anchor.mean)
+    std = model.difference_variance(points, anchor).sqrt()
+    change, std = (model.fit.scale * torch.stack([change, std])).numpy()
+    return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())

@@ -1,0 +1,45 @@
+"""One self-contained HTML page about a run."""
+
+import base64
+import io
+
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from kids_bo import checks
+from kids_bo.tuning.plots import figures
+from kids_bo.tuning.readings import history
+from kids_bo.tuning.session import Session
+
+TABLE_ROWS = 2000
+
+
+def page(session: Session) -> str:
+    """Return the page. If nothing can be recommended it says why, and shows what there is."""
+    task, advice, refusal, pictures, outliers = session.task, None, None, {}, 0
+    try:
+        session.model("A recommendation")
+        pictures = {name: _data_uri(figure) for name, figure in figures(session).items()}
+        outliers = len(session.beliefs().outliers)
+        advice = session.recommendation()
+    except checks.InputError as error:
+        refusal = str(error)
+    table = history(task, session.readings)
+    shown = table.dropna(axis="columns", how="all").tail(TABLE_ROWS).astype(object)
+    templates = Environment(loader=PackageLoader("kids_bo.tuning", "."), autoescape=True)
+    return templates.get_template("report.html").render(
+        task=task,
+        advice=advice,
+        refusal=refusal,
+        pictures=pictures,
+        count=len(table),
+        failures=table[task.column("failed")].sum(),
+        outliers=outliers,
+        table=shown.where(shown.notna(), ""),
+    )
+
+
+def _data_uri(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

@@ -1,0 +1,137 @@
+"""Named variables in physical units, and their map to the model's points."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+
+MAX_VARIABLES = 50
+STEPS_PER_UNIT = 10
+# In units. Settings further off teach nothing, and their squares could overflow.
+FARTHEST = 100
+
+Setting = dict[str, float]
+
+
+class Variable(NamedTuple):
+    lower: float
+    upper: float
+    step: float
+
+    def reach(self, name: str, last: float) -> tuple[float, float]:
+        """Return the ends of the interval that the bounds and the step limit allow, exactly."""
+        lower, upper = self.lower, self.upper
+        if self.step < math.inf:
+            lower, upper = max(lower, _moved(last, -self.step)), min(upper, _moved(last, self.step))
+        if lower > upper:
+            raise checks.InputError(
+                f"{name!r} was last at {last!r}, more than its max_step of {self.step:g} outside "
+                f"its bounds ({self.lower!r}, {self.upper!r}). Move it back by hand, and tell a "
+                "reading from there."
+            )
+        return lower, upper
+
+
+class Space:
+    """Points have a column for each variable that is free to move.
+
+    A column's unit is the variable's range or, if steps are short, the part that a run can see.
+    """
+
+    def __init__(self, variables: Any, max_step: Any) -> None:
+        variables = checks.named("variables", variables, ())
+        if not 1 <= len(variables) <= MAX_VARIABLES:
+            raise checks.InputError(
+                f"variables must have 1 to {MAX_VARIABLES} entries, which is the limit, but has "
+                f"{len(variables)}. Tune them in groups."
+            )
+        steps = checks.named("max_step", {} if max_step is None else max_step, (), variables)
+        self.variables = {
+            name: Variable(*_bounds(name, bounds), _step(name, steps.get(name)))
+            for name, bounds in variables.items()
+        }
+        free = [name for name, (lower, upper, _) in self.variables.items() if lower < upper]
+        self.free = free or list(variables)[:1]
+        columns = torch.tensor([self.variables[name] for name in self.free], dtype=torch.float64)
+        self._lower, upper, steps = columns.T
+        width = torch.where(upper > self._lower, upper - self._lower, 1)
+        self._unit = (STEPS_PER_UNIT * steps).clamp(width / FARTHEST, width)
+
+    def checked(self, where: str, setting: Any) -> Setting:
+        """Return a setting as finite floats. It may lie outside the bounds."""
+        setting = checks.named(where, setting, self.variables, self.variables)
+        return {
+            name: checks.finite(f"{name!r} in {where}", setting[name]) for name in self.variables
+        }
+
+    def reach(self, last: Setting | None) -> tuple[Setting, Setting]:
+        """Return the lowest and the highest setting that may follow `last`."""
+        ends = {
+            name: variable[:2] if last is None else variable.reach(name, last[name])
+            for name, variable in self.variables.items()
+        }
+        return {name: ends[name][0] for name in ends}, {name: ends[name][1] for name in ends}
+
+    def clipped(self, setting: Setting, last: Setting | None = None) -> Setting:
+        lower, upper = self.reach(last)
+        return {name: min(max(setting[name], lower[name]), upper[name]) for name in lower}
+
+    def box(self, last: Setting | None = None) -> Tensor:
+        """Return the `2 x d` corners of the points that may follow `last`."""
+        return self.points(self.reach(last))
+
+    def points(self, settings: Sequence[Mapping[str, float]]) -> Tensor:
+        """Return the `n x d` points of settings."""
+        rows = [[setting[name] for name in self.free] for setting in settings]
+        values = self._lower.new_tensor(rows).reshape(len(rows), len(self.free))
+        return ((values - self._lower) / self._unit).clamp(-FARTHEST, 2 * FARTHEST)
+
+    def setting(self, point: Tensor) -> Setting:
+        """Return the setting at a point, within the bounds."""
+        held = {name: variable.lower for name, variable in self.variables.items()}
+        values = (self._lower + self._unit * point).tolist()
+        return self.clipped(held | dict(zip(self.free, values, strict=True)))
+
+
+def interval(what: str, ends: Any) -> tuple[float, float]:
+    """Return a pair of ordered ends, either of which may be infinite or `None`."""
+    try:
+        lower, upper = list([] if isinstance(ends, str | Mapping | set) else ends)
+    except (TypeError, ValueError):
+        raise checks.InputError(
+            f"{what} must be a pair (lower, upper), but got {ends!r}. Pass for example (0, 30)."
+        ) from None
+    lower = -math.inf if lower is None else checks.scalar(f"Each of {what}", lower)
+    upper = math.inf if upper is None else checks.scalar(f"Each of {what}", upper)
+    if not lower <= upper:
+        raise checks.InputError(
+            f"{what} must be two numbers, the lower one first, but got {ends!r}. Correct them."
+        )
+    return lower, upper
+
+
+def _bounds(name: str, bounds: Any) -> tuple[float, float]:
+    lower, upper = interval(f"the bounds of {name!r}", bounds)
+    if not math.isfinite(upper - lower):
+        raise checks.InputError(
+            f"the bounds of {name!r} must be finite, but got {bounds!r}. Give the range to search."
+        )
+    return lower, upper
+
+
+def _step(name: str, step: Any) -> float:
+    where = f"max_step of {name!r}"
+    if step is None or checks.scalar(where, step) == math.inf:
+        return math.inf
+    return checks.number(where, step, strict=True)
+
+
+def _moved(value: float, step: float) -> float:
+    """Return `value + step`, rounded toward `value`."""
+    moved = value + step
+    overshot = math.isinf(moved) or math.fsum((moved, -value, -step)) / step > 0
+    return math.nextafter(moved, value) if overshot else moved

@@ -1,0 +1,99 @@
+"""What a Tuner is asked to do: its arguments, checked once."""
+
+import math
+from collections import Counter
+from typing import Any
+
+from kids_bo import checks
+from kids_bo.tuning.space import Space, interval
+
+DRIFTS = ("model", "paired", "none")
+BETAS = {"ids": 4.0, "ucb": 2.0, "ei": 2.0}
+MAX_CONSTRAINTS = 20
+
+
+class Task:
+    """Takes the arguments of `Tuner`.
+
+    Attributes:
+        sign: Makes larger values of the objective better.
+        outputs: The objective and the constrained readings.
+    """
+
+    def __init__(
+        self,
+        variables: Any,
+        minimize: Any,
+        maximize: Any,
+        drift: Any,
+        start: Any,
+        max_step: Any,
+        constraints: Any,
+        policy: Any,
+        beta: Any,
+        seed: Any,
+    ) -> None:
+        self.space = Space(variables, max_step)
+        self.sign, self.objective = (1, maximize) if minimize is None else (-1, minimize)
+        if None not in (minimize, maximize) or not (
+            self.objective and isinstance(self.objective, str)
+        ):
+            raise checks.InputError(
+                f"Exactly one of minimize and maximize must name a reading, but they are "
+                f"{minimize!r} and {maximize!r}. Pass for example minimize='size'."
+            )
+        self.drift = checks.one_of("drift", drift, DRIFTS)
+        self.start = None if start is None else self.space.checked("start", start)
+        for name, value in (self.start or {}).items():
+            lower, upper, _ = self.space.variables[name]
+            if not lower <= value <= upper:
+                raise checks.InputError(
+                    f"start of {name!r} must lie within its bounds ({lower!r}, {upper!r}), but is "
+                    f"{value!r}. Move it, or widen the bounds."
+                )
+        limits = checks.named("constraints", {} if constraints is None else constraints, ())
+        checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
+        self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
+        self.outputs = list(dict.fromkeys([self.objective, *self.limits]))
+        self.variances = [f"{name}_var" for name in self.outputs]
+        self.names = [*self.space.variables, *self.outputs, *self.variances]
+        if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
+            raise checks.InputError(
+                f"Variables, readings and their variances need distinct names, but {repeated[0]!r} "
+                "stands for two. Rename one."
+            )
+        self.policy = checks.one_of("policy", policy, BETAS)
+        self.beta = BETAS[self.policy] if beta is None else checks.number("beta", beta)
+        self.seed = checks.seed(seed)
+
+    def column(self, name: str) -> str:
+        """Return the heading for a column of our own, which gives way to the user's names."""
+        return self.column(f"{name}_") if name in self.names else name
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments in a form that JSON can hold."""
+        variables = self.space.variables.items()
+        return {
+            "variables": {name: variable[:2] for name, variable in variables},
+            "maximize" if self.sign > 0 else "minimize": self.objective,
+            "drift": self.drift,
+            "start": self.start,
+            "max_step": {name: step for name, (*_, step) in variables if step < math.inf},
+            "constraints": {
+                name: [end if math.isfinite(end) else None for end in ends]
+                for name, ends in self.limits.items()
+            },
+            "policy": self.policy,
+            "beta": self.beta,
+            "seed": self.seed,
+        }
+
+
+def _limits(name: str, ends: Any) -> tuple[float, float]:
+    lower, upper = interval(f"the limits of {name!r}", ends)
+    if lower == upper or (math.isinf(lower) and math.isinf(upper)):
+        raise checks.InputError(
+            f"the limits of {name!r} must leave a range with at least one finite end, but got "
+            f"{ends!r}. Pass for example (None, 0.5)."
+        )
+    return lower, upper

@@ -1,0 +1,214 @@
+"""The front door for tuning a machine."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from kids_bo import checks, tables
+from kids_bo.tuning import driver, readings
+from kids_bo.tuning.advice import Recommendation
+from kids_bo.tuning.estimates import per_reading
+from kids_bo.tuning.journal import Journal, is_journal, read_journal
+from kids_bo.tuning.readings import Reading
+from kids_bo.tuning.session import Session
+from kids_bo.tuning.task import Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+File = str | PathLike[str]
+
+
+class Tuner:
+    """Finds the best setting of a machine whose readings are noisy and drift.
+
+    A suggestion depends only on the arguments and on the readings told. Only `tell` changes state.
+
+    Args:
+        variables: Each name's `(lower, upper)` bounds, in physical units. Equal bounds hold it.
+        minimize, maximize: The name of the objective. Give one of them.
+        drift: `"model"` learns the drift along with the objective. `"paired"` asks for settings in
+            pairs and learns from their differences. `"none"` takes readings as they are.
+        start: Where the machine is now. It is asked for first, and gains are measured against it.
+        max_step: The largest move of a variable from the last setting told.
+        constraints: The `(lower, upper)` limits of other readings. Either may be `None`.
+        data: Earlier readings, as a table with the columns of `history`.
+        policy: `"ids"`, or `"ucb"` or `"ei"` on the same model.
+        beta: The squared confidence radius. The default is 4 for IDS and 2 for UCB.
+        seed: Fixes the suggestions. `None` draws one from torch's global generator.
+        journal: A new file, in which each reading is stored before `tell` returns.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Sequence[float]],
+        *,
+        minimize: str | None = None,
+        maximize: str | None = None,
+        drift: str = "model",
+        start: Mapping[str, float] | None = None,
+        max_step: Mapping[str, float] | None = None,
+        constraints: Mapping[str, Sequence[float | None]] | None = None,
+        data: pd.DataFrame | Sequence[Mapping[str, Any]] | None = None,
+        policy: str = "ids",
+        beta: float | None = None,
+        seed: int | None = 0,
+        journal: File | None = None,
+    ) -> None:
+        self._task = task = Task(
+            variables, minimize, maximize, drift, start, max_step, constraints, policy, beta, seed
+        )
+        self._session = Session(task)
+        self._journal: Journal | None = None
+        table = readings.as_table(data)
+        self._session.check_room(len(table), timed=False)
+        for row, parts in enumerate(readings.table_rows(task, table)):
+            with checks.located(f"Row {row} of data"):
+                self._keep(readings.checked_reading(task, *parts, earlier=True))
+        if journal is not None:
+            self._journal = Journal(journal)
+            self._journal.create(task.arguments(), map(Reading.record, self._session.readings))
+
+    @classmethod
+    def resume(cls, journal: File, *, write: bool = True) -> Self:
+        """Go on from a journal, with the suggestions that the uninterrupted run would have made.
+
+        Args:
+            journal: It is taken over from a tuner in this process, and refused if another process
+                is writing it.
+            write: `False` only reads the journal, even a live one, and stores no new readings.
+        """
+        contents = read_journal(journal)
+        with _lines_of(journal, 1):
+            tuner = cls(**contents.setup)
+        for line, record in contents.readings.items():
+            with _lines_of(journal, line):
+                tuner._keep(readings.from_record(tuner._task, record))
+        if write:
+            tuner._journal = Journal(journal)
+            tuner._journal.take_over(contents)
+        return tuner
+
+    def ask(self) -> dict[str, float]:
+        """Return the setting to read next. It stays the same until the next `tell`."""
+        return self._session.suggestion()
+
+    def tell(
+        self,
+        setting: Mapping[str, Any],
+        reading: Any,
+        time: Any = None,
+        *,
+        error: str | None = None,
+    ) -> None:
+        """Record a reading. If this raises, neither the tuner nor its journal has changed.
+
+        Args:
+            setting: Where it was taken, whether or not that was asked for.
+            reading: The objective, or a dict of it and the constrained readings. NaN, an infinity
+                or `None` is a failed reading. `"<name>_var"` gives a known noise variance, and any
+                other entry is only logged.
+            time: In seconds, or a `datetime`. Give it for every reading or for none.
+            error: Text to log with a failed reading.
+        """
+        task, session = self._task, self._session
+        new = readings.checked_reading(task, setting, reading, time)
+        new = new._replace(error=None if error is None else str(error))
+        if task.drift == "paired":
+            # Far outside the bounds there is no plan, but the reading must still be kept.
+            with suppress(checks.InputError):
+                pair = session.pair().after(task.space, new.setting, new.failed(task))
+                new = new._replace(pair=pair)
+        self._keep(new)
+
+    def recommend(self) -> Recommendation:
+        """Return the best setting so far, with its gain. It may be several steps away."""
+        return self._session.recommendation()
+
+    def run(
+        self,
+        function: Callable[[dict[str, float]], Any],
+        budget: int,
+        *,
+        clock: Callable[[], float] | None = None,
+        max_errors: int = 5,
+        progress: bool = True,
+    ) -> Recommendation | None:
+        """Ask, call `function` and tell, `budget` times or until Ctrl-C.
+
+        Args:
+            function: Applies a setting, and returns its reading. An exception is a failed reading.
+            budget: The number of further readings.
+            clock: Gives each reading's time, such as `time.time`.
+            max_errors: After this many exceptions in a row, the last one is raised.
+            progress: Whether to show a progress bar on standard error.
+
+        Returns:
+            The recommendation, or `None` if the readings allow none.
+        """
+        if self._journal is not None:
+            self._journal.check_open()
+        driver.drive(self._session, self.tell, function, budget, clock, max_errors, progress)
+        return self._session.advice()
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A new table with a row for each reading, in the order told."""
+        return readings.history(self._task, self._session.readings)
+
+    def estimates(self) -> pd.DataFrame:
+        """Return each reading's `drift`, `drift_std`, `corrected` objective and `outlier` flag."""
+        return per_reading(self._session)
+
+    def plots(self) -> dict[str, "Figure"]:
+        """Return the report's Matplotlib figures: `"drift"`, `"progress"` and `"slices"`."""
+        from kids_bo.tuning.plots import figures
+
+        return figures(self._session)
+
+    def report(self, path: File) -> None:
+        """Write the recommendation, the plots and the readings to one self-contained HTML page."""
+        from kids_bo.tuning.report import page
+
+        tables.write_text(_not_a_journal(path), page(self._session))
+
+    def to_csv(self, path: File) -> None:
+        """Write `history` so that a spreadsheet keeps text as text, and `read_log` reads it."""
+        tables.write_table(self.history, _not_a_journal(path))
+
+    def close(self) -> None:
+        """Release the journal for another process. The end of this one does the same."""
+        if self._journal is not None:
+            self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _keep(self, reading: Reading) -> None:
+        self._session.check_room(1, timed=reading.time is not None)
+        if self._journal is not None:
+            self._journal.append(reading.record())
+        self._session.readings.append(reading)
+
+
+def _not_a_journal(path: File) -> File:
+    if is_journal(path):
+        raise checks.InputError(
+            f"Writing to '{path}' could destroy a journal. Choose another name."
+        )
+    return path
+
+
+@contextmanager
+def _lines_of(journal: File, line: int) -> Iterator[None]:
+    with checks.located(f"Line {line} of the journal '{journal}'"):
+        try:
+            yield
+        except TypeError as error:
+            raise checks.InputError(f"it is damaged ({error}). Repair or remove it.") from error

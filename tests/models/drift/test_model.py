@@ -1,0 +1,182 @@
+import math
+
+import pytest
+import torch
+from gpytorch.kernels import MaternKernel
+from scipy.integrate import quad
+from torch.testing import assert_close
+
+from kids_bo.models.drift import prior
+from kids_bo.models.drift.anomalies import screened
+from kids_bo.models.drift.fitting import improved, plausible_steps, slope_and_curvature
+from kids_bo.models.drift.gp import DriftGP, Fit
+from kids_bo.models.drift.learner import Learner
+from kids_bo.models.drift.series import Series, condensed
+
+D = 3
+
+
+def series_of(X, y, drifts=True, noise_var=math.nan, stretch=None):
+    rows = torch.arange(len(y))
+    stretch = 0 * rows if stretch is None else stretch
+    return Series(X, y, noise_var + 0 * y, stretch, rows, rows.double() if drifts else None)
+
+
+def example(drifts, n=14):
+    noise_var = torch.where(torch.arange(n) % 3 == 0, 0.2, math.nan)
+    series = series_of(torch.rand(n, D), torch.randn(n), drifts, noise_var, torch.arange(n) // 9)
+    return DriftGP(series, Fit(0.5 * torch.randn(len(prior.prior(D)[0])), 1.7))
+
+
+def slow_kernels(scores):
+    """Return the kernels over settings and over times, and the noise, in differentiable form."""
+    means, spreads = prior.prior(D)
+    logs = means + spreads * scores
+    amplitude, core, noise_var, walk, trend, wave, period = logs[:7].exp()
+    matrix = logs[7:].view(D, D)
+    mixing = torch.eye(D) + matrix * (1 - torch.eye(D))
+
+    def settings(A, B):
+        squares = (((A[:, None] - B) / matrix.diag().exp()) @ mixing).square().sum(-1) + core
+        return amplitude * (1 + prior.WIDEST / squares).log() / 4
+
+    def times(s, t):
+        smooth = MaternKernel().forward(*(math.log(2) * (u / period)[:, None] for u in (s, t)))
+        return walk * s[:, None].minimum(t) + trend * s.outer(t) + wave * smooth
+
+    return settings, times, noise_var
+
+
+def slow_gram(model, scores):
+    settings, times, noise_var = slow_kernels(scores)
+    X, _, known, stretch, _, t = model.series
+    noise = torch.where(known.isnan(), noise_var, known / 1.7**2) + prior.MIN_NOISE
+    gram = settings(X, X) + prior.LEVEL_VAR * (stretch[:, None] == stretch) + noise.diag()
+    return gram if t is None else gram + times(t, t)
+
+
+def test_the_profile_is_a_mixture_of_rbf_kernels():
+    def mixture(rate):
+        return math.exp(-0.3 * rate) * -math.expm1(-prior.WIDEST * rate) / rate / 4
+
+    assert prior.profile(torch.tensor(0.3)) == pytest.approx(quad(mixture, 0, math.inf)[0])
+
+
+@pytest.mark.parametrize("drifts", [True, False])
+def test_gradient_and_curvature_match_autograd(drifts):
+    model = example(drifts)
+    scores = model.fit.scores.clone().requires_grad_()
+    gram = slow_gram(model, scores)
+    energy = (model.targets @ gram.inverse() @ model.targets + gram.logdet() + scores @ scores) / 2
+    gradient, root = slope_and_curvature(model)
+    assert model.energy() == pytest.approx(energy.item(), rel=1e-6)
+    assert_close(gradient, torch.autograd.grad(energy, scores)[0], atol=1e-5, rtol=1e-5)
+    products = torch.autograd.functional.jacobian(
+        lambda scores: slow_gram(model, scores) @ model.coefficients, scores
+    )
+    assert_close(root.T @ root, products.T @ gram.inverse() @ products / 2, atol=1e-5, rtol=1e-5)
+
+
+def test_the_posterior_matches_plain_conditioning():
+    model, X = example(True), torch.rand(4, D)
+    settings, times, _ = slow_kernels(model.fit.scores)
+    inverse, series = slow_gram(model, model.fit.scores).inverse(), model.series
+    cross, points = settings(X, series.X), model.at(X)
+    covariance = settings(X, X) - cross @ inverse @ cross.T
+    close = {"atol": 1e-6, "rtol": 1e-5}
+    assert_close(points.mean, cross @ inverse @ model.targets, **close)
+    assert_close(model.covariance(points, points), covariance, **close)
+    differences = covariance.diag() + covariance[0, 0] - 2 * covariance[0]
+    assert_close(model.difference_variance(points, points.select(slice(1))), differences, **close)
+    now = torch.tensor([14.0])
+    cross = cross + times(now, series.t) + prior.LEVEL_VAR * (series.stretch == 1)
+    before = settings(X, X) + times(now, now) + prior.LEVEL_VAR
+    readings, variance = model.readings(points)
+    assert_close(readings.mean, cross @ inverse @ model.targets, **close)
+    assert_close(variance, (before - cross @ inverse @ cross.T).diag(), **close)
+    bias = times(series.t, series.t) + prior.LEVEL_VAR * (series.stretch[:, None] == series.stretch)
+    less_first = torch.eye(14) - torch.eye(14)[0]
+    mean = less_first @ (model.levels + 1.7 * bias @ inverse @ model.targets)
+    variance = less_first @ (bias - bias @ inverse @ bias) @ less_first.T
+    assert_close(model.drift(), (mean, 1.7 * variance.diag().sqrt()), **close)
+
+
+@pytest.mark.parametrize("n", [8, 40])
+def test_laplace_draws_have_the_inverse_curvature_as_covariance(n):
+    model = example(True, n)
+    root = slope_and_curvature(model)[1]
+    draws = plausible_steps(model, 40_000, torch.Generator().manual_seed(0))
+    assert_close(draws.T.cov(), (torch.eye(16) + root.T @ root).inverse(), atol=0.03, rtol=0)
+
+
+def test_the_fit_finds_knobs_that_act_together():
+    X = torch.rand(80, D)
+    y = (6 * (X[:, 0] - X[:, 1])).sin() + 0.03 * torch.randn(80)
+    model = improved(DriftGP(series_of(X, y, False), Fit.initial(D, 1.0)), 60)
+    along, across = (torch.tensor([[1.0, 1, 0], [1, -1, 0]]) @ model.values.metric).norm(dim=-1)
+    assert along < across / 5
+    assert slope_and_curvature(model)[0].abs().max() < 0.05
+
+
+def smooth(n):
+    X = torch.rand(n, D)
+    return X, X.square().sum(-1) + 0.01 * torch.randn(n)
+
+
+@pytest.mark.parametrize("size", [10, -1e3, 1e30, 1e300])
+@pytest.mark.parametrize("rows", [[0], [2], [39], [12, 13, 30]])
+def test_outliers_are_found_wherever_they_come(size, rows):
+    X, y = smooth(40)
+    y[rows] += size
+    assert Learner().learn(series_of(X, y)).outliers == rows
+
+
+def test_a_jump_starts_a_new_stretch_and_is_measured():
+    X, y = smooth(60)
+    y[35:] += 30
+    model, outliers = Learner().learn(series_of(X, y))
+    assert not outliers
+    assert model.series.stretch.tolist() == [0] * 35 + [1] * 25
+    assert_close(model.drift()[0], 30.0 * model.series.stretch, atol=0.1, rtol=0)
+
+
+def test_a_reading_that_repeats_is_no_outlier():
+    X, y = smooth(40)
+    X[-2], y[-3:-1] = X[-3], 500.0
+    assert not Learner().learn(series_of(X, y)).outliers
+
+
+def test_clean_readings_pass_the_screen():
+    series = series_of(*smooth(60))
+    assert screened(improved(DriftGP(series, Fit.initial(D, 1.0)), 10)) is series
+
+
+def test_the_model_does_not_depend_on_when_it_was_asked_for():
+    series = series_of(*smooth(45))._replace(t=torch.rand(45).mul(5).exp().cumsum(0))
+    eager = Learner()
+    for count in range(1, 46):
+        model = eager.learn(series.select(series.source < count)).model
+    assert torch.equal(model.coefficients, Learner().learn(series).model.coefficients)
+
+
+def test_repeats_merge_into_their_means_without_the_wild_ones():
+    X, y = torch.rand(5, D).repeat(100, 1), torch.randn(500)
+    means = y.view(100, 5).mean(0)
+    means[2], y[2] = y[7::5].mean(), 1e9
+    merged = condensed(series_of(X, y, False), 300)
+    assert_close(merged.y, means)
+    assert_close(merged.noise_var, torch.full((5,), 0.01), rtol=0.15, atol=0)
+
+
+def test_known_variances_weigh_the_mean():
+    y, noise_var = torch.randn(200), torch.rand(200) + 0.1
+    merged = condensed(series_of(torch.zeros(200, D), y, False, noise_var), 300)
+    assert merged.noise_var.item() == pytest.approx(1 / (1 / noise_var).sum())
+    assert merged.y.item() == pytest.approx((y / noise_var).sum() / (1 / noise_var).sum())
+
+
+def test_thinning_keeps_the_newest_and_the_best():
+    X, y = smooth(900)
+    kept = condensed(series_of(X, y), 300).source.tolist()
+    assert len(kept) == 300
+    assert {*range(800, 900), *y.topk(50).indices.tolist()} <= set(kept)
