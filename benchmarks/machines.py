@@ -134,3 +134,13 @@ def tune(machine, tuner, readings=100):
         machine.value(x) - machine.value(machine.point(machine.start)),
         advice,
     )
+
+
+def column(outcomes, field):
+    return np.array([getattr(outcome, field) for outcome in outcomes])
+
+
+def beam_size(values, unit=1000):
+    """Return the geometric mean of the beam's radius in µm, with its standard error."""
+    size, digits = unit * np.exp(-values.mean()), 1 if unit > 1 else 2
+    return f"{size:.{digits}f} ± {size * values.std(ddof=1) / len(values) ** 0.5:.{digits}f}"

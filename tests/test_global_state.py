@@ -19,6 +19,9 @@ before = state()
 import kids_bo.acquisitions, kids_bo.cli, kids_bo.models, kids_bo.policies
 from kids_bo.experiments import compare
 compare("camelback-drift", rounds=2, runs=2, progress=False).plot()
+tuner = kids_bo.Tuner({"a": (0, 1)}, maximize="y")
+tuner.run(lambda setting: setting["a"], 6, progress=False)
+tuner.plots()
 compare("branin", rounds=6, runs=1, progress=False)
 print([index for index, (old, new) in enumerate(zip(before, state())) if old != new])
 """

@@ -9,7 +9,6 @@ from torch import Generator, Tensor
 
 from kids_bo.models.drift import prior
 from kids_bo.models.drift.gp import DriftGP
-from kids_bo.models.radial import MATERN
 
 # In the prior's standard deviations.
 LONGEST_STEP, FARTHEST = 1.0, 6.0
@@ -50,8 +49,7 @@ def slope_and_curvature(model: DriftGP) -> tuple[Tensor, Tensor]:
     noise = (values.noise_var * model.series.noise_var.isnan().double()).diag()
     changes = [model.signal, values.core * slope, noise, *model.parts]
     if t is not None:
-        lags = (t[:, None] - t).abs_() / values.period
-        changes.append(-values.wave * lags.square() * MATERN.derivatives(lags)[0])
+        changes.append(model.parts[-1] * ((t[:, None] - t) / values.period).square())
     scalars = torch.stack(changes)
     unused = (0, len(prior.SCALARS) - len(scalars))
     gradient = torch.nn.functional.pad(scalars.flatten(1) @ weights.flatten(), unused)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kids_bo.models.radial import MATERN
+from kids_bo.models.radial import RBF
 
 # The median of each log-normal prior, and the standard deviation of its log.
 SCALARS = {
@@ -15,7 +15,7 @@ SCALARS = {
     "core": (0.05, 1.5),
     "noise_var": (0.01, 2.0),
     "walk": (0.002, 3.0),
-    "trend": (4e-4, 2.0),
+    "trend": (2.5e-3, 0.5),
     "wave": (0.1, 3.0),
     "period": (6.0, 1.0),
 }
@@ -83,5 +83,5 @@ def squared_distances(left: Tensor, right: Tensor, core: float) -> Tensor:
 
 def bias_parts(values: Hyperparameters, left: Tensor, right: Tensor) -> tuple[Tensor, ...]:
     """Return the covariances of the walk, the trend and the wave between times that broadcast."""
-    wave = 1 + MATERN.less_one((left - right).abs_() / values.period)
+    wave = 1 + RBF.less_one((left - right) / values.period)
     return values.walk * left.minimum(right), values.trend * left * right, values.wave * wave

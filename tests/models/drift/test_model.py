@@ -2,7 +2,6 @@ import math
 
 import pytest
 import torch
-from gpytorch.kernels import MaternKernel
 from scipy.integrate import quad
 from torch.testing import assert_close
 
@@ -41,7 +40,7 @@ def slow_kernels(scores):
         return amplitude * (1 + prior.WIDEST / squares).log() / 4
 
     def times(s, t):
-        smooth = MaternKernel().forward(*(math.log(2) * (u / period)[:, None] for u in (s, t)))
+        smooth = (-((s[:, None] - t) / period).square() / 2).exp()
         return walk * s[:, None].minimum(t) + trend * s.outer(t) + wave * smooth
 
     return settings, times, noise_var
