@@ -21,7 +21,8 @@ HEADER_LINES = 200
 # A spreadsheet would run such a cell as a formula.
 FORMULA = re.compile(r"[=+\-@\t\r]")
 UNIT = re.compile(r"\s*(\(.*\)|\[.*\])$")
-SUMMARY = re.compile(r"(grand |sub)?totals?\b|sum\b|mean\b|average\b", re.IGNORECASE)
+SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|std|stdev):?", re.IGNORECASE)
+COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 MISSING = re.compile(r"#.*[!?]|#?n\.?/?a\.?|[+-]?(nan|inf|infinity)|none|null|fail(ed)?|[-\u2014]*")
 # Its mark may be a decimal or a thousands separator.
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -73,11 +74,16 @@ class Table(NamedTuple):
             for name, column in cells.items()
         }
 
-    def seconds(self, name: str) -> list[float]:
-        """Parse a column of numbers, or of dates with times. Dates without a zone count as UTC."""
+    def seconds(self, name: str, date: str = "date") -> list[float]:
+        """Parse numbers, or dates with times. The column `date` may complete a time of day."""
         cells = pd.Series(self.columns[name], dtype=object)
+        if (cells == "").any():
+            raise self.error(name, (cells == "").argmax(), "is no time")
         if not cells.str.contains(r":|\d[-/]\d|\.\d+\.").any():
-            return self.numbers([name])[name]
+            return self._without_restart(name, self.numbers([name])[name], any_setback=False)
+        of_day = cells.str.match(r"\d\d?:").all()
+        if of_day and date in self.columns:
+            cells, of_day = pd.Series(self.columns[date], dtype=object) + " " + cells, False
         fields = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
         possible = [place for place in (0, 1) if not (fields[place] > 12).any()] or [0, 1]
         first, *others = (
@@ -91,9 +97,20 @@ class Table(NamedTuple):
             differs = (other - other[0]) != (first - first[0])
             if differs.any():
                 raise self.error(name, differs.argmax(), "may give the day or the month first")
-        if cells.str.match(r"\d\d?:").all() and first.max() - first.min() > pd.Timedelta(hours=12):
+        if of_day and first.max() - first.min() > pd.Timedelta(hours=12):
             raise self.error(name, first.argmin(), "has no date, and the log may cross midnight")
-        return [date.timestamp() for date in first]
+        times = [moment.timestamp() for moment in first]
+        return self._without_restart(name, times, any_setback=True) if of_day else times
+
+    def _without_restart(self, name: str, times: list[float], any_setback: bool) -> list[float]:
+        """Refuse a clock that starts again. Rows that are reversed or shuffled are in order."""
+        steps = pd.Series(times).diff()
+        back = steps.index[steps < 0]
+        if len(back) and (steps > 0).any():
+            restarts = len(back) <= 1 + len(times) // 20 and times[back[0]] <= times[0]
+            if any_setback or restarts:
+                raise self.error(name, back[0], "goes back, as if the clock had started again")
+        return times
 
     def error(self, name: str, row: int, problem: str) -> checks.InputError:
         return checks.InputError(
@@ -126,9 +143,12 @@ def read_table(
     text = read_text(path)
     try:
         delimiter, start, header = _header(str(path), text, required)
-        rows = [(line, row) for line, row in _rows(text, delimiter) if line > start]
+        body = "\n" * start + "\n".join(text.split("\n")[start:])
+        rows = _rows(re.sub(r'" +(?=[,;\t|\n])', '"', body), delimiter, strict=True)
     except csv.Error as error:
-        raise checks.InputError(f"'{path}' is not CSV ({error}). Save it as CSV.") from error
+        raise checks.InputError(
+            f"'{path}' is not sound CSV ({error}). Look for a quote that is not closed."
+        ) from error
     names = [*required, *optional]
     places = {name: _places(name, header, names) for name in names}
     for name, found in places.items():
@@ -137,20 +157,25 @@ def read_table(
                 f"'{path}', line {start}: {len(found)} columns are named {name!r}. Rename one."
             )
     place = {name: found[0] for name, found in places.items() if found}
-    rows = [(line, row) for line, row in rows if row != header and not _is_comment(row, header)]
+    rows = [(line, row) for line, row in rows if row != header]
+    # Unless all rows start with a #, as numbered ones may, those that do are comments.
+    if not all(COMMENT.match(row[0]) and len(row) == len(header) for _, row in rows):
+        rows = [(line, row) for line, row in rows if not COMMENT.match(row[0])]
     # A row with nothing in the required columns is a remark.
     wanted = {place[name] for name in required}
     rows = [(line, row) for line, row in rows if any(row[i] for i in wanted if i < len(row))]
     for line, row in rows:
-        if len(row) <= max(place.values()) or any(row[len(header) :]):
+        if SUMMARY.fullmatch(label := next(filter(None, row))):
+            raise checks.InputError(
+                f"'{path}', line {line}: a row labelled {label!r} is no reading. Remove it."
+            )
+        # Between spaces, there is no telling which cell is missing.
+        needed = len(header) if delimiter == " " else max(place.values()) + 1
+        if len(row) < needed or any(row[len(header) :]):
             raise checks.InputError(
                 f"'{path}', line {line}: the header has {len(header)} cells, but this row has "
                 f"{len(row)}. Complete or remove it, and quote any cell that holds {delimiter!r}."
             )
-    if rows and SUMMARY.match(label := next(filter(None, rows[-1][1]))):
-        raise checks.InputError(
-            f"'{path}', line {rows[-1][0]}: a row labelled {label!r} is no reading. Remove it."
-        )
     columns = {name: [row[index] for _, row in rows] for name, index in place.items()}
     return Table(str(path), columns, [line for line, _ in rows], delimiter)
 
@@ -165,8 +190,10 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     write_text(path, "\ufeff" + table.map(inert).rename(columns=inert).to_csv(index=False))
 
 
-def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _rows(text: str, delimiter: str, strict: bool = False) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
     rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
     return [(line, row) for line, row in rows if any(row)]
 
@@ -200,10 +227,6 @@ def _places(name: str, header: Sequence[str], names: Collection[str]) -> list[in
 
 def _loose(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip("'#\ufeff ")
-
-
-def _is_comment(row: list[str], header: list[str]) -> bool:
-    return row[0].startswith("#") and (row[0].startswith("# ") or len(row) != len(header))
 
 
 def _plain_number(cell: str) -> str:

@@ -26,6 +26,8 @@ def read(tmp_path, content, names=("a", "µ b")):
         'A (mm), \u039c_B [rad]\n"0,5","1\u00a0234,5"\n\u22122,1E-03\n',
         '# made by hand\n# a,µ b\n+.5,"1,234.5"\n# paused\n-2.,0.001\n',
         'note,µ b,a\n"two\nlines",1234.5,0.5\nnote,µ b,a\n,.001,-2\n',
+        'note,a,µ b\n#1,7,7\n"x" ,0.5,1234.5\nmean of 3 shots,-2,1e-3\n',
+        "shot,a,µ b\n#1,0.5,1234.5\n#2,-2,1e-3\n",
         "a,A,µ b\n0.5,9,1234.5\n-2,9,1e-3\n",
     ],
 )
@@ -68,7 +70,9 @@ def test_missing_cells(cell, tmp_path):
         ('a,b\n"1,234",2', "decimal mark or a thousands"),
         ("a;b\n1,234;0.5\n0,5;1", "decimal mark or a thousands"),
         ("n,a,b\n1,2,3\nTotal,2,3", "'Total' is no reading"),
-        ('a,b\n1,"2\n3,4\n', "line 3"),
+        ('a,b,note\n1,2,"3 inch\n3,4,ok\n', "quote that is not closed"),
+        ("a b c\n1 2 3\n4   6", "line 3: the header has 3 cells"),
+        ("n,a,b\n1,2,3\nMean,2,3\nSpread,0,0", "'Mean' is no reading"),
     ],
 )
 def test_what_is_unclear_is_named(content, message, tmp_path):
@@ -77,7 +81,7 @@ def test_what_is_unclear_is_named(content, message, tmp_path):
 
 
 def seconds(tmp_path, *cells):
-    return read(tmp_path, "t;a\n" + "".join(f"{cell};1\n" for cell in cells), "t").seconds("t")
+    return read(tmp_path, "t;a\n" + "".join(f"{cell};1\n" for cell in cells), "ta").seconds("t")
 
 
 @pytest.mark.parametrize(
@@ -103,6 +107,9 @@ def test_times_a_minute_apart(cells, tmp_path):
     [
         (("01/02/2026 23:59", "02/02/2026 00:00"), "day or the month first"),
         (("23:59", "00:00"), "cross midnight"),
+        (("14:00", "15:00", "09:00"), "line 4: .* started again"),
+        ((0, 10, 20, 0, 10), "line 5: .* started again"),
+        ((0, ""), "line 3: '' .* is no time"),
         (("2026-03-01 10:00", "noon"), "line 3: 'noon'"),
     ],
 )

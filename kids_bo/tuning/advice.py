@@ -7,14 +7,14 @@ from torch import Generator, Tensor
 
 from kids_bo import checks
 from kids_bo.ids.gaps import upper_bounds
-from kids_bo.models.drift.fitting import plausible_steps
+from kids_bo.models.drift.fitting import chance_of_no_effect, plausible_steps
 from kids_bo.models.drift.gp import DriftGP, Values
 from kids_bo.tuning.beliefs import Beliefs
 from kids_bo.tuning.search import Search
 from kids_bo.tuning.space import Setting, Space
 
 # A recommendation keeps the limits by the first of these standard deviations that it can.
-CAUTIONS = (1.5, 0.0)
+CAUTIONS = (1.0, 0.0)
 CLEARANCE = 0.15
 HYPERPARAMETER_DRAWS = 8
 
@@ -74,5 +74,7 @@ def _gain(model: DriftGP, ends: Tensor, generator: Generator) -> tuple[float, fl
             torch.cat([best.mean - reference.mean, other.difference_variance(best, reference)])
         )
     means, variances = torch.stack(moments).T
-    std = (variances + (means - means[0]).square()).mean().sqrt()
-    return model.fit.scale * float(means[0]), model.fit.scale * float(std)
+    # The best of many noisy means looks like a gain even where the settings do nothing.
+    gain, doubt = float(means[0]), chance_of_no_effect(model)
+    variance = float((variances + (means - gain).square()).mean()) + doubt * gain**2
+    return model.fit.scale * (1 - doubt) * gain, model.fit.scale * variance**0.5

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,8 +14,9 @@ from kids_bo.models.drift.series import Series
 from kids_bo.tuning.readings import Reading
 from kids_bo.tuning.task import Task
 
-# By how much a setting's rate of failure may exceed the lowest rate seen.
-EXTRA_FAILURES = 0.3
+# By how much a setting's rate of failure may exceed the lowest rate seen. Failures may pass, so
+# this grows with the readings since the last one, and more slowly the more there have been.
+EXTRA_FAILURES, FORGIVENESS = 0.1, 0.1
 
 
 class Limit(NamedTuple):
@@ -35,7 +36,7 @@ class Limit(NamedTuple):
 class Beliefs(NamedTuple):
     objective: DriftGP | None  # With the sign that makes larger better. `None` without readings.
     outliers: list[int]
-    suspect: bool  # Whether the last reading is too good to believe.
+    suspect: bool  # Whether the last reading but one is too good to believe.
     limits: list[Limit]
     trouble: Tensor  # The points at which a reading failed, or was wildly bad.
 
@@ -50,10 +51,8 @@ class Learners:
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._objective, self._failures = Learner(), Learner(screens=False)
-        self._limited = {
-            name: Learner(least_scale=partial(_room, *ends)) for name, ends in task.limits.items()
-        }
+        self._objective, self._failures = Learner(screens=True), Learner()
+        self._limited = {name: Learner(limits=ends) for name, ends in task.limits.items()}
 
     def beliefs(self, readings: Sequence[Reading]) -> Beliefs:
         task, blank = self._task, _blank_series(self._task, readings)
@@ -61,18 +60,16 @@ class Learners:
         limits, plain = [], blank._replace(stretch=torch.zeros_like(blank.stretch))
         for name, (lower, upper) in task.limits.items():
             if len((series := _series(plain, readings, name)).y):
-                model, outliers = self._limited[name].learn(series)
-                limits.append(Limit(model, lower, upper))
-                for row in outliers:
-                    troubled[row] |= not lower <= readings[row].values[name] <= upper
-        objective, outliers, suspect = None, [], False
+                limits.append(Limit(self._limited[name].learn(series).model, lower, upper))
+        outliers: list[int] = []
+        objective, suspect = None, False
         if len((series := _series(blank, readings, task.objective, task.sign)).y):
             objective, outliers = learned = self._objective.learn(series)
-            for row in outliers:
+            for row in outliers if task.drift != "paired" else ():
                 good = _too_good(learned, series, row)
                 # A cliff looks like an outlier, so its place is avoided like that of a failure.
                 troubled[row] |= not good
-                suspect |= good and row == len(readings) - 1
+                suspect |= good and row == len(readings) - 2
         if troubled.any():
             limits.append(self._failure_limit(plain, troubled))
         return Beliefs(objective, outliers, suspect, limits, blank.X[troubled[blank.source]])
@@ -82,7 +79,9 @@ class Learners:
         series = plain._replace(y=troubled.double()[plain.source], t=None)
         model = self._failures.learn(series).model
         rates = model.physical(model.readings(model.at(model.series.X))[0].mean)
-        return Limit(model, -math.inf, min(max(float(rates.min()), 0), 0.6) + EXTRA_FAILURES, 0.2)
+        since = len(troubled) - 1 - int(troubled.nonzero().max())
+        extra = EXTRA_FAILURES + FORGIVENESS * since / int(troubled.sum())
+        return Limit(model, -math.inf, min(max(float(rates.min()), 0), 0.6) + extra, 0.2)
 
 
 def _blank_series(task: Task, readings: Sequence[Reading]) -> Series:
@@ -99,12 +98,9 @@ def _blank_series(task: Task, readings: Sequence[Reading]) -> Series:
 
 
 def _series(blank: Series, readings: Sequence[Reading], name: str, sign: int = 1) -> Series:
-    keys = name, f"{name}_var"
-    rows = [
-        [math.nan if (v := each.values.get(key)) is None else v for key in keys]
-        for each in readings
-    ]
-    y, noise_var = blank.X.new_tensor(rows)[blank.source].T
+    told = ({} if reading.error is not None else reading.values for reading in readings)
+    rows = np.array([[values.get(name), values.get(f"{name}_var")] for values in told], dtype=float)
+    y, noise_var = torch.as_tensor(rows)[blank.source].T
     return blank._replace(y=sign * y, noise_var=noise_var).select(~y.isnan())
 
 
@@ -116,8 +112,3 @@ def _too_good(learned: Learned, series: Series, row: int) -> bool:
         model.levels[nearest] + model.fit.scale * model.readings(model.at(own.X), nearest)[0].mean
     )
     return bool(own.y > expected)
-
-
-def _room(lower: float, upper: float, y: Tensor) -> float:
-    """Until readings vary, we expect them to vary by a part of their distance from the limits."""
-    return 0.3 * float((y - lower).abs().minimum((y - upper).abs()).median())

@@ -15,7 +15,9 @@ from kids_bo.tuning.beliefs import Beliefs
 from kids_bo.tuning.search import Search, anywhere
 from kids_bo.tuning.task import Task
 
-RIVALS = 24
+# The rivals are the most optimistic candidates under each of these shares of beta, so that the gain
+# counts what a reading teaches about likely improvements, and not only about long shots.
+RIVALS, OPTIMISM = 8, (0.1, 0.3, 1.0)
 # A suggestion keeps the limits by this many standard deviations.
 CAUTION = 2.5
 
@@ -80,7 +82,10 @@ class Rule:
             return expected_improvement(found.mean, self._doubt(found)).argmax()
         model, greedy, doubt = self._model, _greedy(found), self._doubt(found)
         gaps = relaxed_gaps(found.mean, doubt, self._task.beta)
-        rivals = self.bounds(found).topk(min(RIVALS, len(gaps))).indices
+        bounds = upper_bounds(
+            found.mean, doubt.new_tensor(OPTIMISM)[:, None] * doubt, self._task.beta
+        )
+        rivals = bounds.topk(min(RIVALS, len(gaps))).indices.flatten()
         noise_var = model.noise_var[-20:].median()
         targets = greedy.joined(found.select(rivals))
         if self._duels:

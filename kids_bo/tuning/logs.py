@@ -8,6 +8,7 @@ from typing import Any
 
 from kids_bo import checks, tables
 from kids_bo.tuning.journal import is_journal
+from kids_bo.tuning.readings import marked_failure
 from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "datetime", "date time")
@@ -40,17 +41,20 @@ def read_log(log: str | PathLike[str], variables: str | PathLike[str] | None = N
     task = tuner._task
     clocks = [task.column(name) for name in TIME_COLUMNS] if time is None else [str(time)]
     required = [*task.space.variables, *task.outputs, *clocks[: time is not None]]
-    table = tables.read_table(log, required, task.variances + clocks)
+    date, failed = task.column("date"), task.column("failed")
+    table = tables.read_table(log, required, [*task.variances, *clocks, date, failed])
     with checks.located(f"'{log}'"):
         tuner._session.check_room(len(table.lines), timed=False)
     columns = table.numbers([name for name in task.names if name in table.columns])
     clock = next((name for name in clocks if any(table.columns.get(name, ()))), None)
-    times = [None] * len(table.lines) if clock is None else table.seconds(clock)
+    times = [None] * len(table.lines) if clock is None else table.seconds(clock, date)
     for row in sorted(range(len(times)), key=lambda row: times[row] or 0):
         values = {name: column[row] for name, column in columns.items()}
         setting = {name: values.pop(name) for name in task.space.variables}
         with checks.located(f"'{log}', line {table.lines[row]}"):
-            tuner.tell(setting, values, times[row])
+            mark = table.columns[failed][row] if failed in table.columns else None
+            error = marked_failure(mark, [values[name] for name in task.outputs])
+            tuner.tell(setting, values, times[row], error=error)
     return tuner
 
 

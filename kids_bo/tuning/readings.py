@@ -1,7 +1,8 @@
 """One reading: its checks, its line in a journal and its row in a table."""
 
+import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ class Reading(NamedTuple):
     pair: Pair | None = None
 
     def failed(self, task: Task) -> bool:
-        return any(self.values[name] is None for name in task.outputs)
+        return self.error is not None or any(self.values[name] is None for name in task.outputs)
 
     def record(self) -> dict[str, Any]:
         fields = self._asdict() | {"pair": self.pair and self.pair._asdict()}
@@ -47,8 +48,10 @@ def checked_reading(task: Task, setting: Any, values: Any, time: Any, **fields: 
         if name in task.variances:
             if not math.isnan(variance := checks.scalar(repr(name), _present(value))):
                 result[name] = checks.number(f"The variance {name!r}", variance)
-        elif meant := checks.nearest(name, set(task.variances) - set(values), likeness=0.85):
-            raise checks.InputError(f"The reading has the name {name!r}; did you mean {meant!r}?")
+        elif meant := [known for known in task.variances if _misspells(name, known)]:
+            raise checks.InputError(
+                f"The reading has the name {name!r}; did you mean {meant[0]!r}?"
+            )
         else:
             result[name] = _extra(value)
     fields.setdefault("logged", datetime.now(UTC).isoformat(timespec="milliseconds"))
@@ -56,6 +59,7 @@ def checked_reading(task: Task, setting: Any, values: Any, time: Any, **fields: 
 
 
 def from_record(task: Task, record: dict[str, Any]) -> Reading:
+    checks.named("it", record, ["setting", "values", "logged"], Reading._fields)
     pair = record.get("pair") and Pair(**record["pair"])
     return checked_reading(task, **{"time": None, **record, "pair": pair})
 
@@ -70,16 +74,26 @@ def as_table(data: Any) -> pd.DataFrame:
         ) from error
 
 
-def table_rows(task: Task, table: pd.DataFrame) -> Iterator[tuple[Setting, dict[str, Any], Any]]:
-    """Yield the setting, values and time in each row of a table. Other columns are ignored."""
+def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
+    """Return a table's rows in order of time. Columns that `history` lacks are ignored."""
     if len(table):
         checks.named("data", dict.fromkeys(table), [*task.space.variables, *task.outputs])
-    time = task.column("time")
+    time, result = task.column("time"), []
     timed = time in table and table[time].notna().any()
-    for row in table.to_dict("records"):
+    for index, row in enumerate(table.to_dict("records")):
         setting = {name: row[name] for name in task.space.variables}
         values = {name: row[name] for name in task.outputs + task.variances if name in row}
-        yield setting, values, row[time] if timed else None
+        error = marked_failure(row.get(task.column("failed")), [row[name] for name in task.outputs])
+        with checks.located(f"Row {index} of data"):
+            when = (math.nan if row[time] is None else row[time]) if timed else None
+            result.append(checked_reading(task, setting, values, when, error=error, earlier=True))
+    return sorted(result, key=lambda reading: reading.time or 0)
+
+
+def marked_failure(mark: Any, outputs: Sequence[Any]) -> str | None:
+    """Return an error for a row whose cell `failed` is set, unless its values already show it."""
+    marked = str(mark).lower() in ("true", "yes", "y", "x", "1", "1.0")
+    return "Marked as failed" if marked and not any(map(pd.isna, outputs)) else None
 
 
 def history(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
@@ -104,6 +118,10 @@ def history(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
     return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
 
 
+def _misspells(name: str, known: str) -> bool:
+    return sorted(name.lower().removesuffix("iance")) == sorted(known.lower())
+
+
 def _present(value: Any) -> Any:
     return None if value is pd.NA else value
 
@@ -113,14 +131,20 @@ def _output(name: str, value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _extra(value: Any) -> float | str | None:
+def _extra(value: Any) -> Any:
     """Return a value that is only logged, in a form that JSON can hold."""
-    with suppress(checks.InputError):
+    value = value.tolist() if hasattr(value, "tolist") else _present(value)
+    if isinstance(value, float):
         return _output("", value)
+    with suppress(TypeError, ValueError):
+        return json.loads(json.dumps(value, allow_nan=False))
     return str(value)
 
 
 def _seconds(time: Any) -> float | None:
+    if isinstance(time, str):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(time)
     if isinstance(time, datetime | np.datetime64):
         time = math.nan if pd.isna(time) else pd.Timestamp(time).timestamp()
     return None if time is None else checks.finite("time", time)

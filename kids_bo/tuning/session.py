@@ -101,8 +101,9 @@ class Session:
             first = task.start or space.setting(anywhere(box, 2, generator).mean(dim=0))
             return [first]
         visited = space.points([reading.setting for reading in self.readings])
-        if self.beliefs().suspect and task.drift != "paired" and not visited[-1].equal(visited[-2]):
-            return [self.readings[-1].setting]
+        # With a reading in between, a peak can be told from a glitch that lasts.
+        if self.beliefs().suspect and not visited[-2].equal(visited[-4]):
+            return [self.readings[-2].setting]
         points = choose(
             task, self.beliefs(), visited, box, lambda x: space.box(space.setting(x)), generator
         )

@@ -8,7 +8,7 @@ from kids_bo import checks
 from kids_bo.tuning.space import Space, interval
 
 DRIFTS = ("model", "paired", "none")
-BETAS = {"ids": 4.0, "ucb": 2.0, "ei": 2.0}
+BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
 MAX_CONSTRAINTS = 20
 
 

@@ -37,7 +37,7 @@ class Tuner:
         constraints: The `(lower, upper)` limits of other readings. Either may be `None`.
         data: Earlier readings, as a table with the columns of `history`.
         policy: `"ids"`, or `"ucb"` or `"ei"` on the same model.
-        beta: The squared confidence radius. The default is 4 for IDS and 2 for UCB.
+        beta: The squared confidence radius. The default is 7 for IDS and 2 for UCB.
         seed: Fixes the suggestions. `None` draws one from torch's global generator.
         journal: A new file, in which each reading is stored before `tell` returns.
     """
@@ -65,9 +65,7 @@ class Tuner:
         self._journal: Journal | None = None
         table = readings.as_table(data)
         self._session.check_room(len(table), timed=False)
-        for row, parts in enumerate(readings.table_rows(task, table)):
-            with checks.located(f"Row {row} of data"):
-                self._keep(readings.checked_reading(task, *parts, earlier=True))
+        self._session.readings += readings.from_table(task, table)
         if journal is not None:
             self._journal = Journal(journal)
             self._journal.create(task.arguments(), map(Reading.record, self._session.readings))
@@ -112,7 +110,7 @@ class Tuner:
                 or `None` is a failed reading. `"<name>_var"` gives a known noise variance, and any
                 other entry is only logged.
             time: In seconds, or a `datetime`. Give it for every reading or for none.
-            error: Text to log with a failed reading.
+            error: Says why the reading failed. With it, any number is logged but not believed.
         """
         task, session = self._task, self._session
         new = readings.checked_reading(task, setting, reading, time)

@@ -205,6 +205,7 @@ def test_a_reading_too_good_to_believe_is_taken_again():
     result, needle = played(25), {"a": 0.1, "b": 0.9}
     result.tell(needle, 50.0)
     assert result.estimates()["outlier"].tolist() == [False] * 25 + [True]
+    assert play(result, 1) != [needle]
     assert result.ask() == needle
     result.tell(needle, 50.1)
     play(
@@ -213,6 +214,37 @@ def test_a_reading_too_good_to_believe_is_taken_again():
         lambda s, _: bowl(s) + 53 * math.exp(-200 * math.dist(s.values(), (0.1, 0.9)) ** 2),
     )
     assert result.recommend().setting == pytest.approx(needle, abs=0.03)
+
+
+@pytest.mark.parametrize("drift", ["model", "none"])
+@pytest.mark.parametrize("length", [2, 3])
+def test_a_glitch_that_lasts_is_not_believed(length, drift):
+    def read(setting, count):
+        return reading(setting, count) + 30 * (15 <= count < 15 + length)
+
+    best = played(40, read, start=MIDDLE, drift=drift).recommend()
+    assert bowl(best.setting) > -0.03
+    assert best.gain == pytest.approx(-bowl(MIDDLE), abs=0.2)
+
+
+def test_a_number_told_with_an_error_is_logged_and_not_believed():
+    result, twin = played(6), played(6)
+    result.tell(MIDDLE, 99.0, error="camera off")
+    twin.tell(MIDDLE, None)
+    assert result.history.iloc[-1][["y", "failed"]].tolist() == [99, True]
+    assert result.ask() == twin.ask() == tuner(data=result.history).ask()
+
+
+def test_other_entries_are_logged_as_they_are():
+    result, extras = tuner(), {"y_v": 2**62 + 1, "z_var": 0.5, "y_ver": list(range(3000))}
+    result.tell(MIDDLE, {"y": 1, **extras, "y_ver": np.arange(3000)})
+    assert result.history[list(extras)].to_dict("records") == [extras]
+
+
+def test_timed_data_ends_at_its_latest_row():
+    times = ["2026-03-01T10:01", "2026-03-01T10:00"]
+    data = {"a": [0.9, 0.1], "b": 0.5, "y": [1, 2], "time": times}
+    assert tuner(data=data, max_step={"a": 0.1}).ask()["a"] >= 0.8
 
 
 def test_data_outside_the_bounds_is_used_and_suggestions_stay_inside():

@@ -135,7 +135,7 @@ def test_another_process_is_refused_while_the_writer_lives(path):
         (b'"version": 1', b'"version": 2', "version 2.*Upgrade"),
         (b'"kids_bo journal"', b'"other"', "header"),
         (b'{"setting"', b'"setting"', "Line 2 .* is damaged"),
-        (b'"setting"', b'"seting"', "Line 2 .* is damaged"),
+        (b'"setting"', b'"seting"', "Line 2 .* no value for 'setting'"),
         (b'"drift"', b'"draft"', "Line 1 .* is damaged"),
         (b'{"y"', b'{"z"', "Line 2 .* no value for 'y'"),
     ],

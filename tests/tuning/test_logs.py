@@ -47,6 +47,14 @@ def test_a_messy_log_with_the_newest_row_first_gives_the_same(expected):
     assert read_log("messy.csv", TOML).ask() == pytest.approx(expected)
 
 
+def test_a_date_column_orders_the_times_and_a_failed_column_counts():
+    rows = "2026-03-02,09:00,3,3,\n2026-03-01,14:00,1,5,no\n2026-03-01,15:00,2,4,TRUE\n"
+    Path("log.csv").write_text(f"Date,Time,a,y,Failed\n{rows}")
+    Path("v.toml").write_text("maximize='y'\nvariables={a=[0,5]}")
+    table = read_log("log.csv", "v.toml").history
+    assert (table["a"].tolist(), table["failed"].tolist()) == ([1, 2, 3], [False, True, False])
+
+
 def test_a_log_of_only_a_header_gives_the_start():
     Path("new.csv").write_text("q1,q2,steerer,size,loss\n")
     assert read_log("new.csv", TOML).ask() == tomllib.loads(TOML.read_text())["start"]
@@ -73,7 +81,7 @@ def test_an_exported_table_and_a_live_journal_give_the_tuner_s_suggestion(drift)
         ("a,y\n1,2", "minimize='y'\ntime='clock'", "no column 'clock'"),
         ("a,y\n1,2", "", "'v.toml': Exactly one of"),
         ("a,y\n1,2\n,3", "minimize='y'", "'log.csv', line 3: 'a' in the setting must be finite"),
-        ("a,y,time\n1,2,0\n1,3,", "minimize='y'", "line 3: time must be finite"),
+        ("a,y,time\n1,2,0\n1,3,", "minimize='y'", "line 3: '' .* is no time"),
         ("a,y,y_var\n1,2,-1", "minimize='y'", "line 2: The variance 'y_var'"),
         ("a,y\n" + "1,2\n" * 20_001, "minimize='y'", "limit is 20,000 readings"),
     ],
@@ -106,7 +114,7 @@ def test_the_report_is_whole_and_names_stay_text():
     names = ["=A1", "a,b", r"$\x$", "µ", "<script>"]
     result = Tuner(dict.fromkeys(names, (0, 1)), minimize="$y_$<b>", constraints={"<i>": (0, 1)})
     for count in range(6):
-        result.tell(result.ask(), {"$y_$<b>": count % 4 or None, "<i>": 0.5}, error="<u>")
+        result.tell(result.ask(), {"$y_$<b>": count % 4 or None, "<i>": 0.5, "note": "<u>"})
     result.report("page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     assert not re.search("<(script|b|i|u)>|://|href=", page)

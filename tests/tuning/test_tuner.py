@@ -69,12 +69,18 @@ def test_a_pair_that_cannot_be_reached_is_given_up():
     assert result.ask() != second
 
 
-def test_a_drift_alone_is_no_gain():
-    def flat(setting, count):
-        return reading(MIDDLE, count, drift=0.5)
+@pytest.mark.parametrize("drift", [0, 0.5])
+def test_noise_and_drift_alone_are_no_gain(drift):
+    def advice(seed):
+        def flat(setting, count):
+            return reading(MIDDLE, count + 100 * seed, drift) + np.random.default_rng(
+                [seed, count]
+            ).normal(0, 0.1)
 
-    advice = [played(30, flat, seed=seed, max_step=STEPS).recommend() for seed in range(6)]
-    assert sum(abs(best.gain) <= 2 * best.gain_std for best in advice) >= 5
+        variables, steps = dict.fromkeys("abcd", (0, 1)), dict.fromkeys("abcd", 0.15)
+        return played(30, flat, variables=variables, seed=seed, max_step=steps).recommend()
+
+    assert sum(abs(best.gain) <= 2 * best.gain_std for best in map(advice, range(8))) >= 7
 
 
 def test_the_estimated_drift_is_the_true_one():

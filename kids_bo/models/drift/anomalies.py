@@ -46,17 +46,20 @@ def screened(model: DriftGP, false_outlier: float = FALSE_OUTLIER) -> Series:
         if jump:
             y, stretch = y - shifted * (column @ y / weight), stretch + shifted
         else:
-            y, kept = y * ~shifted, kept & ~shifted
+            # Of two readings with a zero of their own, either may be the wrong one.
+            fellows = kept & (stretch == stretch[row])
+            wrong = fellows if fellows.sum() == 2 else shifted
+            y, kept = y * ~wrong, kept & ~wrong
     return series
 
 
 def _confirmed_peak(X: Tensor, y: Tensor) -> float:
-    """Return the height of a narrow peak or dip that was read twice in a row, and left again.
+    """Return the height of a narrow peak or dip that was read, left and read again.
 
     Such a peak is real, and until the model has taken it in, nothing of its size is an anomaly.
     """
-    before, first, second, after = y.unfold(0, 4, 1).T if len(y) > 3 else y.new_zeros(4, 0)
-    height = torch.stack([first - before, second - after, first]).abs().amin(dim=0)
-    same_place = (X[2:-1] - X[1:-2]).abs().amax(dim=-1) < 0.01
+    before, first, between, second = y.unfold(0, 4, 1).T if len(y) > 3 else y.new_zeros(4, 0)
+    height = torch.stack([first - before, first - between, first]).abs().amin(dim=0)
+    same_place = (X[3:] - X[1:-2]).abs().amax(dim=-1) < 0.01
     confirmed = same_place & ((first - second).abs() < 0.2 * height) & (height > 3)
     return max(height[confirmed].tolist(), default=0.0)

@@ -1,6 +1,5 @@
 """Keeps a model up to date as readings arrive."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
@@ -27,14 +26,13 @@ class Learner:
     So the model depends on the readings alone, and not on when it was asked for.
 
     Args:
-        screens: Whether to look for outliers and jumps.
-        least_scale: Maps the readings to a floor for their standard unit.
+        screens: Whether to set outliers aside, and to look for jumps.
+        limits: For a constrained reading. A wild one may be a true violation, so it is kept, and
+            only clipped to a size that the model can take.
     """
 
-    def __init__(
-        self, screens: bool = True, least_scale: Callable[[Tensor], float] | None = None
-    ) -> None:
-        self._screens, self._least_scale = screens, least_scale
+    def __init__(self, screens: bool = False, limits: tuple[float, float] | None = None) -> None:
+        self._screens, self._limits = screens, limits
         self._fit: Fit | None = None
         self._due = 1
 
@@ -42,17 +40,26 @@ class Learner:
         """Return the model of a series, which must extend those that came before."""
         while self._due <= int(series.source.max()) + 1:
             known = series.select(series.source < self._due)
-            fit = self._refit(condensed(known, FITTED_ROWS)) if len(known.y) else self._fit
+            fit = self._refit(self._prepared(known, FITTED_ROWS)) if len(known.y) else self._fit
             self._fit, self._due = (
                 fit,
                 self._due + max(1, self._due // (16 if self._due < 128 else 8)),
             )
-        series = condensed(series, ROWS)
+        series = self._prepared(series, ROWS)
         model = DriftGP(series, self._fit or self._refit(series))
         if not self._screens or (clean := screened(model)) is series:
             return Learned(model, [])
         outliers = set(series.source.tolist()) - set(clean.source.tolist())
         return Learned(DriftGP(clean, model.fit), sorted(outliers))
+
+    def _prepared(self, series: Series, most: int) -> Series:
+        if self._limits is not None:
+            (lower, upper), room = self._limits, _room(series.y, *self._limits)
+            middle = min(max(float(series.y.median()), lower), upper)
+            y = series.y.clamp(lower - 2 * room, upper + 2 * room)
+            y = y.clamp(middle - 10 * room, middle + 10 * room)
+            series = series._replace(y=y if room else series.y)
+        return condensed(series, most)
 
     def _refit(self, series: Series) -> Fit:
         fit = self._fit or Fit.initial(series.X.shape[-1], self._scale(series))
@@ -62,7 +69,13 @@ class Learner:
         return improved(DriftGP(series, fit), NEWTON_STEPS).fit if series.spread() else fit
 
     def _scale(self, series: Series) -> float:
-        least = 0.0 if self._least_scale is None else self._least_scale(series.y)
+        # Until readings vary, we expect them to by a part of their distance from the limits.
+        least = 0.0 if self._limits is None else 0.3 * _room(series.y, *self._limits)
         noise_std = float(series.noise_var.nanmedian().nan_to_num().sqrt())
         # Equal readings have no spread, so the next best hint at their scale must serve.
         return max(series.spread(), least, noise_std) or float(series.y.abs().max()) or 1.0
+
+
+def _room(y: Tensor, lower: float, upper: float) -> float:
+    """Return how far from the nearer limit the readings go, without the farthest tenth."""
+    return float((y - lower).abs().minimum((y - upper).abs()).quantile(0.9, interpolation="lower"))

@@ -48,6 +48,7 @@ class Hyperparameters(NamedTuple):
 
 
 @cache
+@torch.inference_mode(False)
 def prior(d: int) -> tuple[Tensor, Tensor]:
     """Return the means and deviations of the scalars' logs, followed by those of a `d x d` matrix.
 

@@ -127,13 +127,13 @@ def smooth(n):
 def test_outliers_are_found_wherever_they_come(size, rows):
     X, y = smooth(40)
     y[rows] += size
-    assert Learner().learn(series_of(X, y)).outliers == rows
+    assert Learner(screens=True).learn(series_of(X, y)).outliers == rows
 
 
 def test_a_jump_starts_a_new_stretch_and_is_measured():
     X, y = smooth(60)
     y[35:] += 30
-    model, outliers = Learner().learn(series_of(X, y))
+    model, outliers = Learner(screens=True).learn(series_of(X, y))
     assert not outliers
     assert model.series.stretch.tolist() == [0] * 35 + [1] * 25
     assert_close(model.drift()[0], 30.0 * model.series.stretch, atol=0.1, rtol=0)
@@ -141,8 +141,8 @@ def test_a_jump_starts_a_new_stretch_and_is_measured():
 
 def test_a_reading_that_repeats_is_no_outlier():
     X, y = smooth(40)
-    X[-2], y[-3:-1] = X[-3], 500.0
-    assert not Learner().learn(series_of(X, y)).outliers
+    X[-1], y[-3::2] = X[-3], 500.0
+    assert not Learner(screens=True).learn(series_of(X, y)).outliers
 
 
 def test_clean_readings_pass_the_screen():
@@ -152,10 +152,10 @@ def test_clean_readings_pass_the_screen():
 
 def test_the_model_does_not_depend_on_when_it_was_asked_for():
     series = series_of(*smooth(45))._replace(t=torch.rand(45).mul(5).exp().cumsum(0))
-    eager = Learner()
+    eager = Learner(screens=True)
     for count in range(1, 46):
         model = eager.learn(series.select(series.source < count)).model
-    assert torch.equal(model.coefficients, Learner().learn(series).model.coefficients)
+    assert torch.equal(model.coefficients, Learner(screens=True).learn(series).model.coefficients)
 
 
 def test_repeats_merge_into_their_means_without_the_wild_ones():
