@@ -40,6 +40,8 @@ class Recommendation:
 def recommendation(
     space: Space, beliefs: Beliefs, model: DriftGP, reference: Setting, generator: Generator
 ) -> Recommendation:
+    # A setting that has been read can be read, whatever failed around it.
+    beliefs = beliefs._replace(failures=None)
     for caution in CAUTIONS:
         search = Search(beliefs, model, space.box(), caution, generator)
         found = search.allowed(search.best_visited())

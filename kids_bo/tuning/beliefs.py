@@ -14,23 +14,24 @@ from kids_bo.models.drift.series import Series
 from kids_bo.tuning.readings import Reading
 from kids_bo.tuning.task import Task
 
-# By how much a setting's rate of failure may exceed the lowest rate seen. Failures may pass, so
-# this grows with the readings since the last one, and more slowly the more there have been.
-EXTRA_FAILURES, FORGIVENESS = 0.1, 0.1
+# A setting may fail a little more often than those that were read. Failures may pass, so the
+# allowance grows with the readings since the last one, and more slowly the more there have been.
+FAILURE_FACTOR, EXTRA_FAILURES, FORGIVENESS = 1.3, 0.05, 0.2
+# Some failures are down to chance, so no single one settles the matter.
+CHANCE_VAR = 0.1
 
 
 class Limit(NamedTuple):
     model: DriftGP
     lower: float
     upper: float
-    caution: float = 1.0
 
     def slack(self, X: Tensor, deviations: float) -> Tensor:
         """Return how far inside the limits the next reading is, less some standard deviations."""
         readings, variance = self.model.readings(self.model.at(X))
         mean = self.model.physical(readings.mean)
         inside = (mean - self.lower).minimum(self.upper - mean) / self.model.fit.scale
-        return inside / variance.sqrt().clamp_min(1e-9) - self.caution * deviations
+        return inside / variance.sqrt().clamp_min(1e-9) - deviations
 
 
 class Beliefs(NamedTuple):
@@ -38,11 +39,13 @@ class Beliefs(NamedTuple):
     outliers: list[int]
     suspect: bool  # Whether the last reading but one is too good to believe.
     limits: list[Limit]
+    failures: Limit | None
     trouble: Tensor  # The points at which a reading failed, or was wildly bad.
 
     def margin(self, X: Tensor, deviations: float) -> Tensor:
         """Return `k` margins, which are positive where all limits hold by so many deviations."""
         slacks = [limit.slack(X, deviations) for limit in self.limits]
+        slacks += [self.failures.slack(X, 0)] if self.failures else []
         return torch.stack([X.new_full(X.shape[:1], math.inf), *slacks]).amin(dim=0)
 
 
@@ -70,18 +73,21 @@ class Learners:
                 # A cliff looks like an outlier, so its place is avoided like that of a failure.
                 troubled[row] |= not good
                 suspect |= good and row == len(readings) - 2
-        if troubled.any():
-            limits.append(self._failure_limit(plain, troubled))
-        return Beliefs(objective, outliers, suspect, limits, blank.X[troubled[blank.source]])
+        failures = self._failure_limit(plain, troubled) if troubled.any() else None
+        return Beliefs(
+            objective, outliers, suspect, limits, failures, blank.X[troubled[blank.source]]
+        )
 
     def _failure_limit(self, plain: Series, troubled: Tensor) -> Limit:
         """Regress on the failures. The fit finds out whether they depend on the setting at all."""
-        series = plain._replace(y=troubled.double()[plain.source], t=None)
+        y = troubled.double()[plain.source]
+        series = plain._replace(y=y, noise_var=torch.full_like(y, CHANCE_VAR), t=None)
         model = self._failures.learn(series).model
         rates = model.physical(model.readings(model.at(model.series.X))[0].mean)
+        usual = float(rates[model.series.y < 1].mean().nan_to_num().clamp_min(0))
         since = len(troubled) - 1 - int(troubled.nonzero().max())
         extra = EXTRA_FAILURES + FORGIVENESS * since / int(troubled.sum())
-        return Limit(model, -math.inf, min(max(float(rates.min()), 0), 0.6) + extra, 0.2)
+        return Limit(model, -math.inf, FAILURE_FACTOR * usual + extra)
 
 
 def _blank_series(task: Task, readings: Sequence[Reading]) -> Series:
