@@ -25,11 +25,11 @@ def screened(model: DriftGP, false_outlier: float = FALSE_OUTLIER) -> Series:
     kept, stretch = torch.ones(n, dtype=torch.bool), series.stretch
     freedom = int((stretch.diff() == 0).sum()) - 1
     peak = _confirmed_peak(series.X, y)
+    later = None if series.t is None else precision.flip(0, 1).cumsum_(0).cumsum_(1).diagonal()
     for found in range(min(n // 4 + 1, freedom)):
         alpha = precision @ y
         gains = [alpha.square() / (precision.diagonal() + 1e-8)]
-        if series.t is not None:
-            later = precision.flip(0, 1).cumsum(0).cumsum(1).diagonal()
+        if later is not None:
             inner = (rows > 1) & (rows < n - 1)
             gains.append((alpha.flip(0).cumsum(0).square() / (later + 1e-8)).flip(0) * inner)
         jump, row = divmod(int(torch.cat(gains).argmax()), n)
@@ -42,7 +42,8 @@ def screened(model: DriftGP, false_outlier: float = FALSE_OUTLIER) -> Series:
         weight = column[shifted].sum()
         if gain <= max(rest * critical**2, weight * (2 * peak) ** 2):
             return series._replace(stretch=stretch).select(kept) if found else series
-        precision = precision - column[:, None] * column / weight
+        precision = precision.addr(column, column / -weight)
+        later = None if later is None else later - column.flip(0).cumsum(0).square() / weight
         if jump:
             y, stretch = y - shifted * (column @ y / weight), stretch + shifted
         else:
