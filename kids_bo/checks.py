@@ -117,6 +117,13 @@ def number(name: str, value: Any, least: float = 0.0, *, strict: bool = False) -
     raise InputError(f"{name} must be a finite number {span} {least:g}, but got {value!r}.")
 
 
+def probability(name: str, value: Any) -> float:
+    """Return `value` as a `float` above 0 and at most 1."""
+    if (result := number(name, value, strict=True)) > 1:
+        raise InputError(f"{name} must be a probability, but got {value!r}. Pass at most 1.")
+    return result
+
+
 def seed(value: Any) -> int:
     """Return `value` as a seed. `None` draws one from torch's global generator."""
     if value is None:
@@ -141,7 +148,8 @@ def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
         ) from error
     if shapes:
         shaped(name, result, *shapes)
-    refuse(name, result, ~result.isfinite(), "be finite")
+    if not math.isfinite(result.sum().item()):
+        refuse(name, result, ~result.isfinite(), "be finite")
     return result
 
 
@@ -156,6 +164,10 @@ def indices(
     name: str, value: Any, size: int, *shapes: tuple[int | str, ...], least: int = 0
 ) -> Tensor:
     """Return `value` as a long tensor of indices below `size`."""
+    if isinstance(value, Tensor) and value.dtype == torch.long and value.shape in shapes:
+        kept = value.clamp(least, size - 1)
+        if kept.equal(value):
+            return kept
     result = tensor(name, value, *shapes)
     wrong = result != result.round().clamp(least, size - 1)
     refuse(name, result, wrong, f"be integers from {least} to {size - 1}")
@@ -181,7 +193,7 @@ def shaped(
     name: str, value: Tensor, *shapes: tuple[int | str, ...], remedy: str = "Reshape it."
 ) -> None:
     """Raise unless `value` has one of `shapes`, written as for `tensor`."""
-    if not any(_fits(tuple(value.shape), shape) for shape in shapes):
+    if value.shape not in shapes and not any(_fits(tuple(value.shape), shape) for shape in shapes):
         raise InputError(
             f"{name} must have shape {' or '.join(map(_spell, shapes))}, "
             f"but has shape {_spell(tuple(value.shape))}. {remedy}"

@@ -40,15 +40,33 @@ def compare(
     runs: Annotated[int | None, Option(help="Independent runs. Default: as listed.")] = None,
     seed: Annotated[int, Option(help="Fixes the instances, the noise and the policies.")] = 0,
     out: Annotated[Path, Option(help="Folder for results.csv and regret.png.")] = Path("results"),
+    log_time: Annotated[bool, Option(help="Plot against log time, with the lower bound.")] = False,
 ) -> None:
     """Play policies on the same instances and noise, and report their regret."""
     from kids_bo import experiments
 
     with _refusals():
         results = experiments.compare(
-            problem, policies, rounds=rounds, runs=runs, seed=seed, out=out
+            problem, policies, rounds=rounds, runs=runs, seed=seed, out=out, log_time=log_time
         )
     echo(f"{results}\nWrote results.csv and regret.png to {out}")
+
+
+@app.command()
+def reproduce(
+    figure: Annotated[str, Argument(help="3.1, 3.2, 5.2 to 5.8, 6.2, or 8.2 to 8.4.")],
+    full: Annotated[bool, Option(help="Use the thesis's size, which can take hours.")] = False,
+    rounds: Annotated[int | None, Option(help="Replaces the size's rounds.")] = None,
+    runs: Annotated[int | None, Option(help="Replaces the size's runs.")] = None,
+    seed: Annotated[int, Option(help="Fixes the instances, the noise and the policies.")] = 0,
+    out: Annotated[Path, Option(help="Folder for the picture and its table.")] = Path("results"),
+) -> None:
+    """Redraw a figure of Kirschner's thesis on information-directed sampling."""
+    from kids_bo import experiments
+
+    with _refusals():
+        experiments.reproduce(figure, full=full, rounds=rounds, runs=runs, seed=seed, out=out)
+    echo(f"Wrote figure-{figure}.png and figure-{figure}.csv to {out}")
 
 
 @app.command()

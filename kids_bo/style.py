@@ -3,8 +3,19 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart,
+# and two more.
+COLOURS = [
+    "#0072B2",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#999999",
+    "#882255",
+]
 
 
 def figure(panels: int = 1) -> tuple[Figure, list[Axes]]:

@@ -1,19 +1,19 @@
 """The named problems, each with the policies that can play it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
 
 from kids_bo.acquisitions import GradientIDS, KernelizedIDS, QuadratureIDS
 from kids_bo.experiments import suggestions
 from kids_bo.experiments.adapters import SuggestionPolicy, TunerPolicy
-from kids_bo.experiments.loop import Policy
+from kids_bo.experiments.entry import Entry, Player, on_game
+from kids_bo.experiments.linear import LINEAR_PROBLEMS
 from kids_bo.experiments.suggestions import Fit, by_ei, by_ids, by_ucb
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
-from kids_bo.problems.base import Problem
 from kids_bo.problems.beamline import Beamline
 from kids_bo.problems.biases import Bias, Calibration, Drift
 from kids_bo.problems.camelback import camelback
@@ -21,26 +21,6 @@ from kids_bo.problems.functions import FunctionProblem
 from kids_bo.problems.laser import ContinuousLaser, laser
 from kids_bo.problems.peaks import Peaks
 from kids_bo.problems.quadrature import Quadrature
-
-# From a problem and a seed to a policy that is told only what a learner may know.
-Player = Callable[[Any, int], Policy]
-
-
-class Entry(NamedTuple):
-    """`problem` takes the number of runs and a seed. `ids` is the variant that we recommend."""
-
-    summary: str
-    problem: Callable[[int, int], Problem]
-    policies: Mapping[str, Player]
-    rounds: int = 1000
-    runs: int = 20
-
-
-def on_game(policy: Callable[..., Policy], drift: bool = False, **options: Any) -> Player:
-    """Let a policy play the problem's game, with a model of the bias if `drift` is set."""
-    return lambda problem, seed: policy(
-        problem.game.with_drift() if drift else problem.game, problem.runs, seed, **options
-    )
 
 
 def on_box(
@@ -151,6 +131,7 @@ PROBLEMS = {
     "branin": function_entry(Branin(noise_std=1.0)),
     "hartmann3": function_entry(Hartmann(3, noise_std=0.3)),
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),
+    **LINEAR_PROBLEMS,
 }
 
 

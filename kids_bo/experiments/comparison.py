@@ -8,7 +8,8 @@ from botorch.test_functions import SyntheticTestFunction
 from tqdm import tqdm
 
 from kids_bo import checks
-from kids_bo.experiments.catalogue import PROBLEMS, Entry, function_entry
+from kids_bo.experiments.catalogue import PROBLEMS, function_entry
+from kids_bo.experiments.entry import Entry
 from kids_bo.experiments.loop import Policy, play
 from kids_bo.experiments.results import Results, writable_folder
 from kids_bo.problems.base import Problem
@@ -25,6 +26,7 @@ def compare(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     progress: bool = True,
+    log_time: bool = False,
 ) -> Results:
     """Play each policy on the same instances and noise, and return their regrets.
 
@@ -36,6 +38,7 @@ def compare(
         seed: With `runs`, it fixes each policy's result, whichever others are listed.
         out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
         progress: Whether to show a progress bar on standard error.
+        log_time: Whether the saved plot has a log time axis, as for `Results.plot`.
     """
     if isinstance(problem, SyntheticTestFunction):
         name, entry = type(problem).__name__, function_entry(problem)
@@ -63,7 +66,7 @@ def compare(
     folder = None if out is None else writable_folder(out)
     results = run_entry(name, entry, seed, progress)
     if folder is not None:
-        results.save(folder)
+        results.save(folder, log_time=log_time)
     return results
 
 
@@ -73,8 +76,9 @@ def run_entry(name: str, entry: Entry, seed: int, progress: bool) -> Results:
     with tqdm(total=len(entry.policies) * entry.rounds, unit="round", disable=not progress) as bar:
         for policy in entry.policies:
             bar.set_description(policy)
-            traces[policy] = play(*set_up(entry, policy, seed), entry.rounds, bar.update)
-    return Results(name, traces)
+            problem, player = set_up(entry, policy, seed)
+            traces[policy] = play(problem, player, entry.rounds, bar.update)
+    return Results(name, traces, problem.slope)
 
 
 def set_up(entry: Entry, policy: str, seed: int) -> tuple[Problem, Policy]:

@@ -26,12 +26,16 @@ class Trace(NamedTuple):
     seconds_per_round: float  # In the policy, for all runs together.
 
 
+def kept_rounds(rounds: int) -> set[int]:
+    spaced = np.concatenate([np.linspace(1, rounds, 200), np.geomspace(1, rounds, 50)])
+    return set(spaced.round().astype(int).tolist())
+
+
 def play(
     problem: Problem, policy: Policy, rounds: int, on_round: Callable[[], object] = lambda: None
 ) -> Trace:
     """Play, and keep the regret of a few hundred rounds, so that memory does not grow with time."""
-    spaced = np.concatenate([np.linspace(1, rounds, 200), np.geomspace(1, rounds, 50)])
-    kept = set(spaced.round().astype(int).tolist())
+    kept = kept_rounds(rounds)
     total, totals, seconds = torch.zeros(problem.runs, dtype=torch.float64), [], 0.0
     for round_ in range(1, rounds + 1):
         context = problem.context()

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from kids_bo import checks, style
 from kids_bo.experiments.loop import Trace
 
-TABLE, PLOT = "results.csv", "regret.png"
+FILES = "results.csv", "regret.png"
 
 
 class Results:
@@ -26,10 +27,13 @@ class Results:
             rounds they are thinned, and include the last.
         summary: For each policy, the mean final `regret`, its `standard_error`, and the policy's
             `seconds_per_round` for all runs together.
+        slope: The problem's `lower_bound`, if all runs share one linear game. Otherwise `None`.
     """
 
-    def __init__(self, problem: str, traces: Mapping[str, Trace]) -> None:
-        self.problem = problem
+    def __init__(
+        self, problem: str, traces: Mapping[str, Trace], slope: float | None = None
+    ) -> None:
+        self.problem, self.slope = problem, slope
         tables = {
             policy: pd.DataFrame(trace.regret.numpy(), columns=trace.rounds).stack()
             for policy, trace in traces.items()
@@ -47,49 +51,62 @@ class Results:
         text = table.rename_axis(None).to_string(float_format="{:.2f}".format, na_rep="-")
         return f"{self._title()}\n{text}"
 
-    def plot(self) -> Figure:
-        """Draw each policy's mean cumulative regret, in a band of two standard errors."""
+    def plot(self, *, log_time: bool = False) -> Figure:
+        """Draw each policy's mean cumulative regret, in a band of two standard errors.
+
+        With `log_time` the rounds are on a log axis, and a dashed line has the `slope`.
+        """
         figure, (axes,) = style.figure()
-        self.draw(axes)
+        self.draw(axes, log_time=log_time)
         return figure
 
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Axes, *, log_time: bool = False) -> None:
         """Draw the same on given axes."""
         for policy, table in self.regret.groupby("policy", sort=False):
             mean, error = (column for _, column in _mean_and_error(table, "round").items())
             (line,) = axes.plot(mean, label=f"{policy}: {mean.iloc[-1]:.4g}")
             band = mean - 2 * error, mean + 2 * error
             axes.fill_between(mean.index, *band, color=line.get_color(), alpha=0.2, linewidth=0)
-        axes.set(xlabel="Round", ylabel="Cumulative regret (mean ± 2 standard errors)")
-        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.set(xlabel="Round", ylabel="Cumulative regret ± 2 standard errors")
+        if log_time and self.slope is not None:
+            label = f"slope of the lower bound: {self.slope:.3g}"
+            axes.plot(mean.index, self.slope * np.log(mean.index), "--", color="grey", label=label)
+        axes.set(xscale="log" if log_time else "linear")
+        axes.set(xlim=(1 if log_time else 0, None), ylim=(0, None))
         axes.set_title(self._title(), parse_math=False)
         axes.legend(frameon=False)
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def save(self, folder: str | PathLike[str], *, log_time: bool = False) -> None:
         """Write `results.csv` and `regret.png`. Old files stay whole until both new ones are."""
-        with _staging(folder) as (folder, staging):
-            self.regret.to_csv(staging / TABLE, index=False)
-            self.plot().savefig(staging / PLOT)
-            for name in TABLE, PLOT:
-                os.replace(staging / name, folder / name)
+        save_both(self.regret, self.plot(log_time=log_time), folder, FILES)
 
     def _title(self) -> str:
         rounds, runs = self.regret["round"].max(), self.regret["run"].nunique()
         return f"{self.problem} (rounds: {rounds:,}; runs: {runs:,})"
 
 
-def writable_folder(folder: str | PathLike[str]) -> Path:
-    """Create a folder for results, and raise now if `Results.save` could not write there."""
-    with _staging(folder) as (folder, _):
+def save_both(
+    table: pd.DataFrame, plot: Figure, folder: str | PathLike[str], names: tuple[str, str]
+) -> None:
+    with _staging(folder, names) as (folder, staging):
+        table.to_csv(staging / names[0], index=False)
+        plot.savefig(staging / names[1])
+        for name in names:
+            os.replace(staging / name, folder / name)
+
+
+def writable_folder(folder: str | PathLike[str], names: tuple[str, str] = FILES) -> Path:
+    """Create a folder for results, and raise now if `save_both` could not write there."""
+    with _staging(folder, names) as (folder, _):
         return folder
 
 
 @contextmanager
-def _staging(folder: str | PathLike[str]) -> Iterator[tuple[Path, Path]]:
+def _staging(folder: str | PathLike[str], names: tuple[str, str]) -> Iterator[tuple[Path, Path]]:
     path = Path(folder).expanduser()
     try:
         path.mkdir(parents=True, exist_ok=True)
-        for name in TABLE, PLOT:
+        for name in names:
             if (path / name).is_dir():
                 raise IsADirectoryError(f"{name} is a folder")
         with TemporaryDirectory(prefix=".partial-", dir=path) as staging:

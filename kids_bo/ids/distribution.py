@@ -1,11 +1,13 @@
 """The distribution over actions that minimizes the information ratio."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Generator, Tensor
 
 from kids_bo import checks
 from kids_bo.ids.ratio import information_ratio, tradeoff
-from kids_bo.ids.sampling import TIE, argmax, pick
+from kids_bo.ids.sampling import argmax, pick, uniform
 
 METHODS = ("exact", "approximate", "deterministic")
 
@@ -46,35 +48,58 @@ def ids_distribution(
     return minimize_ratio(gaps, gains, method, exponent, generator).to(dtype)
 
 
+class Mixture(NamedTuple):
+    """Two actions, and the probability of the second."""
+
+    first: Tensor  # ...
+    second: Tensor  # ...
+    share: Tensor  # ... x 1
+
+    def probabilities(self, k: int) -> Tensor:
+        """Return the `... x k` distribution."""
+        result = self.share.new_zeros(*self.first.shape, k)
+        result = result.scatter(-1, self.first.unsqueeze(-1), 1 - self.share)
+        return result.scatter_add(-1, self.second.unsqueeze(-1), self.share)
+
+    def draw(self, generator: Generator | None) -> Tensor:
+        share = self.share.squeeze(-1)
+        return torch.where(uniform(share, generator) < share, self.second, self.first)
+
+
 def minimize_ratio(
     gaps: Tensor, gains: Tensor, method: str, exponent: float, generator: Generator | None
 ) -> Tensor:
     """Do the work of `ids_distribution`, for callers whose input needs no check."""
     # The minimizer ignores scale (Lemma 2.2), and at scale 1 powers stay in range.
-    gaps, gains = _rescaled(gaps), _rescaled(gains)
+    mixture = best_mixture(_rescaled(gaps), _rescaled(gains), method, exponent, generator)
+    return mixture.probabilities(gaps.shape[-1])
+
+
+def best_mixture(
+    gaps: Tensor, gains: Tensor, method: str, exponent: float, generator: Generator | None
+) -> Mixture:
+    """Return the same as two actions, for gaps and gains whose squares are in range."""
+    gaps = _rescaled(gaps) if exponent > 2 else gaps
     first = greedy_action(gaps, gains, generator)
     if method == "exact":
         first, second = _hull_edge(gaps, gains, first, argmax(gains, generator), exponent)
-    elif method == "approximate":
-        gap, gain = pick(gaps, first), pick(gains, first)
-        share = tradeoff(gap, gain, gaps, gains, exponent)
-        ratios = information_ratio(gap.lerp(gaps, share), gain.lerp(gains, share), exponent)
-        second = argmax(-ratios, generator)
-    else:
+    gap, gain = pick(gaps, first), pick(gains, first)
+    if method == "deterministic":
         best = argmax(-information_ratio(gaps, gains, exponent), generator)
-        settled = (pick(gaps, first) == 0) | (pick(gains, best) == 0)
-        first = second = torch.where(settled.squeeze(-1), first, best)
-    share = tradeoff(
-        pick(gaps, first), pick(gains, first), pick(gaps, second), pick(gains, second), exponent
-    )
-    distribution = torch.zeros_like(gaps).scatter(-1, first.unsqueeze(-1), 1 - share)
-    return distribution.scatter_add(-1, second.unsqueeze(-1), share)
+        settled = (gap == 0) | (pick(gains, best) == 0)
+        return Mixture(first, best, (~settled).to(gaps))
+    shares = tradeoff(gap, gain, gaps, gains, exponent)
+    if method == "approximate":
+        # An action that is no use in a mixture is scored alone, which spares us their ties.
+        tried = torch.threshold(shares, 0, 1)
+        ratios = information_ratio(gap.lerp(gaps, tried), gain.lerp(gains, tried), exponent)
+        second = argmax(ratios.neg_(), generator)
+    return Mixture(first, second, pick(shares, second))
 
 
 def greedy_action(gaps: Tensor, gains: Tensor, generator: Generator | None) -> Tensor:
     """Return the `...` indices of the most informative actions among those of least gap."""
-    least = gaps <= gaps.amin(dim=-1, keepdim=True) * (1 + TIE)
-    return argmax(torch.where(least, gains, -1.0), generator)
+    return argmax(-gaps, generator, then=gains)
 
 
 def _rescaled(values: Tensor) -> Tensor:

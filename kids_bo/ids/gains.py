@@ -37,9 +37,12 @@ def directed_gain(covariance: Tensor, noise_var: Tensor, cross: Tensor, variance
     Returns:
         `... x j` gains.
     """
-    explained = whiten(covariance, noise_var, cross).square().sum(dim=-2)
-    share = explained / torch.where(variance > 0, variance, torch.inf)
-    return -(-share.clamp_max(1 - torch.finfo(share.dtype).eps)).log1p() / 2
+    if covariance.shape[-1] == 1:
+        explained = cross.squeeze(-2).square() / (covariance.squeeze(-1).relu() + noise_var)
+    else:
+        explained = whiten(covariance, noise_var, cross).square().sum(dim=-2)
+    lost = explained / torch.threshold(variance, 0, torch.inf).neg()
+    return lost.clamp_min(torch.finfo(lost.dtype).eps - 1).log1p().mul(-0.5)
 
 
 def whiten(covariance: Tensor, noise_var: Tensor, columns: Tensor) -> Tensor:
@@ -55,7 +58,7 @@ def whiten(covariance: Tensor, noise_var: Tensor, columns: Tensor) -> Tensor:
         columns: `... x m x j`.
     """
     if covariance.shape[-1] == 1:
-        return columns * (covariance.clamp_min(0) + noise_var.unsqueeze(-1)).rsqrt()
+        return columns * (covariance.relu() + noise_var.unsqueeze(-1)).rsqrt()
     factor = _reading_factor(covariance, noise_var)
     return torch.linalg.solve_triangular(factor, columns, upper=False)
 

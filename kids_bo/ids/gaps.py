@@ -4,10 +4,17 @@ import torch
 from torch import Tensor
 
 
-def upper_bounds(mean: Tensor, variance: Tensor, beta: float) -> Tensor:
+def upper_bounds(mean: Tensor, variance: Tensor, beta: Tensor | float) -> Tensor:
     """Return `mean + sqrt(beta * variance)`, with a finite gradient where the variance is 0."""
+    if not variance.requires_grad:
+        return mean + (beta * variance).relu_().sqrt_()
     uncertain = variance > 0
     return mean + uncertain * (beta**0.5 * torch.where(uncertain, variance, 1.0).sqrt())
+
+
+def gaps_below(bounds: Tensor, rewards: Tensor) -> Tensor:
+    """Return how far `... x k` rewards lie below the largest of `... x k` upper bounds."""
+    return bounds.amax(dim=-1, keepdim=True) - rewards
 
 
 def relaxed_gaps(mean: Tensor, difference_variance: Tensor, beta: float) -> Tensor:
@@ -21,4 +28,4 @@ def relaxed_gaps(mean: Tensor, difference_variance: Tensor, beta: float) -> Tens
     Returns:
         `... x k` gaps.
     """
-    return upper_bounds(mean, difference_variance, beta).amax(dim=-1, keepdim=True) - mean
+    return gaps_below(upper_bounds(mean, difference_variance, beta), mean)

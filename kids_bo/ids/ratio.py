@@ -10,7 +10,7 @@ def information_ratio(gaps: Tensor, gains: Tensor, exponent: float = 2.0) -> Ten
     For a distribution, pass its expected gap and gain. A gap of 0 has the ratio 0, whatever its
     gain; any other gap with a gain of 0 has an infinite ratio.
     """
-    return torch.where(gaps > 0, gaps**exponent / gains, 0.0)
+    return (gaps**exponent / gains).nan_to_num(0, torch.inf)
 
 
 def log_ratio(gaps: Tensor, gains: Tensor) -> Tensor:
@@ -26,7 +26,9 @@ def tradeoff(
     This is Lemma 2.5 of Kirschner (2021), for any exponent above 1. It needs `gap <= other_gap`.
     The arguments broadcast.
     """
-    extra_gap, extra_gain = other_gap - gap, other_gain - gain
-    stationary = (gap / extra_gap - exponent * gain / extra_gain) / (exponent - 1)
-    probability = torch.where(extra_gap > 0, stationary.clamp(0, 1), 1.0)
-    return torch.where(extra_gain > 0, probability, 0.0)
+    extra_gap, extra_gain = (other_gap - gap).relu_(), (other_gain - gain).relu_()
+    stationary = (gap / extra_gap.mul_(exponent - 1)).addcdiv(
+        gain, extra_gain, value=exponent / (1 - exponent)
+    )
+    # NaN comes from an other action that teaches no more, or a first one that costs nothing.
+    return stationary.clamp_(0, 1).nan_to_num_(0)

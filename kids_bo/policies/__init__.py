@@ -1,7 +1,30 @@
 """Ask-and-tell learners on games with finitely many actions, batched over independent runs."""
 
+from kids_bo.policies.asymptotic import AsymptoticIDS
+from kids_bo.policies.bayesian import BayesianIDS, ThompsonSampling
+from kids_bo.policies.centred import BOSE, SemiTS
 from kids_bo.policies.dueling import OnePointIDS, TwoPointIDS
 from kids_bo.policies.ids import IDS
+from kids_bo.policies.maxinp import MaxInP
 from kids_bo.policies.optimistic import EI, UCB
+from kids_bo.policies.snapshot import Snapshot
+from kids_bo.policies.solid import SOLID
+from kids_bo.policies.sweeping import GCB, PEGE
 
-__all__ = ["EI", "IDS", "UCB", "OnePointIDS", "TwoPointIDS"]
+__all__ = [
+    "BOSE",
+    "EI",
+    "GCB",
+    "IDS",
+    "PEGE",
+    "SOLID",
+    "UCB",
+    "AsymptoticIDS",
+    "BayesianIDS",
+    "MaxInP",
+    "OnePointIDS",
+    "SemiTS",
+    "Snapshot",
+    "ThompsonSampling",
+    "TwoPointIDS",
+]

@@ -1,22 +1,15 @@
 """What all policies on a linear game share: the checks, the estimator and the radius."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.games import LinearGame
+from kids_bo.games.linear import LinearGame, checked_game
+from kids_bo.ids.distribution import METHODS, Mixture, best_mixture
 from kids_bo.policies.estimator import LinearEstimator
-
-Beta = float | Callable[[int], float]
-
-
-def practical_beta(round_: int) -> float:
-    """Return 4 for 3,000 rounds and then grow like `log t`, lest a long run lock onto a mistake."""
-    return 4 * max(1.0, math.log(round_, 3000))
+from kids_bo.policies.radius import Beta, Radius, Schedule
 
 
 class LinearPolicy(ABC):
@@ -29,12 +22,7 @@ class LinearPolicy(ABC):
     """
 
     def __init__(self, game: LinearGame, runs: int = 1, seed: int | None = None) -> None:
-        if not isinstance(game, LinearGame):
-            raise checks.InputError(
-                f"game must be a LinearGame, but got a {type(game).__name__}. "
-                "Wrap the features in LinearGame(features)."
-            )
-        self.game = game
+        self.game = checked_game(game)
         self.runs = checks.integer("runs", runs, 1)
         for own in (*game.features.shape[:-2], *game.feedback.shape[:-3]):
             if own != self.runs:
@@ -48,11 +36,14 @@ class LinearPolicy(ABC):
     @property
     def estimated_rewards(self) -> Tensor:
         """`runs x k` estimates of each action's reward."""
-        return self._estimator.rewards()
+        return self._estimator.rewards.clone()
 
-    @abstractmethod
     def ask(self) -> Tensor:
         """Return the next action of each run, as a long tensor of shape `(runs,)`."""
+        # A round is many small operations, a fifth of whose time is autograd's bookkeeping.
+        with torch.inference_mode():
+            actions = self._choose()
+        return actions.clone()
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
         """Learn from one round. Refused input leaves the policy unchanged.
@@ -62,34 +53,84 @@ class LinearPolicy(ABC):
             observations: `(runs, m)` readings, or `(runs,)` if `m` is 1.
         """
         k, m, _ = self.game.feedback.shape[-3:]
-        actions = checks.indices("actions", actions, k, (self.runs,))
         shapes = [(self.runs, m), (self.runs,)] if m == 1 else [(self.runs, m)]
-        observations = checks.tensor("observations", observations, *shapes).detach()
         device = self.game.features.device
-        self._learn(actions.to(device), observations.to(device).reshape(self.runs, m))
+        with torch.inference_mode():
+            actions = checks.indices("actions", actions, k, (self.runs,)).to(device)
+            observations = checks.tensor("observations", observations, *shapes).to(device)
+            self._learn(actions, observations.detach().reshape(self.runs, m))
         self._round += 1
 
+    @abstractmethod
+    def _choose(self) -> Tensor: ...
+
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
-        estimator = self._estimator
-        noise_var = estimator.noise_var[actions].unsqueeze(-1)
-        estimator.update(estimator.feedback_of(actions), observations, noise_var)
+        self._estimator.learn(actions, observations)
+
+    def _normal(self, *shape: int) -> Tensor:
+        """Draw `shape x d` standard normal numbers."""
+        like = self._estimator.mean
+        return like.new_empty(*shape, like.shape[-1]).normal_(generator=self._generator)
+
+    def _cannot_play(self, need: str, fact: str) -> checks.InputError:
+        return checks.InputError(
+            f"{type(self).__name__} needs {need}, but this one {fact}. IDS, AsymptoticIDS, "
+            "BayesianIDS, GCB and PEGE can play any linear game."
+        )
+
+    def _require_bandit(self) -> None:
+        if not self.game.is_bandit:
+            raise self._cannot_play("a game whose readings are its rewards", "has feedback maps")
+
+    def _require_asked(self, actions: Tensor, asked: Tensor | None, reason: str) -> None:
+        if asked is None or not torch.equal(actions, asked):
+            raise checks.InputError(
+                f"actions must be those that ask() has just returned, since {reason}. Call ask() "
+                "and play its actions, or use IDS or TwoPointIDS, which learn from any."
+            )
 
 
 class ConfidencePolicy(LinearPolicy):
-    """A policy with a confidence radius.
-
-    Args:
-        beta: The squared radius, or a function from the round (counted from 1) to it. The default
-            is 4, and grows like `log t` after 3,000 rounds.
-    """
+    """A policy with a confidence radius."""
 
     def __init__(
-        self, game: LinearGame, runs: int = 1, seed: int | None = None, *, beta: Beta | None = None
+        self,
+        game: LinearGame,
+        runs: int = 1,
+        seed: int | None = None,
+        *,
+        beta: Beta | None = None,
+        delta: Schedule | None = None,
     ) -> None:
         super().__init__(game, runs, seed)
-        self._schedule = practical_beta if beta is None else beta
-        self._beta()
+        self._radius = Radius("practical" if beta is None else beta, delta, self._estimator)
 
-    def _beta(self) -> float:
-        beta = self._schedule
-        return checks.number("beta", beta(self._round) if callable(beta) else beta)
+    def _beta(self) -> Tensor | float:
+        return self._radius.at(self._round)
+
+
+class RatioPolicy(LinearPolicy):
+    """A policy that draws from the distribution of least information ratio, and shows its work."""
+
+    _scores: tuple[Tensor, Tensor] | None = None
+    _mixture: Mixture | None = None
+
+    @property
+    def gaps(self) -> Tensor | None:
+        return None if self._scores is None else self._scores[0].clone()
+
+    @property
+    def gains(self) -> Tensor | None:
+        return None if self._scores is None else self._scores[1].clone()
+
+    @property
+    def distribution(self) -> Tensor | None:
+        return None if self._mixture is None else self._mixture.probabilities(self.game.num_actions)
+
+    def _set_rule(self, method: str, exponent: float = 2.0) -> None:
+        self._rule = checks.one_of("method", method, METHODS), exponent
+
+    def _draw(self, gaps: Tensor, gains: Tensor) -> Tensor:
+        self._scores = gaps, gains
+        self._mixture = best_mixture(gaps, gains, *self._rule, self._generator)
+        return self._mixture.draw(self._generator)

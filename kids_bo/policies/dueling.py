@@ -10,6 +10,7 @@ from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import draw, pick
 from kids_bo.policies.ids import IDS
+from kids_bo.policies.snapshot import DuelSnapshot
 
 
 class _Reduction(IDS):
@@ -20,11 +21,7 @@ class _Reduction(IDS):
 
     def __init__(self, game: LinearGame, runs: int, seed: int | None, **options: Any) -> None:
         super().__init__(game, runs, seed, **options)
-        if not game.is_bandit:
-            raise checks.InputError(
-                f"{type(self).__name__} needs a game whose readings are its rewards, but this one "
-                "has feedback maps. Pass feedback=None, or play it with IDS(game.with_drift())."
-            )
+        self._require_bandit()
         self._duel: Tensor | None = None
 
     @abstractmethod
@@ -33,7 +30,11 @@ class _Reduction(IDS):
 
     def _current_duel(self) -> Tensor:
         if self._duel is None:
-            duel = torch.stack(self._decide(), dim=-1)
+            now = DuelSnapshot(self._estimator, self._beta(), self._generator)
+            noise_var, gaps = self._estimator.noise_var, self._gap(now)
+            now.duel_noise = self._duel_noise(noise_var, noise_var[now.greedy].unsqueeze(-1))
+            challenger = self._draw(gaps + pick(gaps, now.greedy), self._gain(now))
+            duel = torch.stack([now.greedy, challenger], dim=-1)
             swap = draw(torch.ones_like(duel), self._generator).bool().unsqueeze(-1)
             self._duel = torch.where(swap, duel.flip(-1), duel)
         return self._duel
@@ -44,18 +45,6 @@ class _Reduction(IDS):
         maps = estimator.features_of(first) - estimator.features_of(second)
         estimator.update(maps, difference, noise_var.unsqueeze(-1))
         self._duel = None
-
-    def _action_gaps(self, gaps: Tensor, greedy: Tensor) -> Tensor:
-        return gaps + pick(gaps, greedy)
-
-    def _feedback(self, greedy: Tensor, difference_variance: Tensor) -> tuple[Tensor, Tensor]:
-        noise_var = self._estimator.noise_var
-        noise_var = self._duel_noise(noise_var, noise_var[greedy].unsqueeze(-1))
-        return difference_variance[..., None, None], noise_var.unsqueeze(-1)
-
-    def _feedback_cross(self, greedy: Tensor, target: Tensor) -> Tensor:
-        cross = self._estimator.reward_cross(target)
-        return (cross - pick(cross, greedy))[..., None, None]
 
 
 class TwoPointIDS(_Reduction):
@@ -69,7 +58,7 @@ class TwoPointIDS(_Reduction):
         seed: Seeds the policy's own generator.
         bias_step: The most that the bias changes between two rounds, if that is not small beside
             the noise. Its square is added to a duel's noise variance.
-        options: `beta`, `gain`, `method` and `exponent`, as for `IDS`.
+        options: Those of `IDS`.
     """
 
     def __init__(
@@ -85,8 +74,8 @@ class TwoPointIDS(_Reduction):
         self._bias_var = checks.number("bias_step", bias_step) ** 2
         self._first_half: tuple[Tensor, Tensor] | None = None
 
-    def ask(self) -> Tensor:
-        return self._current_duel()[:, 0 if self._first_half is None else 1].clone()
+    def _choose(self) -> Tensor:
+        return self._current_duel()[:, 0 if self._first_half is None else 1]
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
         if self._first_half is None:
@@ -111,7 +100,7 @@ class OnePointIDS(_Reduction):
         seed: Seeds the policy's own generator.
         bias_bound: The size of a noise-free reading, bias included, all of which acts as noise on
             the duel. The default is a reading's prior standard deviation.
-        options: `beta`, `gain`, `method` and `exponent`, as for `IDS`.
+        options: Those of `IDS`.
     """
 
     def __init__(
@@ -128,16 +117,13 @@ class OnePointIDS(_Reduction):
             game.reading_var if bias_bound is None else checks.number("bias_bound", bias_bound) ** 2
         )
 
-    def ask(self) -> Tensor:
-        return self._current_duel()[:, 0].clone()
+    def _choose(self) -> Tensor:
+        return self._current_duel()[:, 0]
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
-        if self._duel is None or not torch.equal(actions, self._duel[:, 0]):
-            raise checks.InputError(
-                "actions must be those that ask() has just returned, since only its coin flip "
-                "cancels the bias. Call ask() and play its actions, or use TwoPointIDS."
-            )
-        self._settle(actions, self._duel[:, 1], 2 * observations)
+        asked = None if self._duel is None else self._duel[:, 0]
+        self._require_asked(actions, asked, "only its coin flip cancels the bias")
+        self._settle(actions, self._current_duel()[:, 1], 2 * observations)
 
     def _duel_noise(self, noise_var: Tensor, other_noise_var: Tensor) -> Tensor:
         return 2 * (noise_var + other_noise_var) + 4 * self._bias_var

@@ -1,5 +1,6 @@
 """The Gaussian belief about a linear game's parameter."""
 
+import math
 import warnings
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from kids_bo.games import LinearGame
-from kids_bo.ids.gains import whiten
+from kids_bo.ids.gains import logdet_gain, whiten
 
 # As a share of the prior variance. With less noise, rounding would make variances negative.
 NOISE_FLOOR = 1e-13
@@ -21,10 +22,9 @@ class LinearEstimator:
     parameter, which every reading includes and no reward does.
 
     Attributes:
-        mean: `runs x d` estimate.
-        covariance: `runs x d x d`.
+        rewards: `runs x k` estimates.
         reward_variance: `runs x k`.
-        feedback_covariance: `runs x k x m x m`, of the noise-free feedback.
+        information: `runs x 1` sums of the log-det gains so far, if they are counted.
     """
 
     def __init__(self, game: LinearGame, runs: int) -> None:
@@ -36,45 +36,62 @@ class LinearEstimator:
                 f"fails, so {self.noise_var.min():g} is used. Lower norm_bound or the features.",
                 stacklevel=2,
             )
-        prior = torch.full_like(self.features.flatten(end_dim=-2)[0], game.norm_bound**2)
+        self.noise_column = self.noise_var.unsqueeze(-1)
+        prior = torch.full_like(self.features.flatten(end_dim=-2)[0], game.prior_var)
         if self.drift_var is not None:
             reads = (self.feedback != 0).any(dim=-1, keepdim=True) | game.is_bandit
             self.features = pad(self.features, (0, 1))
             self.feedback = torch.cat([self.feedback, reads], dim=-1)
             prior = pad(prior, (0, 1), value=game.reading_var)
-        k, m, d = self.feedback.shape[-3:]
-        self.mean = prior.new_zeros(runs, d)
-        self.covariance = prior.diag().repeat(runs, 1, 1)
+        k, m, _ = self.feedback.shape[-3:]
+        # With the mean below the covariance, one product updates both.
+        self._moments = pad(prior.diag(), (0, 0, 0, 1)).repeat(runs, 1, 1)
+        self.rewards = prior.new_zeros(runs, k)
         self.reward_variance = (self.features.square() @ prior).expand(runs, k).clone()
-        covariance = (self.feedback * prior) @ self.feedback.mT
-        self.feedback_covariance = covariance.expand(runs, k, m, m).clone()
+        self._feedback_covariance: Tensor | None = None
+        if not game.is_bandit or self.drift_var is not None:
+            covariance = (self.feedback * prior) @ self.feedback.mT
+            self._feedback_covariance = covariance.expand(runs, k, m, m).clone()
+        self._reward_map, self._feedback_map = self.features.mT, self.feedback.flatten(-3, -2).mT
+        self._reward_rows = self.features.unsqueeze(-2)
+        self.prior_radius = game.norm_bound / math.sqrt(game.prior_var)
+        self.information: Tensor | None = None
         self._runs = torch.arange(runs, device=prior.device)
+
+    @property
+    def mean(self) -> Tensor:
+        """`runs x d` estimate of the parameter."""
+        return self._moments.select(1, -1)
+
+    @property
+    def covariance(self) -> Tensor:
+        """`runs x d x d`."""
+        return self._moments[:, :-1]
+
+    @property
+    def feedback_covariance(self) -> Tensor:
+        """`runs x k x m x m`, of the noise-free feedback."""
+        if self._feedback_covariance is None:
+            return self.reward_variance[..., None, None]
+        return self._feedback_covariance
 
     def features_of(self, actions: Tensor) -> Tensor:
         """Return the `runs x 1 x d` reward features of one action per run."""
-        return self.features.expand(len(actions), -1, -1)[self._runs, actions].unsqueeze(-2)
+        return self._of(self._reward_rows, actions)
 
     def feedback_of(self, actions: Tensor) -> Tensor:
         """Return the `runs x m x d` feedback maps of one action per run."""
-        return self.feedback.expand(len(actions), -1, -1, -1)[self._runs, actions]
+        return self._of(self.feedback, actions)
 
-    def rewards(self) -> Tensor:
-        """Return the `runs x k` estimated rewards."""
-        return self._rewards_under(self.mean.unsqueeze(-2)).squeeze(-2)
-
-    def reward_cross(self, direction: Tensor) -> Tensor:
-        """Return the `runs x k` covariances of the rewards with a `runs x 1 x d` direction."""
-        return self._rewards_under(direction @ self.covariance).squeeze(-2)
-
-    def feedback_cross(self, direction: Tensor) -> Tensor:
-        """Return the `runs x k x m x 1` covariances of the feedback with such a direction."""
-        return self._feedback_under(direction @ self.covariance)
+    def _of(self, maps: Tensor, actions: Tensor) -> Tensor:
+        return maps.index_select(0, actions) if maps.ndim == 3 else maps[self._runs, actions]
 
     def difference_variance(self, actions: Tensor) -> Tensor:
         """Return the `runs x k` variances of each reward less that of one action per run."""
-        own = self.reward_variance[self._runs, actions].unsqueeze(-1)
-        variance = self.reward_variance + own - 2 * self.reward_cross(self.features_of(actions))
-        return variance.clamp_min(0).scatter(-1, actions.unsqueeze(-1), 0.0)
+        index = actions.unsqueeze(-1)
+        cross = self.rewards_under(self.features_of(actions).bmm(self.covariance)).squeeze(-2)
+        variance = self.reward_variance.sub(cross, alpha=2).add_(cross.gather(-1, index))
+        return variance.relu_().scatter_(-1, index, 0.0)
 
     def biased_reward_variance(self) -> Tensor:
         """Return the `runs x k` variances of each reward plus the bias, if there is one.
@@ -84,29 +101,64 @@ class LinearEstimator:
         if self.drift_var is None:
             return self.reward_variance
         bias = self.covariance[:, -1:]
-        return self.reward_variance + 2 * self._rewards_under(bias).squeeze(-2) + bias[..., -1]
+        return self.reward_variance + 2 * self.rewards_under(bias).squeeze(-2) + bias[..., -1]
+
+    def count_information(self) -> None:
+        """Keep `information` up to date from now on, which only the provable radius needs."""
+        self.information = torch.zeros_like(self.rewards[:, :1])
+
+    def sample(self, normal: Tensor) -> Tensor:
+        """Turn `[runs x] j x d` standard normal numbers into `runs x j x d` parameters."""
+        return self.mean.unsqueeze(-2) + normal @ square_root(self.covariance).mT
+
+    def learn(self, actions: Tensor, observations: Tensor, used: Tensor | None = None) -> None:
+        """Learn from the `runs x m` feedback of actions, in all runs or where `used` is set."""
+        maps = self.feedback_of(actions)
+        maps = maps if used is None else maps * used[:, None, None]
+        self.update(maps, observations, self.noise_column.index_select(0, actions))
 
     def update(self, maps: Tensor, observations: Tensor, noise_var: Tensor) -> None:
         """Learn from `runs x m` observations through `runs x m x d` maps, then move the bias."""
-        cross = maps @ self.covariance
-        surprise = observations.unsqueeze(-1) - maps @ self.mean.unsqueeze(-1)
-        whitened = whiten(cross @ maps.mT, noise_var, torch.cat([cross, surprise], dim=-1))
-        directions, surprise = whitened[..., :-1].contiguous(), whitened[..., -1:]
-        self.mean += (directions * surprise).sum(dim=-2)
-        self.covariance.baddbmm_(directions.mT, directions, alpha=-1)
-        self.reward_variance -= self._rewards_under(directions).square().sum(dim=-2)
-        for moved in self._feedback_under(directions).split(1, dim=-1):
+        moments = maps.bmm(self._moments.mT)
+        moments.select(-1, -1).sub_(observations)
+        own = moments[..., :-1].bmm(maps.mT)
+        if self.information is not None:
+            self.information += logdet_gain(own, noise_var).unsqueeze(-1)
+        whitened = whiten(own, noise_var, moments)
+        directions, excess = whitened[..., :-1].contiguous(), whitened[..., -1:]
+        if maps.shape[-2] == 1:
+            self._moments.addcmul_(whitened.mT, directions, value=-1)
+        else:
+            self._moments.baddbmm_(whitened.mT, directions, alpha=-1)
+        for moved, size in zip(
+            self.rewards_under(directions).unbind(1), excess.unbind(1), strict=True
+        ):
+            self.rewards.addcmul_(moved, size, value=-1)
+            self.reward_variance.addcmul_(moved, moved, value=-1)
+        if self._feedback_covariance is None:
+            return
+        for moved in self.feedback_under(directions).split(1, dim=-1):
             self.feedback_covariance.addcmul_(moved, moved.mT, value=-1)
         if self.drift_var is not None:
             reads = self.feedback[..., -1:]
             self.covariance[:, -1, -1] += self.drift_var
             self.feedback_covariance.addcmul_(reads, reads.mT, value=self.drift_var)
 
-    def _rewards_under(self, parameters: Tensor) -> Tensor:
+    def rewards_under(self, parameters: Tensor) -> Tensor:
         """`runs x j x d -> runs x j x k`"""
-        return parameters @ self.features.mT
+        return parameters @ self._reward_map
 
-    def _feedback_under(self, parameters: Tensor) -> Tensor:
+    def feedback_under(self, parameters: Tensor) -> Tensor:
         """`runs x j x d -> runs x k x m x j`"""
-        readings = parameters @ self.feedback.flatten(-3, -2).mT
-        return readings.mT.unflatten(-2, self.feedback.shape[-3:-1])
+        readings = parameters @ self._feedback_map
+        return readings.mT.view(-1, *self.feedback.shape[-3:-1], parameters.shape[-2])
+
+
+def square_root(covariance: Tensor) -> Tensor:
+    """Return a triangular factor of `... x d x d` covariances, which rounding may have spoilt."""
+    factor, failed = torch.linalg.cholesky_ex(covariance)
+    if not failed.any():
+        return factor
+    values, vectors = torch.linalg.eigh(covariance)
+    values = values.abs().clamp_min(1e-14 * values[..., -1:])
+    return torch.linalg.cholesky((vectors * values.unsqueeze(-2)) @ vectors.mT)

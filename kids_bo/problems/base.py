@@ -1,6 +1,7 @@
 """The problem's side of the loop's protocol."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -16,6 +17,11 @@ class Problem(ABC):
     def __init__(self, runs: int, seed: int) -> None:
         self.runs = runs
         self._generator = torch.Generator().manual_seed(seed)
+
+    @cached_property
+    def slope(self) -> float | None:
+        """The least slope of the regret against `log t` in the long run, where that is known."""
+        return None
 
     def context(self) -> tuple[Tensor, ...]:
         """Return what the policy is shown before it acts, as the arguments of its `ask`."""

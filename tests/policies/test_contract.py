@@ -1,12 +1,17 @@
 """What every policy promises. A policy is tested by being exported."""
 
+import copy
+import pickle
+
 import pytest
 import torch
 
 from kids_bo import policies
 from kids_bo.games import LinearGame
 
-pytestmark = pytest.mark.parametrize("make", [getattr(policies, name) for name in policies.__all__])
+# `MaxInP` plays duels alone, and is tested with the baselines.
+NAMES = [name for name in policies.__all__ if name not in ("Snapshot", "MaxInP")]
+pytestmark = pytest.mark.parametrize("make", [getattr(policies, name) for name in NAMES])
 ARMS = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.5, 0.5]]
 
 
@@ -25,8 +30,12 @@ def history(policy, rounds=30, scale=1.0, between=lambda: None):
 
 def test_finds_the_best_arm_of_each_run(make):
     arms = torch.stack([torch.tensor(ARMS).roll(run, dims=0) for run in range(16)])
-    late = history(make(LinearGame(arms), runs=16, seed=0), rounds=500)[-100:]
-    assert (late == torch.arange(16) % 4).double().mean() > 0.85
+    policy = make(LinearGame(arms), runs=16, seed=0)
+    late = history(policy, rounds=500)[-100:]
+    assert torch.equal(policy.estimated_rewards.argmax(dim=-1), torch.arange(16) % 4)
+    # These three keep exploring by design, for far longer.
+    least = 0.4 if make in (policies.BOSE, policies.PEGE, policies.SOLID) else 0.85
+    assert (late == torch.arange(16) % 4).double().mean() > least
 
 
 def test_a_seed_alone_fixes_the_run(make):
@@ -53,6 +62,7 @@ def test_units_do_not_matter(make, scale):
         pytest.param(LinearGame([[1.0, 0.0]]), id="one action"),
         pytest.param(LinearGame(ARMS + ARMS), id="duplicates"),
         pytest.param(LinearGame([[1.0, 1.0], [1.0, -1.0]]), id="tied optima"),
+        pytest.param(LinearGame([[1.0, 0, 0], [0.5, 0.5, 0]]), id="no span"),
         pytest.param(LinearGame(torch.zeros(3, 2)), id="zero features"),
         pytest.param(LinearGame(ARMS, noise_var=1e-30), id="no noise"),
     ],
@@ -62,8 +72,9 @@ def test_degenerate_games_stay_finite(make, game):
     policy = make(game, 4, 0)
     history(policy)
     assert policy.estimated_rewards.isfinite().all()
-    if getattr(policy, "distribution", None) is not None:
+    if hasattr(policy, "gaps"):
         assert torch.stack([policy.gaps, policy.gains]).isfinite().all()
+    if hasattr(policy, "distribution"):
         assert torch.allclose(policy.distribution.sum(dim=-1), torch.ones(4))
 
 
@@ -83,6 +94,22 @@ def test_a_refused_tell_changes_nothing(make, actions, observations, message):
     with pytest.raises(ValueError, match=message):
         policy.tell(actions, observations)
     assert torch.equal(history(policy), history(make(LinearGame(ARMS), 2, 0)))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_copy_goes_on_alike(make, duplicate):
+    policy = make(LinearGame(ARMS), 3, 0)
+    history(policy, 9)
+    assert torch.equal(history(duplicate(policy)), history(policy))
+
+
+def test_what_it_returns_is_the_callers_own(make):
+    policy, weights = make(LinearGame(ARMS), 3, 0), torch.ones(4, requires_grad=True)
+    policy.estimated_rewards.add_(torch.randn(4))
+    weights[policy.ask().zero_()].sum().backward()
+    twin = make(LinearGame(ARMS), 3, 0)
+    twin.ask()
+    assert torch.equal(history(policy), history(twin))
 
 
 def test_bad_arguments(make):

@@ -1,5 +1,6 @@
 """Each policy's decision, against one dense posterior over the parameter and every round's bias."""
 
+import itertools
 import math
 from functools import partial
 
@@ -10,7 +11,7 @@ from scipy import integrate, stats
 from torch.testing import assert_close
 
 from kids_bo.games import LinearGame
-from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
+from kids_bo.policies import EI, IDS, UCB, BayesianIDS, OnePointIDS, ThompsonSampling, TwoPointIDS
 
 K, D, ROUNDS = 6, 3, 8
 
@@ -77,6 +78,112 @@ def test_ucb_and_ei_use_the_variance_of_the_reading(seed, drift_var):
             excesses = stats.norm(means - means.max(), stds)
             scores = integrate.quad_vec(lambda y, p=excesses: y * p.pdf(y), 0, 30)[0]
         assert policy.ask() == scores.argmax()
+
+
+@pytest.mark.parametrize("gap", ["pairwise", "interval", "gap-dependent"])
+@pytest.mark.parametrize("beta", [0.01, 3.0])
+def test_the_other_gaps(gap, beta):
+    policy = IDS(random_game(), beta=beta, gap=gap)
+    mean, covariance, rewards, _ = teach(policy)
+    policy.ask()
+
+    def upper(w):
+        return w @ mean + (beta * w @ covariance @ w).sqrt()
+
+    expected = [max(upper(b) for b in rewards) + upper(-a) for a in rewards]
+    if gap == "pairwise":
+        expected = [max(upper(b - a) for b in rewards) for a in rewards]
+    elif gap == "gap-dependent":
+        g = int((rewards @ mean).argmax())
+        clear = all(upper(rewards[b]) < -upper(-rewards[g]) for b in range(K) if b != g)
+        assert clear == (beta < 1)
+        expected[g] *= not clear
+    assert_close(policy.gaps[0], torch.stack(expected))
+
+
+@pytest.mark.parametrize("m", [None, 2])
+@pytest.mark.parametrize("gain", ["ucb", "plausible"])
+def test_the_other_directions(gain, m):
+    game = random_game(m)
+    policy = IDS(game, beta=3.0, gain=gain)
+    mean, covariance, rewards, feedback = teach(policy)
+    policy.ask()
+
+    def upper(w):
+        return w @ mean + (3 * w @ covariance @ w).sqrt()
+
+    plausible = [a for a in rewards if all(upper(a - b) >= 0 for b in rewards)]
+    differences = [a - b for a, b in itertools.product(plausible, plausible)]
+    target = max(differences, key=lambda w: w @ covariance @ w)
+    target = max(rewards, key=upper) if gain == "ucb" else target
+    noise = game.noise_var[:, None].expand(K, m or 1)
+    gains = [entropy_drop(covariance, feedback[a], noise[a], target) for a in range(K)]
+    assert_close(policy.gains[0], torch.stack(gains))
+
+
+def test_a_gain_of_ones_own_is_used_and_checked():
+    game = random_game()
+    policy = IDS(game, 2, gain=lambda now: now.reward_variance)
+    policy.ask()
+    assert_close(policy.gains[1], 1.5**2 * game.features.square().sum(dim=-1))
+    with pytest.raises(ValueError, match=r"gain\(snapshot\) must not be negative"):
+        IDS(game, gain=lambda now: -now.reward_variance).ask()
+    with pytest.raises(ValueError, match=r"gap\(snapshot\) must have shape \(1, 6\)"):
+        IDS(game, gap=lambda now: now.reward_variance[0]).ask()
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_the_provable_radius_is_lemma_3_2(weighted):
+    X, noise_var, actions = torch.randn(K, D), 0.5 + torch.rand(K), torch.randint(K, (9,))
+    game = LinearGame(X, noise_var=noise_var, norm_bound=2.0, prior_var=1 / 3)
+    policy = UCB(game, beta="provable", delta=0.1, weighted=weighted)
+    for action in actions:
+        policy.tell([action], [0.0])
+    weights = 1 / (noise_var if weighted else noise_var.max().expand(K))[actions]
+    W = 3 * torch.eye(D) + X[actions].T @ (weights[:, None] * X[actions])
+    root = (2 * math.log(10) + W.logdet() - D * math.log(3)).sqrt() + math.sqrt(3) * 2
+    assert policy._beta().item() == pytest.approx(root**2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"beta": "provible"}, "did you mean 'provable'"),
+        ({"beta": -1}, "beta must be a finite number"),
+        ({"delta": 0.1}, "Pass beta='provable'"),
+        ({"beta": "provable", "delta": 2}, "delta must be a probability"),
+        ({"gain": "log-det"}, "did you mean 'logdet'"),
+        ({"gap": "relax"}, "did you mean 'relaxed'"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        IDS(random_game(), **options)
+
+
+def test_thompson_sampling_plays_each_action_as_often_as_it_is_optimal():
+    policy = ThompsonSampling(LinearGame(torch.eye(2), noise_var=[1.0, 0.25]), 20_000, 0)
+    for action in 0, 1:
+        policy.tell(torch.full((20_000,), action), torch.ones(20_000))
+    chance = stats.norm.cdf((0.8 - 0.5) / math.sqrt(0.5 + 0.2))
+    assert policy.ask().double().mean() == pytest.approx(chance, abs=0.01)
+
+
+@pytest.mark.parametrize("m", [None, 2])
+def test_bayesian_ids_has_the_variance_gain(m):
+    game = random_game(m)
+    policy = BayesianIDS(game, seed=0, samples=200_000)
+    mean, covariance, *_ = teach(policy)
+    policy.ask()
+    thetas = torch.distributions.MultivariateNormal(mean[:D], covariance[:D, :D]).sample([200_000])
+    best, winners = (thetas @ game.features.T).max(dim=-1)
+    gains = sum(
+        (winners == c).double().mean()
+        * (game.feedback @ (thetas[winners == c].mean(dim=0) - mean[:D])).square().sum(dim=-1)
+        for c in winners.unique()
+    )
+    assert_close(policy.gaps[0], best.mean() - game.features @ mean[:D], atol=0.01, rtol=0.01)
+    assert_close(policy.gains[0], gains / game.noise_var, atol=0.002, rtol=0.04)
 
 
 def test_ids_draws_from_its_distribution():
@@ -167,7 +274,7 @@ def test_reductions_cancel_the_bias_on_average(make, biases):
 
 
 def test_reductions_refuse_what_they_cannot_use():
-    with pytest.raises(ValueError, match="Pass feedback=None"):
+    with pytest.raises(ValueError, match=r"has feedback maps\. IDS, .* can play any"):
         TwoPointIDS(random_game(m=2))
     policy = OnePointIDS(random_game())
     with pytest.raises(ValueError, match=r"those that ask\(\) has just returned"):

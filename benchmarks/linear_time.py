@@ -1,0 +1,53 @@
+"""The time of a round of `IDS` beside a plain NumPy LinUCB loop, and how it scales; one thread."""
+
+import time
+
+import numpy as np
+import torch
+import typer
+from report import mean_and_error, print_row, ratio
+
+from kids_bo.experiments.loop import play
+from kids_bo.games import LinearGame
+from kids_bo.policies import IDS, UCB
+from kids_bo.problems.linear import LinearProblem, unit_vectors
+
+
+def numpy_linucb(seed, rounds=10_000):
+    """Return the microseconds per round of one run."""
+    features, inverse, response = unit_vectors(seed, 50, 5).numpy(), np.eye(5), np.zeros(5)
+    noise = 0.1**0.5 * np.random.default_rng(seed).normal(size=rounds)
+    start = time.perf_counter()
+    for round_ in range(rounds):
+        widths = np.sqrt(((features @ inverse) * features).sum(axis=1))
+        x = features[np.argmax(features @ (inverse @ response) + 0.4**0.5 * widths)]
+        moved = inverse @ x
+        inverse -= np.outer(moved, moved) / (1 + x @ moved)
+        response += (x[0] + noise[round_]) * x
+    return 1e6 * (time.perf_counter() - start) / rounds
+
+
+def microseconds(policy, runs, k, seed):
+    problem = LinearProblem(runs, seed, LinearGame(unit_vectors(seed, k, 5)))
+    trace = play(problem, policy(problem.game, runs, seed), max(5_000_000 // (runs * k), 30))
+    return 1e6 * trace.seconds_per_round / runs
+
+
+def main(repeats: int = 8, seed: int = 0) -> None:
+    torch.set_num_threads(1)
+    seeds, rows = range(seed, seed + repeats), [(IDS, 100), (IDS, 1000), (UCB, 100)]
+    peer, *ours = np.transpose(
+        [[numpy_linucb(seed), *(microseconds(*row, 50, seed) for row in rows)] for seed in seeds]
+    )
+    print_row("d = 5, k = 50", "µs per run and round", "NumPy LinUCB over it", header=True)
+    print_row("NumPy LinUCB", mean_and_error(peer), "")
+    for (policy, runs), own in zip(rows, ours, strict=True):
+        print_row(f"`{policy.__name__}`, {runs:,} runs", mean_and_error(own, 2), ratio(peer, own))
+    print_row("`IDS`, 100 runs: k", "ns per run, round and action", header=True)
+    for k in 100, 1000, 10_000:
+        own = [1000 * microseconds(IDS, 100, k, seed) / k for seed in seeds]
+        print_row(f"{k:,}", mean_and_error(own))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,121 @@
+"""The kinds of panel in a figure. Each plays its games, draws itself and returns its numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib.axes import Axes
+
+from kids_bo.experiments.comparison import run_entry, set_up
+from kids_bo.experiments.entry import Entry
+from kids_bo.experiments.loop import kept_rounds, play
+from kids_bo.policies import AsymptoticIDS
+from kids_bo.policies.alternatives import in_cells
+from kids_bo.policies.asymptotic import asymptotic_gain
+from kids_bo.policies.bayesian import sampled_scores
+from kids_bo.policies.scores import GAINS
+
+
+class Size(NamedTuple):
+    rounds: int
+    runs: int
+    seed: int = 0
+    progress: bool = False
+
+
+class Panel(Protocol):
+    @property
+    def width(self) -> int:
+        """The number of axes that it draws on."""
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame: ...
+
+
+class Curves(NamedTuple):
+    """The regret of some of an entry's policies, named with commas between them."""
+
+    entry: Entry
+    policies: str
+    log_time: bool = False
+    width: int = 1
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+        chosen = {name: self.entry.policies[name] for name in self.policies.split(",")}
+        entry = self.entry._replace(policies=chosen, rounds=size.rounds, runs=size.runs)
+        results = run_entry(entry.summary, entry, size.seed, size.progress)
+        results.draw(axes[0], log_time=self.log_time)
+        axes[0].set_title(entry.summary)
+        return results.regret.assign(panel=entry.summary)
+
+
+class Matrix(NamedTuple):
+    """Final regrets over two parameters. With two policies, the second's less the first's."""
+
+    title: str
+    cell: Callable[..., Entry]
+    rows: tuple[str, Sequence[float | str]]
+    columns: tuple[str, Sequence[float | str]]
+    width: int = 1
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+        (row_name, rows), (column_name, columns) = self.rows, self.columns
+        values, tables = np.zeros((len(rows), len(columns))), []
+        for i, j in np.ndindex(values.shape):
+            entry = self.cell(rows[i], columns[j])._replace(rounds=size.rounds, runs=size.runs)
+            summary = run_entry(self.title, entry, size.seed, size.progress).summary.iloc[:, :2]
+            values[i, j] = summary["regret"].iloc[-1] - summary["regret"].iloc[:-1].sum()
+            place = {"panel": self.title, row_name: rows[i], column_name: columns[j]}
+            tables.append(summary.reset_index().assign(**place))
+        top = 1.6 * np.abs(values).max() or 1
+        axes[0].imshow(values, cmap="RdBu", vmin=-top, vmax=top, aspect="auto", origin="lower")
+        for (i, j), value in np.ndenumerate(values):
+            axes[0].text(j, i, f"{value:.3g}", ha="center", va="center")
+        axes[0].set_xticks(range(len(columns)), map(str, columns))
+        axes[0].set_yticks(range(len(rows)), map(str, rows))
+        axes[0].set(title=self.title, xlabel=column_name, ylabel=row_name)
+        return pd.concat(tables)
+
+
+class GainShares(NamedTuple):
+    """Each action's share of several gains, along the trajectory of `ids-a-ucb`."""
+
+    entry: Entry
+    width: int = 3
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+        problem, policy = set_up(self.entry._replace(runs=size.runs), "ids-a-ucb", size.seed)
+        assert isinstance(policy, AsymptoticIDS)
+        generator = torch.Generator().manual_seed(size.seed)
+        normal = torch.randn(10_000, 2, generator=generator, dtype=torch.float64)
+        kept, rounds = kept_rounds(size.rounds), iter(range(1, size.rounds + 1))
+        rows: list[tuple] = []
+
+        def record() -> None:
+            if (round_ := next(rounds)) in kept:
+                for name, gains in _all_gains(policy, normal).items():
+                    shares = (gains / gains.sum(dim=-1, keepdim=True)).nanmean(dim=0).tolist()
+                    rows.extend((name, round_, *entry) for entry in enumerate(shares))
+
+        play(problem, policy, size.rounds, record)
+        table = pd.DataFrame(rows, columns=["gain", "round", "action", "share"])
+        for panel, (action, own) in zip(axes, table.groupby("action"), strict=True):
+            for name, line in own.groupby("gain", sort=False):
+                panel.plot(line["round"], line["share"], label=name)
+            panel.set(title=f"Action {action}", xlabel="Round", xscale="log", ylim=(0, 1))
+        axes[0].set_ylabel("Mean share of the gain")
+        axes[0].legend(frameon=False)
+        return table
+
+
+def _all_gains(policy: AsymptoticIDS, normal: torch.Tensor) -> dict[str, torch.Tensor]:
+    now, eta = policy._current()[0], policy._rate()
+    cells, optimistic = in_cells(now), now.upper_bounds.argmax(dim=-1)
+    return {
+        "a-cell": asymptotic_gain(now, cells, eta, None),
+        "a-ucb-cell": asymptotic_gain(now, cells, eta, optimistic),
+        "variance": sampled_scores(policy._estimator, normal)[1],
+        "logdet": GAINS["logdet"](now),
+        "ucb": GAINS["ucb"](now),
+    }

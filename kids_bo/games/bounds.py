@@ -1,0 +1,113 @@
+"""The asymptotic lower bound on regret (Kirschner 2021, Eq. 5.1 and §6.5)."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.optimize import linprog
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.games.geometry import TOLERANCE, unread_directions
+from kids_bo.games.linear import LinearGame, single_instance
+
+ACCURACY = 1e-5
+
+
+def lower_bound(game: LinearGame, theta: Any) -> float:
+    """Return `c*`: no consistent policy's regret on `theta` grows more slowly than `c* log n`.
+
+    It is accurate to 0.01%, and infinite if no feedback can rule out some suboptimal action.
+    """
+    gaps, allocation = true_gaps(game, theta), optimal_allocation(game, theta)
+    return float(gaps[gaps > 0] @ allocation[gaps > 0])
+
+
+def optimal_allocation(game: LinearGame, theta: Any) -> Tensor:
+    """Return the `(k,)` plays per `log n` that attain `lower_bound`; infinite where free."""
+    gaps, (features, feedback) = true_gaps(game, theta), single_instance(game)
+    costs = gaps.numpy(force=True)
+    costly = costs > 0
+    # Optimal actions cost nothing, so whatever they read is as good as known.
+    unknown = unread_directions(feedback[~costly])
+    differences = features[costs.argmin()] - features[costly]
+    targets = _within(differences, unknown) * math.sqrt(2) / costs[costly, None]
+    prices = (game.noise_var.numpy(force=True) * costs)[costly, None, None]
+    rows = _within(feedback[costly], unknown) / np.sqrt(prices)
+    allocation = np.full_like(costs, math.inf)
+    allocation[costly] = _cheapest_design(rows, targets) / costs[costly]
+    return gaps.new_tensor(allocation)
+
+
+def true_gaps(game: LinearGame, theta: Any) -> Tensor:
+    """Return each action's regret under `theta`. One that rounding explains is 0."""
+    single_instance(game)
+    theta = checks.tensor("theta", theta, game.features.shape[-1:]).detach().to(game.features)
+    rewards = game.features @ theta
+    gaps = rewards.max() - rewards
+    return gaps * (gaps > 1e-14 * (game.features.abs() @ theta.abs()).max())
+
+
+def _within(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Return coordinates in an orthonormal basis, or 0 if only rounding is left."""
+    coordinates = vectors @ basis
+    sizes, before = (
+        np.linalg.norm(each, axis=-1, keepdims=True) for each in (coordinates, vectors)
+    )
+    return coordinates * (sizes > 1e-13 * before)
+
+
+def _cheapest_design(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Minimize `Σ x` so that `k x m x d` rows, weighted by `x`, give each target a variance <= 1.
+
+    Each direction `v` demands `Σ x ‖rows @ v‖² >= (target @ v)²`. We add the most violated demands
+    to a linear programme, whose value bounds the answer from below, until a design comes close.
+    """
+    k = len(rows)
+    if not targets.any():
+        return np.zeros(k)
+    blind = unread_directions(rows)
+    if (np.abs(targets @ blind) > TOLERANCE * np.linalg.norm(targets, axis=-1)[:, None]).any():
+        return np.full(k, math.inf)
+    basis = null_space(blind.T) if blind.size else np.eye(len(blind))
+    rows, targets = rows @ basis, targets[targets.any(axis=-1)] @ basis
+    trial, best, demands = np.ones(k), np.full(k, math.inf), np.zeros((0, k))
+    for _ in range(500):
+        whitener = _whitener(trial, rows)
+        whitened = (targets @ whitener).T
+        variances = np.square(whitened).sum(axis=0)
+        best = min(best, trial * variances.max(), key=np.sum)
+        worst = variances.argsort()[-10:]
+        directions = whitener @ whitened[:, worst] / variances[worst]
+        demands = np.vstack([demands, np.square(rows @ directions).sum(axis=-2).T])
+        # Beyond this cap a demand is met for next to nothing, and the solver would lose digits.
+        scaled = (demands * best.sum()).clip(max=1e7)
+        result = linprog(np.ones(k), A_ub=-scaled, b_ub=-np.ones(len(demands)))
+        if result.fun > 1 - ACCURACY:
+            break
+        trial = (0.5 + 1e-9) * best + 0.5 * best.sum() * (result.x.clip(0) + 1e-9 / k)
+    if result.fun < 0.99:
+        warnings.warn(f"The lower bound may be up to {1 - result.fun:.1%} too large.", stacklevel=3)
+    return _trimmed(best, rows, targets)
+
+
+def _trimmed(design: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Lower each weight while the targets allow it, also those too cheap for the solver to see."""
+    for _ in range(6):
+        leverages = design * np.square(rows @ _whitener(design, rows)).sum(axis=(-2, -1))
+        for a in np.flatnonzero(leverages > ACCURACY):
+            whitener = _whitener(design, rows)
+            own, whitened = rows[a] @ whitener, targets @ whitener
+            room = (1 + ACCURACY - np.square(whitened).sum(axis=-1)).clip(1e-15)
+            # By Woodbury's identity, a cut of `1 / rate` keeps a target's variance within its room.
+            rates = np.square(whitened @ own.T).sum(axis=-1) / room + np.linalg.norm(own, 2) ** 2
+            design[a] = max(design[a] - 1 / rates.max(), 1e-3 * design[a])
+    return design
+
+
+def _whitener(design: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return a `d x d` root of the inverse of the design's information matrix."""
+    weighted = np.sqrt(design)[:, None, None] * rows
+    return np.linalg.inv(np.linalg.qr(weighted.reshape(-1, rows.shape[-1])).R)

@@ -1,0 +1,64 @@
+"""For each action, the nearest parameter under which it would beat the greedy one."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kids_bo.ids.sampling import pick
+from kids_bo.policies.estimator import square_root
+from kids_bo.policies.snapshot import Snapshot
+
+
+class Alternatives(NamedTuple):
+    shifts: Tensor  # runs x k x d, from the estimate
+    distances: Tensor  # runs x k, squared; infinite for the greedy action and its duplicates
+
+
+def in_half_spaces(now: Snapshot) -> Alternatives:
+    """Eq. 5.9 of Kirschner (2021)."""
+    differences = now.features - now.features_of(now.greedy).unsqueeze(-2)
+    moved = differences @ now.covariance
+    variance = (moved * differences).sum(dim=-1)
+    lead, distinct = pick(now.rewards, now.greedy) - now.rewards, variance > 0
+    steps = torch.where(distinct, lead / variance, 0)
+    return Alternatives(steps.unsqueeze(-1) * moved, torch.where(distinct, steps * lead, torch.inf))
+
+
+def in_cells(now: Snapshot) -> Alternatives:
+    """The nearest parameter under which the action is optimal, as for Eq. 5.14."""
+    factor, features = square_root(now.covariance), now.features
+    # In the coordinates `θ = mean + factor @ z`, the cell of `c` is `normals[c] @ z <= room[c]`.
+    differences = features.unsqueeze(-3) - features.unsqueeze(-2)
+    normals = differences @ factor.unsqueeze(1)
+    room = now.rewards.unsqueeze(-1) - now.rewards.unsqueeze(-2)
+    lengths = normals.norm(dim=-1)
+    lengths = torch.where(lengths > 0, lengths, torch.inf)
+    z = least_norm_point(normals / lengths.unsqueeze(-1), room / lengths)
+    distinct = (features != now.features_of(now.greedy).unsqueeze(-2)).any(dim=-1)
+    return Alternatives(z @ factor.mT, torch.where(distinct, z.square().sum(dim=-1), torch.inf))
+
+
+def least_norm_point(normals: Tensor, room: Tensor) -> Tensor:
+    """Return the shortest `... x d` points with `normals @ z <= room`, for `... x j x d` normals.
+
+    This is Lawson and Hanson's active-set method on the dual, for a whole batch at once.
+    """
+    gram, tolerance = normals @ normals.mT, 1e-7 * room.abs().amax(dim=-1, keepdim=True)
+    weights, active = torch.zeros_like(room), torch.zeros_like(room, dtype=torch.bool)
+    settled = torch.ones_like(active[..., :1])
+    for _ in range(4 * sum(normals.shape[-2:])):
+        excess = -room - (gram * weights.unsqueeze(-2)).sum(dim=-1)
+        worst, index = excess.masked_fill(active, -torch.inf).max(dim=-1, keepdim=True)
+        if (settled & (worst <= tolerance)).all():
+            break
+        active = active | torch.zeros_like(active).scatter(-1, index, settled & (worst > tolerance))
+        system = gram * (active.unsqueeze(-1) & active.unsqueeze(-2))
+        system = system + (1e-14 + (~active).to(gram)).diag_embed()
+        trial = torch.linalg.solve_ex(system, -room * active).result
+        shares = torch.where(active & (trial < 0), weights / (weights - trial), 1)
+        share = shares.amin(dim=-1, keepdim=True)
+        settled = share == 1
+        active = active & (settled | (shares > share))
+        weights = weights.lerp(trial, share) * active
+    return -(weights.unsqueeze(-1) * normals).sum(dim=-2)

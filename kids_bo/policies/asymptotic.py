@@ -1,0 +1,130 @@
+"""Asymptotically optimal IDS (Kirschner 2021, Algorithm 5 and §6.5)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.games import LinearGame
+from kids_bo.ids.gaps import gaps_below
+from kids_bo.policies.alternatives import Alternatives, in_cells, in_half_spaces
+from kids_bo.policies.base import ConfidencePolicy, RatioPolicy
+from kids_bo.policies.radius import Beta, Schedule
+from kids_bo.policies.snapshot import Snapshot
+
+GAINS = ("a-ucb", "a", "a-ucb-cell", "a-cell")
+
+
+def asymptotic_gain(
+    now: Snapshot, alternatives: Alternatives, eta: Tensor | float, optimistic: Tensor | None
+) -> Tensor:
+    """Return Eq. 6.14, with its optimistic term for one action per run only, if that is given."""
+    shifts, distances = alternatives
+    excess = distances - distances.amin(dim=-1, keepdim=True)
+    weights = (-eta / 2 * excess).nan_to_num(-torch.inf).exp()
+    weights = weights / weights.sum(dim=-1, keepdim=True).clamp_min(1)
+    covariance, signals = now.feedback_covariance, now.feedback_under(shifts)
+    if covariance.shape[-1] == 1:
+        largest, signals = covariance[..., 0, 0], signals.squeeze(-2).abs()
+    else:
+        largest, signals = torch.linalg.eigvalsh(covariance)[..., -1], signals.norm(dim=-2)
+    bonus = (now.beta * largest.clamp_min(0)).sqrt()
+    if optimistic is not None:
+        bonus = bonus * (torch.arange(bonus.shape[-1], device=bonus.device) == optimistic[:, None])
+    squares = (signals + bonus.unsqueeze(-1)).square() * weights.unsqueeze(-2)
+    return squares.sum(dim=-1) / (2 * now.noise_var.squeeze(-1))
+
+
+class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
+    """Explores by IDS until every other action is ruled out, and else plays the greedy one.
+
+    What it reads in those greedy rounds is discarded, as the analysis requires.
+
+    Args:
+        beta, delta: As for `UCB`, but `"logarithmic"` by default. They decide when to explore. The
+            gaps and gains of the `s`-th exploration use a provable radius at `1 / s²`.
+        gain: `"a"` (Eq. 5.6) adds optimism to every action's gain, and `"a-ucb"` (Eq. 5.13) to the
+            UCB action's only. With `"-cell"` (Eq. 5.14) an alternative makes its action optimal,
+            and not just better than the greedy one.
+        eta: The rate at which near alternatives outweigh far ones. The default is Algorithm 5's.
+        method: The rule of `ids_distribution`.
+
+    Attributes:
+        gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.
+            Where a run exploits, its greedy action has the gap 0.
+        explorations: `(runs,)` counts of the readings that were used.
+    """
+
+    def __init__(
+        self,
+        game: LinearGame,
+        runs: int = 1,
+        seed: int | None = None,
+        *,
+        beta: Beta | None = None,
+        delta: Schedule | None = None,
+        gain: str = "a-ucb",
+        eta: float | None = None,
+        method: str = "approximate",
+    ) -> None:
+        super().__init__(
+            game, runs, seed, beta="logarithmic" if beta is None else beta, delta=delta
+        )
+        self._gain = checks.one_of("gain", gain, GAINS)
+        self._eta = None if eta is None else checks.number("eta", eta)
+        self._set_rule(method)
+        self.explorations = torch.zeros_like(self._estimator.mean[:, 0])
+        self._farthest = torch.zeros_like(self.explorations).unsqueeze(-1)
+        self._state: tuple[Snapshot, Alternatives, Tensor] | None = None
+        self._test: Tensor | None = None
+        self._settled = False
+
+    def _choose(self) -> Tensor:
+        now, alternatives, _ = self._current()
+        exploring = self._exploring()
+        if self._settled and not exploring.any():
+            return now.greedy
+        self._settled = not exploring.any()
+        bounds = now.upper_bounds if self.game.is_bandit else now.relative_bounds
+        gaps, greedy = gaps_below(bounds, now.rewards), now.greedy.unsqueeze(-1)
+        gaps = gaps.scatter(-1, greedy, exploring * gaps.gather(-1, greedy))
+        gains = asymptotic_gain(now, alternatives, self._rate(), self._optimistic(now))
+        return torch.where(exploring.squeeze(-1), self._draw(gaps, gains), now.greedy)
+
+    def _optimistic(self, now: Snapshot) -> Tensor | None:
+        if "ucb" not in self._gain:
+            return None
+        if self.game.is_bandit:
+            return now.argmax(now.upper_bounds)
+        # The UCB action may read nothing, so we take the one that teaches most about its lead.
+        return now.argmax(now.information_between(now.rival, now.greedy))
+
+    def _learn(self, actions: Tensor, observations: Tensor) -> None:
+        used = self._exploring().squeeze(-1) | (actions != self._current()[0].greedy)
+        self._test = None
+        if self.game.drift_var is not None or used.any():
+            self._estimator.learn(actions, observations, used)
+            self.explorations = self.explorations + used
+            self._state, self._settled = None, False
+
+    def _current(self) -> tuple[Snapshot, Alternatives, Tensor]:
+        """Return the belief, its alternatives, and the least of their squared distances."""
+        if self._state is None:
+            beta = self._radius.at(self._round, (1 + self.explorations.unsqueeze(-1)) ** -2)
+            now = Snapshot(self._estimator, beta, self._generator)
+            alternatives = (in_cells if "cell" in self._gain else in_half_spaces)(now)
+            nearest = alternatives.distances.amin(dim=-1, keepdim=True)
+            self._farthest = self._farthest.maximum(nearest)
+            self._state = now, alternatives, nearest
+        return self._state
+
+    def _exploring(self) -> Tensor:
+        if self._test is None:
+            self._test = self._current()[2] < self._beta()
+        return self._test
+
+    def _rate(self) -> Tensor | float:
+        if self._eta is not None:
+            return self._eta
+        return math.log(self.game.num_actions) * (self._farthest / 2).clamp_min(1e-12).rsqrt()

@@ -1,0 +1,63 @@
+"""Policies that draw parameters from the Gaussian posterior."""
+
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.games import LinearGame
+from kids_bo.ids.sampling import argmax
+from kids_bo.policies.base import LinearPolicy, RatioPolicy
+from kids_bo.policies.estimator import LinearEstimator
+
+
+class ThompsonSampling(LinearPolicy):
+    """Plays the best action for one draw from the posterior."""
+
+    def _choose(self) -> Tensor:
+        parameter = self._estimator.sample(self._normal(self.runs, 1))
+        return argmax(self._estimator.rewards_under(parameter).squeeze(-2), self._generator)
+
+
+class BayesianIDS(RatioPolicy):
+    """IDS with the posterior's expected regret, and the variance gain (Kirschner 2021, Eq. 5.15).
+
+    Args:
+        samples: The posterior draws per round. An action less likely than `1 / samples` to be
+            optimal is seldom tested, so very long runs need more.
+        method: The rule of `ids_distribution`.
+
+    Attributes:
+        gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.
+    """
+
+    def __init__(
+        self,
+        game: LinearGame,
+        runs: int = 1,
+        seed: int | None = None,
+        *,
+        samples: int = 1000,
+        method: str = "approximate",
+    ) -> None:
+        super().__init__(game, runs, seed)
+        self._samples = checks.integer("samples", samples, 2)
+        self._set_rule(method)
+
+    def _choose(self) -> Tensor:
+        return self._draw(*sampled_scores(self._estimator, self._normal(self._samples)))
+
+
+def sampled_scores(estimator: LinearEstimator, normal: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `runs x k` gaps and variance gains, from `samples x d` standard normal numbers."""
+    parameters = estimator.sample(normal)
+    rewards = estimator.rewards_under(parameters)
+    best, winners = rewards.max(dim=-1, keepdim=True)
+    runs, count, k = rewards.shape
+    centred = parameters - parameters.mean(dim=-2, keepdim=True)
+    sums = centred.new_zeros(runs, k, centred.shape[-1])
+    sums = sums.scatter_add(1, winners.expand_as(centred), centred)
+    wins = torch.zeros_like(sums[..., :1]).scatter_add(1, winners, torch.ones_like(best))
+    # Each row is the shift of the mean if that action is optimal, times the root of that chance.
+    shifts = sums / (wins.clamp_min(1) * count).sqrt()
+    gains = estimator.feedback_under(shifts).square().sum(dim=(-2, -1)) / estimator.noise_var
+    return (best - rewards).mean(dim=-2), gains

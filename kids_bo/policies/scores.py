@@ -1,0 +1,83 @@
+"""The gaps and gains of `IDS`. Equation numbers refer to Kirschner (2021)."""
+
+from collections.abc import Callable, Mapping
+
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.ids import logdet_gain
+from kids_bo.ids.gaps import gaps_below
+from kids_bo.policies.snapshot import Snapshot
+
+Score = Callable[[Snapshot], Tensor]
+
+
+def relaxed_gap(now: Snapshot) -> Tensor:
+    """Eq. 6.11."""
+    return gaps_below(now.relative_bounds, now.rewards)
+
+
+def pairwise_gap(now: Snapshot) -> Tensor:
+    """Eq. 6.6, without its truncation at the norm bound."""
+    return now.pairwise_bounds
+
+
+def interval_gap(now: Snapshot) -> Tensor:
+    """Eq. 3.3: the largest upper bound, less an action's lower bound."""
+    return gaps_below(now.upper_bounds, 2 * now.rewards - now.upper_bounds)
+
+
+def gap_dependent(now: Snapshot) -> Tensor:
+    """Eq. 3.11: the greedy action's gap is 0 once its interval lies above all others."""
+    greedy = now.greedy.unsqueeze(-1)
+    lower = (2 * now.rewards - now.upper_bounds).gather(-1, greedy)
+    doubt = now.without_greedy(now.upper_bounds).amax(dim=-1, keepdim=True) >= lower
+    gaps = interval_gap(now)
+    return gaps.scatter(-1, greedy, doubt * gaps.gather(-1, greedy))
+
+
+def about_everything(now: Snapshot) -> Tensor:
+    """Eqs. 3.6 and 6.7."""
+    return logdet_gain(now.feedback_covariance, now.noise_var)
+
+
+def about_the_rival(now: Snapshot) -> Tensor:
+    """Eq. 6.12, for the difference that sets the relaxed gap."""
+    return now.information_between(now.rival, now.greedy)
+
+
+def about_the_ucb_action(now: Snapshot) -> Tensor:
+    """Eq. 3.13."""
+    return now.information_about(now.features_of(now.argmax(now.upper_bounds)))
+
+
+def about_the_plausible(now: Snapshot) -> Tensor:
+    """Eq. 6.13: the most uncertain difference between two actions that may be optimal."""
+    both = now.plausible.unsqueeze(-1) & now.plausible.unsqueeze(-2)
+    pair, k = now.argmax((now.pairwise_variance * both).flatten(1)), both.shape[-1]
+    return now.information_between(pair // k, pair % k)
+
+
+GAPS = {
+    "relaxed": relaxed_gap,
+    "pairwise": pairwise_gap,
+    "interval": interval_gap,
+    "gap-dependent": gap_dependent,
+}
+GAINS = {
+    "directed": about_the_rival,
+    "logdet": about_everything,
+    "ucb": about_the_ucb_action,
+    "plausible": about_the_plausible,
+}
+
+
+def chosen(kind: str, score: str | Score, named: Mapping[str, Score]) -> Score:
+    """Return a score by its name, or a user's function with a check on what it returns."""
+    if not callable(score):
+        return named[checks.one_of(kind, score, named)]
+
+    def checked(now: Snapshot) -> Tensor:
+        return checks.variances(f"{kind}(snapshot)", score(now), tuple(now.rewards.shape))
+
+    return checked

@@ -1,0 +1,99 @@
+"""The linear games of Kirschner (2021), chapters 3 to 6 and §8.2.4."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kids_bo import games
+from kids_bo.games import LinearGame
+from kids_bo.problems.finite import GameProblem
+
+CONFOUNDERS = ("none", "repeat", "drift")
+
+
+class LinearProblem(GameProblem):
+    """The game is the whole truth, for a `[runs x] d` parameter. The default is `(1, 0, ...)`."""
+
+    def __init__(self, runs: int, seed: int, game: LinearGame, theta: Any = None) -> None:
+        first = torch.eye(game.features.shape[-1], dtype=torch.float64)[0]
+        self.theta = first if theta is None else torch.as_tensor(theta, dtype=torch.float64)
+        rewards = (game.features * self.theta.unsqueeze(-2)).sum(dim=-1)
+        readings = (game.feedback * self.theta[..., None, None, :]).sum(dim=-1)
+        super().__init__(runs, seed, game, rewards, readings)
+
+    @cached_property
+    def slope(self) -> float | None:
+        shared = self.game.features.ndim == 2 and self.theta.ndim == 1
+        return games.lower_bound(self.game, self.theta) if shared else None
+
+
+class ConfoundedProblem(LinearProblem):
+    """`"repeat"` subtracts the last round's reward from a reading. `"drift"` subtracts `0.1 t`, and
+    then shows the change since the last reading, which keeps the bias bounded."""
+
+    def __init__(self, runs: int, seed: int, game: LinearGame, confounder: str) -> None:
+        super().__init__(runs, seed, game)
+        self._confounder, self._played = confounder, 0
+        self._last: Tensor | float = 0.0
+
+    @cached_property
+    def slope(self) -> None:
+        return None
+
+    def observe(self, actions: Tensor) -> Tensor:
+        readings, last = super().observe(actions), self._last
+        if self._confounder == "repeat":
+            self._last = self._readings[self._each_run, actions]
+        elif self._confounder == "drift":
+            self._last = readings = readings - 0.1 * self._played
+        self._played += 1
+        return readings - last
+
+
+def unit_vectors(seed: int, *shape: int) -> Tensor:
+    """Draw directions, from other random numbers than a problem with this seed uses as noise."""
+    generator = torch.Generator().manual_seed(seed + 1)
+    vectors = torch.randn(shape, generator=generator, dtype=torch.float64)
+    return vectors / vectors.norm(dim=-1, keepdim=True)
+
+
+def random_arms(runs: int, seed: int, k: int = 6, d: int = 2, **options: Any) -> LinearProblem:
+    return LinearProblem(runs, seed, LinearGame(unit_vectors(seed, runs, k, d), **options))
+
+
+def unequal_noise(runs: int, seed: int, least: float = 0.1, most: float = 3.0) -> LinearProblem:
+    """The noise's standard deviations are spread evenly on a log scale."""
+    stds = torch.linspace(math.log(least), math.log(most), 30, dtype=torch.float64).exp()
+    return random_arms(runs, seed, k=30, d=3, noise_var=stds.square())
+
+
+def two_spheres(runs: int, seed: int, gap: float = 0.1, outer_std: float = 10.0) -> LinearProblem:
+    """Example 3.1 with 12 arms on each circle. The inner ones have noise of variance 1."""
+    angles = torch.arange(12, dtype=torch.float64) * math.pi / 6
+    circle = torch.stack([angles.cos(), angles.sin()], dim=-1)
+    noise_var = angles.new_tensor([outer_std**2, 1]).repeat_interleave(12)
+    game = LinearGame(torch.cat([circle, (1 - gap) * circle]), noise_var=noise_var)
+    return LinearProblem(runs, seed, game, unit_vectors(seed, runs, 2))
+
+
+def end_of_optimism(runs: int, seed: int, **options: Any) -> LinearProblem:
+    """The bad third arm is the cheapest way to tell the first two apart (Example 5.1)."""
+    arms = torch.tensor([[1, 0], [0.99, 0.04], [0, 1]], dtype=torch.float64)
+    return LinearProblem(runs, seed, LinearGame(arms, **options))
+
+
+def dueling(runs: int, seed: int, **options: Any) -> LinearProblem:
+    return LinearProblem(runs, seed, games.dueling(unit_vectors(seed, runs, 6, 2), **options))
+
+
+def localized_dueling(runs: int, seed: int, **options: Any) -> LinearProblem:
+    """The two good items can only be compared through the bad one between them."""
+    return LinearProblem(runs, seed, games.localized_dueling(torch.eye(3), **options), [1, 0, 0.9])
+
+
+def confounded(runs: int, seed: int, confounder: str) -> ConfoundedProblem:
+    game = LinearGame(unit_vectors(seed, runs, 20, 4), noise_var=1.0)
+    return ConfoundedProblem(runs, seed, game, confounder)
