@@ -81,7 +81,7 @@ def scalar(name: str, value: Any) -> float:
     """Return one number of any numeric type as a `float`, which is NaN for `None`."""
     try:
         if not isinstance(value, str | bytes):
-            return float(_none_as_nan(value.item() if hasattr(value, "item") else value))
+            return float(_plain(value.item() if hasattr(value, "item") else value))
     except (TypeError, ValueError, RuntimeError, OverflowError):
         pass
     raise InputError(f"{name} must be one number, but got {value!r:.80}. Convert it to a float.")
@@ -124,6 +124,14 @@ def probability(name: str, value: Any) -> float:
     return result
 
 
+def distribution(name: str, value: Any, size: int) -> Tensor:
+    """Return `value` as `(size,)` probabilities, whose sum must be 1 up to rounding."""
+    result = variances(name, value, (size,)).detach()
+    if abs((total := float(result.sum())) - 1) > 1e-5:
+        raise InputError(f"{name} must sum to 1, but they sum to {total:g}. Divide them by that.")
+    return result / total
+
+
 def seed(value: Any) -> int:
     """Return `value` as a seed. `None` draws one from torch's global generator."""
     if value is None:
@@ -141,7 +149,7 @@ def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
             names a free size, and a leading `"..."` stands for any batch dimensions.
     """
     try:
-        result = torch.as_tensor(_none_as_nan(value), dtype=torch.float64)
+        result = torch.as_tensor(_plain(value), dtype=torch.float64)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{name} must be a tensor of numbers ({error}). Remove or replace the other entries."
@@ -232,9 +240,12 @@ def bounds(value: Any, width: int | str = "d") -> Tensor:
     return result
 
 
-def _none_as_nan(value: Any) -> Any:
+def _plain(value: Any) -> Any:
+    """Mend what torch refuses: `None`, lists of tensors, and reversed NumPy arrays."""
     if isinstance(value, list | tuple):
-        return [_none_as_nan(entry) for entry in value]
+        return [_plain(entry.tolist() if hasattr(entry, "tolist") else entry) for entry in value]
+    if min(getattr(value, "strides", None) or [0]) < 0:
+        return value.copy()
     return math.nan if value is None else value
 
 

@@ -54,7 +54,7 @@ def compare(
 
 @app.command()
 def reproduce(
-    figure: Annotated[str, Argument(help="3.1, 3.2, 5.2 to 5.8, 6.2, or 8.2 to 8.4.")],
+    figure: Annotated[str, Argument(help="3.1, 3.2, 5.2 to 5.8, 6.2, or 8.1 to 8.4.")],
     full: Annotated[bool, Option(help="Use the thesis's size, which can take hours.")] = False,
     rounds: Annotated[int | None, Option(help="Replaces the size's rounds.")] = None,
     runs: Annotated[int | None, Option(help="Replaces the size's runs.")] = None,
@@ -67,6 +67,26 @@ def reproduce(
     with _refusals():
         experiments.reproduce(figure, full=full, rounds=rounds, runs=runs, seed=seed, out=out)
     echo(f"Wrote figure-{figure}.png and figure-{figure}.csv to {out}")
+
+
+@app.command()
+def classify(
+    game: Annotated[str, Argument(help="A game from 'kids-bo list', or a CSV file of rewards.")],
+    signals: Annotated[Path | None, Argument(help="After rewards, a CSV file of signals.")] = None,
+    plot: Annotated[Path | None, Option(help="A picture of the cells, for 3 outcomes.")] = None,
+) -> None:
+    """Say whether a game is trivial, easy, hard or hopeless, and why."""
+    from kids_bo import checks, games, style
+    from kids_bo.experiments.catalogue import game_of
+
+    with _refusals():
+        if signals is None and Path(game).suffix:
+            raise checks.InputError(f"'{game}' needs its signals. Give their file after it.")
+        chosen = game_of(game) if signals is None else games.read_game(game, signals)
+        echo(games.explain(chosen))
+        if plot is not None:
+            style.save(games.plot_cells(chosen), plot)
+            echo(f"Wrote {plot}")
 
 
 @app.command()

@@ -1,7 +1,11 @@
 """The one plot style. It goes around pyplot, and so changes none of Matplotlib's global state."""
 
+from pathlib import Path
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from kids_bo import checks
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart,
 # and two more.
@@ -29,6 +33,13 @@ def grid(panels: int) -> tuple[Figure, list[Axes]]:
     rows = -(-panels // 3)
     result = Figure(figsize=(8.4, 0.6 + 2.3 * rows), dpi=130, layout="constrained")
     return result, _panels(result, rows, min(panels, 3), panels)
+
+
+def save(figure: Figure, path: Path) -> None:
+    try:
+        figure.savefig(path.expanduser())
+    except (OSError, ValueError) as error:
+        raise checks.InputError(f"Cannot write '{path}' ({error}). Choose another name.") from error
 
 
 def _panels(figure: Figure, rows: int, columns: int, count: int) -> list[Axes]:

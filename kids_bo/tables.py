@@ -5,7 +5,8 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -141,14 +142,9 @@ def read_table(
     A name matches a heading as it is or, failing that, whatever its case, spacing and unit.
     """
     text = read_text(path)
-    try:
+    with _sound(path):
         delimiter, start, header = _header(str(path), text, required)
-        body = "\n" * start + "\n".join(text.split("\n")[start:])
-        rows = _rows(re.sub(r'" +(?=[,;\t|\n])', '"', body), delimiter, strict=True)
-    except csv.Error as error:
-        raise checks.InputError(
-            f"'{path}' is not sound CSV ({error}). Look for a quote that is not closed."
-        ) from error
+        rows = _rows("\n" * start + "\n".join(text.split("\n")[start:]), delimiter, strict=True)
     names = [*required, *optional]
     places = {name: _places(name, header, names) for name in names}
     for name, found in places.items():
@@ -180,6 +176,48 @@ def read_table(
     return Table(str(path), columns, [line for line, _ in rows], delimiter)
 
 
+def read_grid(path: str | PathLike[str]) -> Table:
+    """Read a rectangle of cells, as the columns "1", "2" and so on.
+
+    Titles above it, notes below it, comments, blank rows and blank columns are skipped.
+    """
+    text = re.sub(r"\A(?i:sep=.)\n", "\n", read_text(path))
+
+    def content(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+        return [(line, row) for line, row in rows if not COMMENT.match(row[0])]
+
+    def splits(mark: str) -> bool:
+        widths = [len(row) for _, row in content(_rows(text, mark))]
+        return 2 * sum(width > 1 for width in widths) >= max(len(widths), 1)
+
+    with _sound(path):
+        # A comma may be a decimal mark, and a space part of a word, so they come last.
+        delimiter = next(filter(splits, "\t;|, "), ",")
+        rows = content(_rows(text, delimiter, strict=True))
+    if not rows:
+        raise checks.InputError(f"'{path}' is empty. Give it one row of cells for each action.")
+    filled = [sum(map(bool, row)) for _, row in rows]
+    wide = [
+        place for place, count in enumerate(filled) if count > 1 or is_number(rows[place][1][0])
+    ]
+    rows = rows[wide[0] : wide[-1] + 1] if max(filled) > 1 else rows
+    used = sorted({place for _, row in rows for place, cell in enumerate(row) if cell})
+    for line, row in rows:
+        if len(row) <= used[-1]:
+            raise checks.InputError(
+                f"'{path}', line {line}: other rows have {used[-1] + 1} cells, but this one has "
+                f"{len(row)}. Complete or remove it, and quote any cell that holds {delimiter!r}."
+            )
+    columns = {str(place + 1): [row[place] for _, row in rows] for place in used}
+    return Table(str(path), columns, [line for line, _ in rows], delimiter)
+
+
+def is_number(cell: str) -> bool:
+    """Return whether a cell is meant as a number, even a missing one."""
+    plain = _plain_number(cell)
+    return bool(MISSING.fullmatch(plain) or re.fullmatch(r"[+-]?[\d.,' ]+(e[+-]?\d+)?", plain))
+
+
 def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write CSV in which text stays text when a spreadsheet opens it."""
 
@@ -190,7 +228,18 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     write_text(path, "\ufeff" + table.map(inert).rename(columns=inert).to_csv(index=False))
 
 
+@contextmanager
+def _sound(path: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise checks.InputError(
+            f"'{path}' is not sound CSV ({error}). Look for a quote that is not closed."
+        ) from error
+
+
 def _rows(text: str, delimiter: str, strict: bool = False) -> list[tuple[int, list[str]]]:
+    text = re.sub(r'" +(?=[,;\t|\n])', '"', text) if strict and delimiter != " " else text
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
@@ -219,13 +268,14 @@ def _header(path: str, text: str, required: Sequence[str]) -> tuple[str, int, li
 
 def _places(name: str, header: Sequence[str], names: Collection[str]) -> list[int]:
     free = [(index, cell) for index, cell in enumerate(header) if cell == name or cell not in names]
-    for form in str, _loose, lambda cell: _loose(UNIT.sub("", cell)):
+    for form in str, folded, lambda cell: folded(UNIT.sub("", cell)):
         if found := [index for index, cell in free if form(cell) == form(name) != ""]:
             return found
     return []
 
 
-def _loose(name: str) -> str:
+def folded(name: str) -> str:
+    """Return a word without what people vary freely: case, spacing and marks around it."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip("'#\ufeff ")
 
 

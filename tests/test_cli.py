@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -48,3 +49,13 @@ def test_help_does_not_import_torch():
     script = "import sys, kids_bo.cli; kids_bo.cli.app(['--help'], standalone_mode=False)\n"
     script += "assert 'torch' not in sys.modules"
     assert b"compare" in subprocess.check_output([sys.executable, "-c", script])
+
+
+def test_classify_takes_a_name_or_two_files(tmp_path):
+    files = [Path(__file__).parents[1] / f"examples/{name}.csv" for name in ("rewards", "signals")]
+    result = run("classify", *files, "--plot", tmp_path / "cells.png")
+    assert result.stdout.startswith(run("classify", "dynamic-pricing").stdout)
+    assert "The game is hard" in result.stdout
+    assert (tmp_path / "cells.png").stat().st_size
+    for words, message in (["branin"], "no finite set"), (files[:1], "needs its signals"):
+        assert message in run("classify", *words).stderr

@@ -6,12 +6,15 @@ from typing import Any
 
 from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
 
+from kids_bo import checks
 from kids_bo.acquisitions import GradientIDS, KernelizedIDS, QuadratureIDS
 from kids_bo.experiments import suggestions
 from kids_bo.experiments.adapters import SuggestionPolicy, TunerPolicy
 from kids_bo.experiments.entry import Entry, Player, on_game
+from kids_bo.experiments.finite import FINITE_PROBLEMS
 from kids_bo.experiments.linear import LINEAR_PROBLEMS
 from kids_bo.experiments.suggestions import Fit, by_ei, by_ids, by_ucb
+from kids_bo.games import LinearGame
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
 from kids_bo.problems.beamline import Beamline
@@ -132,7 +135,18 @@ PROBLEMS = {
     "hartmann3": function_entry(Hartmann(3, noise_std=0.3)),
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),
     **LINEAR_PROBLEMS,
+    **FINITE_PROBLEMS,
 }
+
+
+def game_of(name: str) -> LinearGame:
+    """Return what the learner is told about a problem with one linear or finite game."""
+    problem = PROBLEMS[checks.one_of("problem", name, PROBLEMS)].problem(1, 0)
+    if not hasattr(problem, "game"):
+        raise checks.InputError(
+            f"{name!r} has no finite set of actions. Choose a game such as 'dynamic-pricing'."
+        )
+    return problem.game
 
 
 def list_problems() -> dict[str, list[str]]:

@@ -85,4 +85,5 @@ def set_up(entry: Entry, policy: str, seed: int) -> tuple[Problem, Policy]:
     """Return a fresh copy of an entry's problem, and one of its policies, ready to play."""
     problem_seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
     problem = entry.problem(entry.runs, problem_seed)
+    problem.rounds = entry.rounds
     return problem, entry.policies[policy](problem, policy_seed)

@@ -20,7 +20,7 @@ from kids_bo.experiments.linear import (
 )
 from kids_bo.experiments.panels import Curves, GainShares, Matrix, Panel, Size
 from kids_bo.experiments.results import save_both, writable_folder
-from kids_bo.policies import UCB, AsymptoticIDS, MaxInP
+from kids_bo.policies import IDS, UCB, AsymptoticIDS, ContextualIDS, MaxInP
 from kids_bo.problems import linear
 
 PROVABLE: dict[str, Any] = {"beta": "provable"}
@@ -66,6 +66,18 @@ def tuning(entry: Entry) -> Panel:
     return Matrix(
         f"{entry.summary}: regret", cell, ("beta", [4, 16, 64]), ("eta", [0.1, 1, "default", "UCB"])
     )
+
+
+def contexts(name: str, policies: str) -> Panel:
+    contextual = partial(on_game, ContextualIDS, gain="logdet")
+    players = {
+        "ids-logdet": contextual(),
+        "ids-fw-100": contextual(method="frank-wolfe", steps=100),
+        "ids-fw-1000": contextual(method="frank-wolfe", steps=1000),
+        "ids-conditional": on_game(IDS, gain="logdet"),
+    }
+    title = name + " (synthetic ratings)" * ("ice" in name)
+    return Curves(Entry(title, PROBLEMS[name].problem, players), policies)
 
 
 RANDOM = chapter_5("Random arms", linear.random_arms)
@@ -140,6 +152,15 @@ FIGURES = {
             ),
         ],
         Size(2000, 20),
+        Size(10**4, 100),
+    ),
+    "8.1": Plan(
+        [
+            contexts("random-contexts", "ids-logdet,ids-fw-100,ids-fw-1000,ids-conditional"),
+            contexts("ice-cream-survey", "ids-logdet,ids-fw-100,ids-conditional"),
+            contexts("ice-cream-bandit", "ids-logdet,ids-fw-100,ids-conditional"),
+        ],
+        Size(400, 5),
         Size(10**4, 100),
     ),
     "8.2": Plan(

@@ -1,6 +1,17 @@
 """What a learner may know about a problem with finitely many actions, and what follows from it."""
 
+from kids_bo.games.alignment import alignment_bound
 from kids_bo.games.bounds import lower_bound, optimal_allocation
+from kids_bo.games.classes import Classification, classify, explain, neighbourhood_graph
+from kids_bo.games.classics import (
+    apple_tasting,
+    bernoulli_bandit,
+    dynamic_pricing,
+    finite_dueling,
+    label_efficient,
+)
+from kids_bo.games.constraints import Ball, Box, Polytope, Simplex
+from kids_bo.games.contextual import ContextualGame
 from kids_bo.games.covering import oracle_ids, primal_dual
 from kids_bo.games.examples import (
     bandit,
@@ -11,25 +22,42 @@ from kids_bo.games.examples import (
     localized_dueling,
     transductive,
 )
-from kids_bo.games.geometry import alignment_bound, classify, neighbourhood_graph
+from kids_bo.games.finite import FiniteGame
 from kids_bo.games.kernel import kernel_features
 from kids_bo.games.linear import LinearGame
+from kids_bo.games.matrices import read_game
+from kids_bo.games.plots import plot_cells
 
 __all__ = [
+    "Ball",
+    "Box",
+    "Classification",
+    "ContextualGame",
+    "FiniteGame",
     "LinearGame",
+    "Polytope",
+    "Simplex",
     "alignment_bound",
+    "apple_tasting",
     "bandit",
+    "bernoulli_bandit",
     "classify",
     "combinatorial",
     "dueling",
+    "dynamic_pricing",
+    "explain",
+    "finite_dueling",
     "full_information",
     "graph_feedback",
     "kernel_features",
+    "label_efficient",
     "localized_dueling",
     "lower_bound",
     "neighbourhood_graph",
     "optimal_allocation",
     "oracle_ids",
+    "plot_cells",
     "primal_dual",
+    "read_game",
     "transductive",
 ]

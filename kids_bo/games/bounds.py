@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.games.geometry import TOLERANCE, unread_directions
+from kids_bo.games.cones import TOLERANCE, rounding, unread_directions, within
 from kids_bo.games.linear import LinearGame, single_instance
 
 ACCURACY = 1e-5
@@ -19,7 +19,8 @@ ACCURACY = 1e-5
 def lower_bound(game: LinearGame, theta: Any) -> float:
     """Return `c*`: no consistent policy's regret on `theta` grows more slowly than `c* log n`.
 
-    It is accurate to 0.01%, and infinite if no feedback can rule out some suboptimal action.
+    It is accurate to 0.01%, and infinite if no feedback can rule out some suboptimal action. Of
+    tied optima, the one that is cheapest to prove better than the rest counts.
     """
     gaps, allocation = true_gaps(game, theta), optimal_allocation(game, theta)
     return float(gaps[gaps > 0] @ allocation[gaps > 0])
@@ -30,36 +31,36 @@ def optimal_allocation(game: LinearGame, theta: Any) -> Tensor:
     gaps, (features, feedback) = true_gaps(game, theta), single_instance(game)
     costs = gaps.numpy(force=True)
     costly = costs > 0
+    error, scale = rounding(features, feedback), np.abs(feedback).max(axis=(0, 1))
+    scale, tolerance = np.where(scale > 0, scale, 1), max(TOLERANCE, 10 * error)
+    features, feedback = features / scale, feedback / scale
     # Optimal actions cost nothing, so whatever they read is as good as known.
-    unknown = unread_directions(feedback[~costly])
-    differences = features[costs.argmin()] - features[costly]
-    targets = _within(differences, unknown) * math.sqrt(2) / costs[costly, None]
+    unknown = unread_directions(feedback[~costly], tolerance)
     prices = (game.noise_var.numpy(force=True) * costs)[costly, None, None]
-    rows = _within(feedback[costly], unknown) / np.sqrt(prices)
+    rows = within(feedback[costly], unknown, error) / np.sqrt(prices)
+    leads = within(np.unique(features[~costly], axis=0)[:, None] - features[costly], unknown, error)
+    designs = (_cheapest_design(rows, lead / costs[costly, None], tolerance) for lead in leads)
     allocation = np.full_like(costs, math.inf)
-    allocation[costly] = _cheapest_design(rows, targets) / costs[costly]
+    allocation[costly] = 2 * min(designs, key=np.sum) / costs[costly]
     return gaps.new_tensor(allocation)
 
 
 def true_gaps(game: LinearGame, theta: Any) -> Tensor:
     """Return each action's regret under `theta`. One that rounding explains is 0."""
-    single_instance(game)
+    features, _ = single_instance(game)
+    if game.constraint is not None:
+        raise checks.InputError(
+            "The lower bound needs Gaussian noise and a free parameter, but this game has a "
+            "constraint. Build a LinearGame without it."
+        )
     theta = checks.tensor("theta", theta, game.features.shape[-1:]).detach().to(game.features)
     rewards = game.features @ theta
     gaps = rewards.max() - rewards
-    return gaps * (gaps > 1e-14 * (game.features.abs() @ theta.abs()).max())
+    error = rounding(features, theta.numpy(force=True))
+    return gaps * (gaps > error * (game.features.abs() @ theta.abs()).max())
 
 
-def _within(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Return coordinates in an orthonormal basis, or 0 if only rounding is left."""
-    coordinates = vectors @ basis
-    sizes, before = (
-        np.linalg.norm(each, axis=-1, keepdims=True) for each in (coordinates, vectors)
-    )
-    return coordinates * (sizes > 1e-13 * before)
-
-
-def _cheapest_design(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _cheapest_design(rows: np.ndarray, targets: np.ndarray, tolerance: float) -> np.ndarray:
     """Minimize `Σ x` so that `k x m x d` rows, weighted by `x`, give each target a variance <= 1.
 
     Each direction `v` demands `Σ x ‖rows @ v‖² >= (target @ v)²`. We add the most violated demands
@@ -68,8 +69,8 @@ def _cheapest_design(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
     k = len(rows)
     if not targets.any():
         return np.zeros(k)
-    blind = unread_directions(rows)
-    if (np.abs(targets @ blind) > TOLERANCE * np.linalg.norm(targets, axis=-1)[:, None]).any():
+    blind = unread_directions(rows, tolerance)
+    if (np.abs(targets @ blind) > 10 * tolerance * np.linalg.norm(targets, axis=-1)[:, None]).any():
         return np.full(k, math.inf)
     basis = null_space(blind.T) if blind.size else np.eye(len(blind))
     rows, targets = rows @ basis, targets[targets.any(axis=-1)] @ basis

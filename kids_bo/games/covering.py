@@ -28,7 +28,10 @@ class Covering:
         self.optimal, rewards = self.gaps == 0, alternatives @ game.features.T
         # An optimal action's plays are free, so they refute any alternative that they can see.
         docile = divergences[:, self.optimal].sum(dim=-1) > 1e-12 * divergences.sum(dim=-1)
-        rivals = (rewards[:, self.optimal].amax(dim=-1) < rewards.amax(dim=-1)) & ~docile
+        # The nearest alternatives lie on the border of the optimal cell, so a tie counts.
+        best = rewards[:, self.optimal].amax(dim=-1, keepdim=True)
+        ahead = rewards - best >= -1e-6 * self.gaps
+        rivals = (ahead & ~self.optimal).any(dim=-1) & ~docile
         if (rivals & ~divergences.any(dim=-1)).any():
             raise checks.InputError(
                 "Each alternative must change some action's feedback, but one does not, so the "
@@ -55,8 +58,8 @@ def primal_dual(game: LinearGame, theta: Any, alternatives: Any, rate: float) ->
     Args:
         game: A game with one set of actions.
         theta: The true `(d,)` parameter.
-        alternatives: `n x d` other parameters. Those with the same optimal action are dropped, and
-            so are those that the optimal action itself refutes.
+        alternatives: `n x d` other parameters. Those under which no other action catches up with
+            the optimal one are dropped, and so are those that the optimal one itself refutes.
         rate: The evidence needed against each, in nats. `log n` serves a horizon `n`.
 
     Returns:

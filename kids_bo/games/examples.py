@@ -1,11 +1,11 @@
 """The games of Examples 6.1 to 6.7 in Kirschner (2021).
 
-Each takes `[runs x] n x d` features, and passes `noise_var`, `norm_bound` and `prior_var` on to
-`LinearGame`.
+Each takes `[runs x] n x d` features, and passes its other keywords on to `LinearGame`.
 """
 
 import itertools
 import math
+from decimal import Decimal
 from typing import Any
 
 import torch
@@ -103,7 +103,8 @@ def _edges(edges: Any, n: int) -> Tensor:
 
 def _check_size(count: int, what: str) -> None:
     if count > MAX_ACTIONS:
+        size = f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
         raise checks.InputError(
-            f"A game lists at most {MAX_ACTIONS:,} actions, but there are {count:,} {what}. Use "
+            f"A game lists at most {MAX_ACTIONS:,} actions, but there are {size} {what}. Use "
             "fewer items, or list the actions that matter in a LinearGame."
         )

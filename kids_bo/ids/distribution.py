@@ -82,18 +82,19 @@ def best_mixture(
     gaps = _rescaled(gaps) if exponent > 2 else gaps
     first = greedy_action(gaps, gains, generator)
     if method == "exact":
-        first, second = _hull_edge(gaps, gains, first, argmax(gains, generator), exponent)
+        alone = gaps.unsqueeze(-2), gains.unsqueeze(-2), gaps.new_ones(1, 1), first.unsqueeze(-1)
+        left, right, share = hull_edge(*alone, exponent, generator)
+        return Mixture(left.squeeze(-1), right.squeeze(-1), share.squeeze(-1))
     gap, gain = pick(gaps, first), pick(gains, first)
     if method == "deterministic":
         best = argmax(-information_ratio(gaps, gains, exponent), generator)
         settled = (gap == 0) | (pick(gains, best) == 0)
         return Mixture(first, best, (~settled).to(gaps))
     shares = tradeoff(gap, gain, gaps, gains, exponent)
-    if method == "approximate":
-        # An action that is no use in a mixture is scored alone, which spares us their ties.
-        tried = torch.threshold(shares, 0, 1)
-        ratios = information_ratio(gap.lerp(gaps, tried), gain.lerp(gains, tried), exponent)
-        second = argmax(ratios.neg_(), generator)
+    # An action that is no use in a mixture is scored alone, which spares us their ties.
+    tried = torch.threshold(shares, 0, 1)
+    ratios = information_ratio(gap.lerp(gaps, tried), gain.lerp(gains, tried), exponent)
+    second = argmax(ratios.neg_(), generator)
     return Mixture(first, second, pick(shares, second))
 
 
@@ -106,22 +107,44 @@ def _rescaled(values: Tensor) -> Tensor:
     return values / values.amax(dim=-1, keepdim=True).clamp_min(torch.finfo(values.dtype).tiny)
 
 
-def _hull_edge(
-    gaps: Tensor, gains: Tensor, left: Tensor, right: Tensor, exponent: float
-) -> tuple[Tensor, Tensor]:
-    """Narrow a chord of the points `(gain, gap)` to the lower hull's edge that holds the optimum.
+def hull_edge(
+    gaps: Tensor,
+    gains: Tensor,
+    weights: Tensor,
+    left: Tensor,
+    exponent: float,
+    generator: Generator | None,
+) -> Mixture:
+    """Return the best mixture of two choices of one action in each of `z` weighted contexts.
 
-    The point deepest below the chord is a vertex of the hull. Whether the ratio falls there along
-    the chord's direction tells on which side of it the optimum lies. Each pass costs `O(k)` and
-    cuts the area left to search to a quarter or less.
+    The choices' mean gains and gaps fill a polygon, and the optimum lies on its lower edge. We
+    narrow a chord to that edge. The point deepest below the chord is a vertex, made of the deepest
+    action of each context. Whether the ratio falls there along the chord's direction tells on which
+    side of it the optimum lies. Each pass costs `O(z k)` and cuts the area left to search to a
+    quarter or less.
+
+    Args:
+        gaps, gains: `... x z x k`.
+        weights: `z x 1` probabilities.
+        left: `... x z` greedy actions.
     """
-    for _ in range(gaps.shape[-1]):
-        gap, gain = pick(gaps, left), pick(gains, left)
-        rise, run = pick(gaps, right) - gap, pick(gains, right) - gain
-        depth, vertex = (rise * (gains - gain) - run * (gaps - gap)).max(dim=-1)
-        if not (depth > 0).any():
+    points = torch.stack([gaps, gains])
+
+    def mean(actions: Tensor) -> tuple[Tensor, ...]:
+        return (weights * pick(points, actions.expand(2, *actions.shape))).sum(-2, True).unbind()
+
+    right = argmax(gains, generator, then=-gaps)
+    for _ in range(gaps.shape[-2] * gaps.shape[-1]):
+        (gap, gain), (right_gap, right_gain) = mean(left), mean(right)
+        rise, run = right_gap - gap, right_gain - gain
+        vertex = (rise * gains - run * gaps).argmax(dim=-1)
+        own_gap, own_gain = mean(vertex)
+        deeper = rise * (own_gain - gain) * (1 - 1e-12) > run * (own_gap - gap)
+        if not deeper.any():
             break
-        falls = (exponent * rise * pick(gains, vertex) < run * pick(gaps, vertex)).squeeze(-1)
-        left = torch.where((depth > 0) & falls, vertex, left)
-        right = torch.where((depth > 0) & ~falls, vertex, right)
-    return left, right
+        falls = exponent * rise * own_gain < run * own_gap
+        left = torch.where((deeper & falls).squeeze(-1), vertex, left)
+        right = torch.where((deeper & ~falls).squeeze(-1), vertex, right)
+    (gap, gain), (right_gap, right_gain) = mean(left), mean(right)
+    share = tradeoff(gap, gain, right_gap, right_gain, exponent)
+    return Mixture(left, right, share.expand(*left.shape, 1))

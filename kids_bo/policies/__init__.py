@@ -3,7 +3,9 @@
 from kids_bo.policies.asymptotic import AsymptoticIDS
 from kids_bo.policies.bayesian import BayesianIDS, ThompsonSampling
 from kids_bo.policies.centred import BOSE, SemiTS
+from kids_bo.policies.contextual import ContextualIDS
 from kids_bo.policies.dueling import OnePointIDS, TwoPointIDS
+from kids_bo.policies.greedy import ExploreThenCommit, Greedy
 from kids_bo.policies.ids import IDS
 from kids_bo.policies.maxinp import MaxInP
 from kids_bo.policies.optimistic import EI, UCB
@@ -21,6 +23,9 @@ __all__ = [
     "UCB",
     "AsymptoticIDS",
     "BayesianIDS",
+    "ContextualIDS",
+    "ExploreThenCommit",
+    "Greedy",
     "MaxInP",
     "OnePointIDS",
     "SemiTS",

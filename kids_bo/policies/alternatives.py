@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kids_bo.ids.projection import multipliers
 from kids_bo.ids.sampling import pick
 from kids_bo.policies.estimator import square_root
 from kids_bo.policies.snapshot import Snapshot
@@ -40,25 +41,5 @@ def in_cells(now: Snapshot) -> Alternatives:
 
 
 def least_norm_point(normals: Tensor, room: Tensor) -> Tensor:
-    """Return the shortest `... x d` points with `normals @ z <= room`, for `... x j x d` normals.
-
-    This is Lawson and Hanson's active-set method on the dual, for a whole batch at once.
-    """
-    gram, tolerance = normals @ normals.mT, 1e-7 * room.abs().amax(dim=-1, keepdim=True)
-    weights, active = torch.zeros_like(room), torch.zeros_like(room, dtype=torch.bool)
-    settled = torch.ones_like(active[..., :1])
-    for _ in range(4 * sum(normals.shape[-2:])):
-        excess = -room - (gram * weights.unsqueeze(-2)).sum(dim=-1)
-        worst, index = excess.masked_fill(active, -torch.inf).max(dim=-1, keepdim=True)
-        if (settled & (worst <= tolerance)).all():
-            break
-        active = active | torch.zeros_like(active).scatter(-1, index, settled & (worst > tolerance))
-        system = gram * (active.unsqueeze(-1) & active.unsqueeze(-2))
-        system = system + (1e-14 + (~active).to(gram)).diag_embed()
-        trial = torch.linalg.solve_ex(system, -room * active).result
-        shares = torch.where(active & (trial < 0), weights / (weights - trial), 1)
-        share = shares.amin(dim=-1, keepdim=True)
-        settled = share == 1
-        active = active & (settled | (shares > share))
-        weights = weights.lerp(trial, share) * active
-    return -(weights.unsqueeze(-1) * normals).sum(dim=-2)
+    """Return the shortest `... x d` points with `normals @ z <= room`, for `... x j x d` rows."""
+    return -(multipliers(normals @ normals.mT, -room).unsqueeze(-1) * normals).sum(dim=-2)

@@ -42,8 +42,8 @@ class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
     What it reads in those greedy rounds is discarded, as the analysis requires.
 
     Args:
-        beta, delta: As for `UCB`, but `"logarithmic"` by default. They decide when to explore. The
-            gaps and gains of the `s`-th exploration use a provable radius at `1 / s²`.
+        beta, delta: As for `UCB`, but `"logarithmic"` by default. If it is provable, the gaps
+            and gains of the `s`-th exploration have `delta = 1 / s²`.
         gain: `"a"` (Eq. 5.6) adds optimism to every action's gain, and `"a-ucb"` (Eq. 5.13) to the
             UCB action's only. With `"-cell"` (Eq. 5.14) an alternative makes its action optimal,
             and not just better than the greedy one.

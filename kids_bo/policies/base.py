@@ -1,13 +1,16 @@
 """What all policies on a linear game share: the checks, the estimator and the radius."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from kids_bo import checks
+from kids_bo.games.contextual import ContextualGame
 from kids_bo.games.linear import LinearGame, checked_game
 from kids_bo.ids.distribution import METHODS, Mixture, best_mixture
+from kids_bo.policies.constrained import ConstrainedEstimator
 from kids_bo.policies.estimator import LinearEstimator
 from kids_bo.policies.radius import Beta, Radius, Schedule
 
@@ -21,6 +24,8 @@ class LinearPolicy(ABC):
         seed: Seeds the policy's own generator. `None` draws a seed from torch's global one.
     """
 
+    _takes_contexts = False
+
     def __init__(self, game: LinearGame, runs: int = 1, seed: int | None = None) -> None:
         self.game = checked_game(game)
         self.runs = checks.integer("runs", runs, 1)
@@ -29,37 +34,77 @@ class LinearPolicy(ABC):
                 raise checks.InputError(
                     f"The game holds actions for {own} runs, but runs is {runs}. Pass runs={own}."
                 )
+        if isinstance(game, ContextualGame) and not self._takes_contexts:
+            raise checks.InputError(
+                f"{type(self).__name__} takes no contexts. ContextualIDS, IDS, BayesianIDS, UCB, "
+                "EI, ThompsonSampling and Greedy can play a ContextualGame."
+            )
         self._round = 1
-        self._estimator = LinearEstimator(game, self.runs)
+        estimator = LinearEstimator if game.constraint is None else ConstrainedEstimator
+        self._estimator = estimator(game, self.runs)
         self._generator = torch.Generator(game.features.device).manual_seed(checks.seed(seed))
+        self._context: Tensor | None = None
 
     @property
     def estimated_rewards(self) -> Tensor:
-        """`runs x k` estimates of each action's reward."""
-        return self._estimator.rewards.clone()
+        """`runs x k` estimates of each action's reward, or `runs x contexts x k`."""
+        rewards = self._estimator.rewards.clone()
+        contextual = isinstance(self.game, ContextualGame)
+        return rewards.unflatten(-1, (self.game.contexts, -1)) if contextual else rewards
 
-    def ask(self) -> Tensor:
-        """Return the next action of each run, as a long tensor of shape `(runs,)`."""
+    def ask(self, context: Any = None) -> Tensor:
+        """Return the next action of each run, as a long tensor of shape `(runs,)`.
+
+        Args:
+            context: On a `ContextualGame`, one index or `(runs,)`.
+        """
+        self._context = self._checked_context(context)
         # A round is many small operations, a fifth of whose time is autograd's bookkeeping.
         with torch.inference_mode():
             actions = self._choose()
         return actions.clone()
 
-    def tell(self, actions: Tensor, observations: Tensor) -> None:
+    def tell(self, actions: Tensor, observations: Tensor, context: Any = None) -> None:
         """Learn from one round. Refused input leaves the policy unchanged.
 
         Args:
             actions: `(runs,)` indices of the actions played.
-            observations: `(runs, m)` readings, or `(runs,)` if `m` is 1.
+            observations: `(runs, m)` readings, or `(runs,)` if `m` is 1. On a `FiniteGame`,
+                `(runs,)` signals.
+            context: By default that of this round's `ask`.
         """
-        k, m, _ = self.game.feedback.shape[-3:]
-        shapes = [(self.runs, m), (self.runs,)] if m == 1 else [(self.runs, m)]
-        device = self.game.features.device
+        context = self._checked_context(self._context if context is None else context)
+        k = self.game.num_actions
         with torch.inference_mode():
-            actions = checks.indices("actions", actions, k, (self.runs,)).to(device)
-            observations = checks.tensor("observations", observations, *shapes).to(device)
-            self._learn(actions, observations.detach().reshape(self.runs, m))
-        self._round += 1
+            actions = checks.indices("actions", actions, k, (self.runs,))
+            actions = actions.to(self.game.features.device)
+            readings = self.game.readings(actions, observations)
+            self._learn(actions if context is None else actions + k * context, readings)
+        self._round, self._context = self._round + 1, None
+
+    def _checked_context(self, context: Any) -> Tensor | None:
+        contextual = isinstance(self.game, ContextualGame)
+        if contextual == (context is None):
+            raise checks.InputError(
+                "A ContextualGame needs a context in each round, but none came. Call ask(context)."
+                if contextual
+                else "Only a ContextualGame takes a context, and this is none. Leave it out."
+            )
+        if context is None:
+            return None
+        context = checks.indices("context", context, self.game.contexts, (self.runs,), ())
+        return context.to(self.game.features.device).expand(self.runs)
+
+    def _belief(self) -> LinearEstimator:
+        """Return the belief about the actions of this round."""
+        if self._context is None:
+            return self._estimator
+        runs = torch.arange(self.runs, device=self._context.device)
+        return self._belief_in(runs, self._context)
+
+    def _belief_in(self, runs: Tensor, contexts: Tensor) -> LinearEstimator:
+        own = torch.arange(k := self.game.num_actions, device=runs.device)
+        return self._estimator.restricted(runs, k * contexts.unsqueeze(-1) + own)
 
     @abstractmethod
     def _choose(self) -> Tensor: ...

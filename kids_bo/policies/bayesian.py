@@ -13,9 +13,12 @@ from kids_bo.policies.estimator import LinearEstimator
 class ThompsonSampling(LinearPolicy):
     """Plays the best action for one draw from the posterior."""
 
+    _takes_contexts = True
+
     def _choose(self) -> Tensor:
-        parameter = self._estimator.sample(self._normal(self.runs, 1))
-        return argmax(self._estimator.rewards_under(parameter).squeeze(-2), self._generator)
+        belief = self._belief()
+        parameter = belief.sample(self._normal(self.runs, 1))
+        return argmax(belief.rewards_under(parameter).squeeze(-2), self._generator)
 
 
 class BayesianIDS(RatioPolicy):
@@ -29,6 +32,8 @@ class BayesianIDS(RatioPolicy):
     Attributes:
         gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.
     """
+
+    _takes_contexts = True
 
     def __init__(
         self,
@@ -44,7 +49,7 @@ class BayesianIDS(RatioPolicy):
         self._set_rule(method)
 
     def _choose(self) -> Tensor:
-        return self._draw(*sampled_scores(self._estimator, self._normal(self._samples)))
+        return self._draw(*sampled_scores(self._belief(), self._normal(self._samples)))
 
 
 def sampled_scores(estimator: LinearEstimator, normal: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,6 @@ from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import draw
 from kids_bo.policies.base import LinearPolicy
-from kids_bo.policies.estimator import LinearEstimator
 from kids_bo.policies.snapshot import Snapshot
 
 
@@ -24,7 +23,7 @@ class _Centred(LinearPolicy):
         self._delta = checks.probability("delta", delta)
         plain = copy.copy(game)
         plain.drift_var, plain.prior_var = None, game.norm_bound**2
-        self._estimator = LinearEstimator(plain, self.runs)
+        self._estimator = type(self._estimator)(plain, self.runs)
         self._noise_var = game.noise_var.max().clamp_min(game.reading_var).view(1)
         self._features = game.features.expand(self.runs, -1, -1)
         self.distribution: Tensor | None = None

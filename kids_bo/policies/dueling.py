@@ -19,10 +19,15 @@ class _Reduction(IDS):
     `gaps`, `gains` and `distribution` are indexed by the challenger.
     """
 
+    _takes_contexts = False
+
     def __init__(self, game: LinearGame, runs: int, seed: int | None, **options: Any) -> None:
         super().__init__(game, runs, seed, **options)
         self._require_bandit()
         self._duel: Tensor | None = None
+
+    def _reads_rewards(self) -> bool:
+        return False
 
     @abstractmethod
     def _duel_noise(self, noise_var: Tensor, other_noise_var: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """The Gaussian belief about a linear game's parameter."""
 
-import math
+import copy
 import warnings
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch.nn.functional import pad
 
 from kids_bo.games import LinearGame
 from kids_bo.ids.gains import logdet_gain, whiten
+from kids_bo.ids.gaps import upper_bounds
 
 # As a share of the prior variance. With less noise, rounding would make variances negative.
 NOISE_FLOOR = 1e-13
@@ -36,27 +38,47 @@ class LinearEstimator:
                 f"fails, so {self.noise_var.min():g} is used. Lower norm_bound or the features.",
                 stacklevel=2,
             )
-        self.noise_column = self.noise_var.unsqueeze(-1)
-        prior = torch.full_like(self.features.flatten(end_dim=-2)[0], game.prior_var)
+        mean, prior, self.prior_radius = game.prior()
         if self.drift_var is not None:
             reads = (self.feedback != 0).any(dim=-1, keepdim=True) | game.is_bandit
             self.features = pad(self.features, (0, 1))
             self.feedback = torch.cat([self.feedback, reads], dim=-1)
-            prior = pad(prior, (0, 1), value=game.reading_var)
+            mean, prior = pad(mean, (0, 1)), pad(prior, (0, 1, 0, 1))
+            prior[-1, -1] = game.reading_var
         k, m, _ = self.feedback.shape[-3:]
         # With the mean below the covariance, one product updates both.
-        self._moments = pad(prior.diag(), (0, 0, 0, 1)).repeat(runs, 1, 1)
-        self.rewards = prior.new_zeros(runs, k)
-        self.reward_variance = (self.features.square() @ prior).expand(runs, k).clone()
+        self._moments = torch.vstack([prior, mean]).repeat(runs, 1, 1)
+        self.rewards = (self.features @ mean).expand(runs, k).clone()
+        variance = ((self.features @ prior) * self.features).sum(dim=-1)
+        self.reward_variance = variance.expand(runs, k).clone()
         self._feedback_covariance: Tensor | None = None
         if not game.is_bandit or self.drift_var is not None:
-            covariance = (self.feedback * prior) @ self.feedback.mT
+            covariance = self.feedback @ prior @ self.feedback.mT
             self._feedback_covariance = covariance.expand(runs, k, m, m).clone()
+        self.information: Tensor | None = None
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Keep the views that every round needs."""
         self._reward_map, self._feedback_map = self.features.mT, self.feedback.flatten(-3, -2).mT
         self._reward_rows = self.features.unsqueeze(-2)
-        self.prior_radius = game.norm_bound / math.sqrt(game.prior_var)
-        self.information: Tensor | None = None
-        self._runs = torch.arange(runs, device=prior.device)
+        self.noise_column = self.noise_var.unsqueeze(-1)
+        self._runs = torch.arange(len(self.rewards), device=self.rewards.device)
+
+    def restricted(self, runs: Tensor, actions: Tensor) -> Self:
+        """Return a copy to read, whose row `i` is the belief of `runs[i]` about `actions[i]`."""
+        part, place, count = copy.copy(self), (runs.unsqueeze(-1), actions), len(self._runs)
+        part.features = self.features.expand(count, -1, -1)[place]
+        part.feedback = self.feedback.expand(count, -1, -1, -1)[place]
+        part.noise_var, part._moments = self.noise_var[actions], self._moments[runs]
+        part.rewards, part.reward_variance = self.rewards[place], self.reward_variance[place]
+        part._feedback_covariance = self.feedback_covariance[place]
+        part._lay_out()
+        return part
+
+    def capped(self, bounds: Tensor, greedy: Tensor) -> Tensor:
+        """Lower `runs x k` bounds relative to the greedy reward, by what else is known."""
+        return bounds
 
     @property
     def mean(self) -> Tensor:
@@ -74,6 +96,11 @@ class LinearEstimator:
         if self._feedback_covariance is None:
             return self.reward_variance[..., None, None]
         return self._feedback_covariance
+
+    def largest(self, directions: Tensor, beta: Tensor | float) -> Tensor:
+        """Return the maxima of `runs x j x d` directions over the confidence sets."""
+        variance = ((directions @ self.covariance) * directions).sum(dim=-1)
+        return upper_bounds((directions * self.mean.unsqueeze(-2)).sum(dim=-1), variance, beta)
 
     def features_of(self, actions: Tensor) -> Tensor:
         """Return the `runs x 1 x d` reward features of one action per run."""

@@ -1,4 +1,4 @@
-"""Information-directed sampling on a linear game (Kirschner 2021, Algorithms 2 and 6)."""
+"""Information-directed sampling on a linear game (Kirschner 2021, Algorithms 2, 6 and 7)."""
 
 from torch import Tensor
 
@@ -23,13 +23,15 @@ class IDS(ConfidencePolicy, RatioPolicy):
             `"plausible"`: the most uncertain difference between plausible maximizers. Or a
             function from a `Snapshot` to `runs x k` gains.
         gap: `"relaxed"` (Eq. 6.11), `"pairwise"` (Eq. 6.6), `"interval"` (Eq. 3.3),
-            `"gap-dependent"` (Eq. 3.11), or a function as for `gain`.
+            `"gap-dependent"` (Eq. 3.11), `"exact"` (Eq. 7.9), or a function as for `gain`.
         method: The rule of `ids_distribution`.
         exponent: The power of the gap in the ratio.
 
     Attributes:
         gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.
     """
+
+    _takes_contexts = True
 
     def __init__(
         self,
@@ -46,8 +48,16 @@ class IDS(ConfidencePolicy, RatioPolicy):
     ) -> None:
         super().__init__(game, runs, seed, beta=beta, delta=delta)
         self._gain, self._gap = chosen("gain", gain, GAINS), chosen("gap", gap, GAPS)
+        if gap in ("interval", "gap-dependent") and not self._reads_rewards():
+            raise checks.InputError(
+                f"gap={gap!r} needs readings of the rewards themselves, but these are others. "
+                "Use 'relaxed', 'pairwise' or 'exact'."
+            )
         self._set_rule(method, checks.number("exponent", exponent, 1, strict=True))
 
+    def _reads_rewards(self) -> bool:
+        return self.game.is_bandit
+
     def _choose(self) -> Tensor:
-        now = Snapshot(self._estimator, self._beta(), self._generator)
+        now = Snapshot(self._belief(), self._beta(), self._generator)
         return self._draw(self._gap(now), self._gain(now))

@@ -26,6 +26,8 @@ class UCB(ConfidencePolicy):
         weighted: `False` takes every action to be as noisy as the noisiest.
     """
 
+    _takes_contexts = True
+
     def __init__(
         self,
         game: LinearGame,
@@ -42,16 +44,17 @@ class UCB(ConfidencePolicy):
         super().__init__(game, runs, seed, beta=beta, delta=delta)
 
     def _choose(self) -> Tensor:
-        variance = self._estimator.biased_reward_variance()
-        return argmax(
-            upper_bounds(self._estimator.rewards, variance, self._beta()), self._generator
-        )
+        belief = self._belief()
+        bounds = upper_bounds(belief.rewards, belief.biased_reward_variance(), self._beta())
+        return argmax(bounds, self._generator)
 
 
 class EI(LinearPolicy):
     """Plays the largest expected improvement over the best estimated reward."""
 
+    _takes_contexts = True
+
     def _choose(self) -> Tensor:
-        mean = self.estimated_rewards
-        variance = self._estimator.biased_reward_variance()
-        return argmax(expected_improvement(mean, variance), self._generator)
+        belief = self._belief()
+        improvements = expected_improvement(belief.rewards, belief.biased_reward_variance())
+        return argmax(improvements, self._generator)

@@ -36,6 +36,12 @@ def gap_dependent(now: Snapshot) -> Tensor:
     return gaps.scatter(-1, greedy, doubt * gaps.gather(-1, greedy))
 
 
+def exact_gap(now: Snapshot) -> Tensor:
+    """Eq. 7.9. Under a constraint it takes a convex programme for each run, action and sign."""
+    leads = now.features - now.features_of(now.greedy).unsqueeze(-2)
+    return (now.largest(leads).amax(dim=-1, keepdim=True) + now.largest(-leads)).relu()
+
+
 def about_everything(now: Snapshot) -> Tensor:
     """Eqs. 3.6 and 6.7."""
     return logdet_gain(now.feedback_covariance, now.noise_var)
@@ -63,6 +69,7 @@ GAPS = {
     "pairwise": pairwise_gap,
     "interval": interval_gap,
     "gap-dependent": gap_dependent,
+    "exact": exact_gap,
 }
 GAINS = {
     "directed": about_the_rival,

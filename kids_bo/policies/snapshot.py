@@ -51,7 +51,8 @@ class Snapshot:
     @cached_property
     def relative_bounds(self) -> Tensor:
         """`runs x k` upper bounds on the rewards, if the greedy one is as estimated."""
-        return upper_bounds(self.rewards, self.difference_variance, self.beta)
+        bounds = upper_bounds(self.rewards, self.difference_variance, self.beta)
+        return self._estimator.capped(bounds, self.greedy)
 
     @cached_property
     def upper_bounds(self) -> Tensor:
@@ -95,6 +96,10 @@ class Snapshot:
         variance = moved.bmm(direction.mT)
         cross = self.feedback_under(moved)
         return directed_gain(self.feedback_covariance, self.noise_var, cross, variance).squeeze(-1)
+
+    def largest(self, directions: Tensor) -> Tensor:
+        """Return the exact maxima of `runs x j x d` directions over all plausible parameters."""
+        return self._estimator.largest(directions, self.beta)
 
     def argmax(self, scores: Tensor) -> Tensor:
         """Return the `(runs,)` best actions, with ties broken by the policy's generator."""

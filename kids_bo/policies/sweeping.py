@@ -22,6 +22,11 @@ class _Sweeper(LinearPolicy):
         super().__init__(game, runs, seed)
         self._features = game.features.expand(self.runs, -1, -1)
         self._feedback = game.feedback.expand(self.runs, -1, -1, -1)
+        self._centre = game.prior()[0]
+        self._expected = self._feedback @ self._centre
+        if game.constraint is not None:
+            spread = game.constraint.spread
+            self._feedback = self._feedback @ spread @ spread.pinverse()
         self._each_run = torch.arange(self.runs, device=game.features.device)
         self._observers, self._length, self._decoder = self._observer_set()
         self._position = torch.zeros_like(self._length)
@@ -30,7 +35,7 @@ class _Sweeper(LinearPolicy):
 
     @property
     def estimated_rewards(self) -> Tensor:
-        return (self._features @ self._estimate.unsqueeze(-1)).squeeze(-1)
+        return (self._features @ (self._centre + self._estimate).unsqueeze(-1)).squeeze(-1)
 
     def _choose(self) -> Tensor:
         return torch.where(
@@ -51,7 +56,8 @@ class _Sweeper(LinearPolicy):
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
         self._require_asked(actions, self._choose(), "it follows a fixed plan")
         sweeping, maps = self._sweeping(), self._feedback[self._each_run, actions]
-        reading = (maps * observations.unsqueeze(-1)).sum(dim=-2)
+        surprise = observations - self._expected[self._each_run, actions]
+        reading = (maps * surprise.unsqueeze(-1)).sum(dim=-2)
         self._readings = self._readings + sweeping.unsqueeze(-1) * reading
         self._position = self._position + sweeping
         finished = sweeping & (self._position == self._length)
@@ -69,35 +75,38 @@ class _Sweeper(LinearPolicy):
             reads.shape, generator=self._generator, device=reads.device, dtype=torch.float64
         )
         order = (keys - reads.double()).argsort(dim=-1)
-        stacked = self._feedback.flatten(1, 2)
+        scale = self._feedback.abs().amax(dim=(1, 2)).unsqueeze(-2)
+        scale = torch.where(scale > 0, scale, 1)
+        stacked = self._feedback.flatten(1, 2) / scale
         wanted = torch.linalg.matrix_rank(stacked.mT @ stacked, rtol=1e-12)
         gram, length = torch.zeros_like(stacked.mT @ stacked), torch.zeros_like(wanted)
         for actions in order.T:
             if not (short := torch.linalg.matrix_rank(gram, rtol=1e-12) < wanted).any():
                 break
-            maps = self._feedback[self._each_run, actions] * short[:, None, None]
+            maps = self._feedback[self._each_run, actions] / scale * short[:, None, None]
             gram, length = gram + maps.mT @ maps, length + short
-        return order, length, torch.linalg.pinv(gram, rtol=1e-12)
+        return order, length, torch.linalg.pinv(gram, rtol=1e-12) / scale / scale.mT
 
 
 class GCB(_Sweeper):
     """Sweeps until the greedy action's lead is clear (Lin, Abrahao, Kleinberg, Lui and Chen 2014).
 
     Args:
-        alpha: After `N` sweeps, a lead is clear above `norm_bound * sqrt(alpha log(t k²) / N)`.
+        alpha: After `N` sweeps, a lead is clear above `sqrt(10 noise_var alpha log(t k²) / N)`.
+            At the noise variance 0.1 that is the thesis's rule.
     """
 
     def __init__(
         self, game: LinearGame, runs: int = 1, seed: int | None = None, *, alpha: float = 1.0
     ) -> None:
         super().__init__(game, runs, seed)
-        self._alpha = checks.number("alpha", alpha, strict=True)
+        self._threshold = 10 * game.noise_var.max() * checks.number("alpha", alpha, strict=True)
         self._sweeps = self._lead = torch.zeros_like(self._estimate[:, 0])
 
     def _wants_sweep(self) -> Tensor:
         played = self._round - 1
         level = math.log(max(played, 2)) + 2 * math.log(self.game.num_actions)
-        clear = self._sweeps * (self._lead / self.game.norm_bound).square() > self._alpha * level
+        clear = self._sweeps * self._lead.square() > self._threshold * level
         return ~clear & (self._sweeps <= played ** (2 / 3) * level)
 
     def _after_round(self, idle: Tensor, finished: Tensor, estimate: Tensor) -> None:

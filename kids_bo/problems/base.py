@@ -14,6 +14,9 @@ class Problem(ABC):
     whatever the actions are, so that all policies meet the same instances and noise.
     """
 
+    # How many will be played, for the baselines that need to know.
+    rounds: int
+
     def __init__(self, runs: int, seed: int) -> None:
         self.runs = runs
         self._generator = torch.Generator().manual_seed(seed)

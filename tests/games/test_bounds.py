@@ -97,3 +97,20 @@ def test_bad_input():
         lower_bound(LinearGame(torch.ones(3, 2, 2)), [1, 0])
     with pytest.raises(ValueError, match="lower bound is infinite"):
         primal_dual(LinearGame(torch.eye(2), torch.zeros(2, 1, 2)), [1, 0], [[0, 1]], 5)
+
+
+def test_order_and_units_do_not_matter():
+    eye = torch.eye(3)
+    for order in [0, 1, 2], [1, 0, 2]:
+        game = LinearGame(eye[order], (eye * torch.tensor([1, 0, 1]))[order, None])
+        assert lower_bound(game, [1, 1, 0.5]) == pytest.approx(0.4, rel=1e-3)
+    items, theta, units = torch.randn(8, 3), torch.randn(3), torch.tensor([1e7, 1, 1e-7])
+    plain = lower_bound(games.dueling(items), theta)
+    assert lower_bound(games.dueling(items * units), theta / units) == pytest.approx(
+        plain, rel=1e-3
+    )
+
+
+def test_alternatives_on_the_border_count():
+    plays = primal_dual(LinearGame(torch.eye(3)), [1, 0.5, 0], [[1, 1, 0], [1, 0.5, 1]], 1000)
+    assert plays.tolist() == pytest.approx([0, 800, 200], rel=0.05)

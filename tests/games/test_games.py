@@ -45,3 +45,8 @@ def test_with_drift_leaves_the_game_as_it_was():
     assert game.with_drift().drift_var == pytest.approx(0.02 * 36)
     assert game.with_drift(0.5).drift_var == 0.5
     assert game.drift_var is None
+
+
+def test_reversed_arrays_and_lists_of_tensors_are_taken():
+    assert torch.equal(LinearGame(torch.eye(3).numpy()[::-1]).features, torch.eye(3).flip(0))
+    assert torch.equal(LinearGame(list(torch.eye(3))).features, torch.eye(3))

@@ -168,3 +168,11 @@ def test_those_with_a_plan_refuse_other_actions(make):
     policy = make(LinearGame(ARMS), seed=0)
     with pytest.raises(ValueError, match=r"those that ask\(\) has just returned"):
         policy.tell((policy.ask() + 1) % 4, [0.0])
+
+
+@pytest.mark.parametrize("make", [GCB, PEGE])
+def test_sweepers_ignore_units(make):
+    plain, units = LinearGame(torch.eye(2)), torch.tensor([1e6, 1e-6])
+    scaled = LinearGame(0.01 * units.diag(), noise_var=1e-5)
+    expected = noise_free(make(plain, 3, 0), [0.5, 1], 200)
+    assert noise_free(make(scaled, 3, 0), [0.5e-6, 1e6], 200) == expected

@@ -9,8 +9,8 @@ import torch
 from kids_bo import policies
 from kids_bo.games import LinearGame
 
-# `MaxInP` plays duels alone, and is tested with the baselines.
-NAMES = [name for name in policies.__all__ if name not in ("Snapshot", "MaxInP")]
+# Those that need a special game are tested apart.
+NAMES = [name for name in policies.__all__ if name not in ("Snapshot", "MaxInP", "ContextualIDS")]
 pytestmark = pytest.mark.parametrize("make", [getattr(policies, name) for name in NAMES])
 ARMS = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.5, 0.5]]
 
@@ -46,7 +46,8 @@ def test_a_seed_alone_fixes_the_run(make):
     with torch.no_grad():
         again = history(make(LinearGame(torch.tensor(ARMS)), 5, 3), between=lambda: torch.rand(1))
     assert torch.equal(first, again)
-    assert not torch.equal(first, history(make(LinearGame(ARMS), 5, seed=4)))
+    other = history(make(LinearGame(ARMS), 5, seed=4))
+    assert torch.equal(first, other) == (make is policies.ExploreThenCommit)
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e9])

@@ -279,3 +279,9 @@ def test_reductions_refuse_what_they_cannot_use():
     policy = OnePointIDS(random_game())
     with pytest.raises(ValueError, match=r"those that ask\(\) has just returned"):
         policy.tell((policy.ask() + 1) % K, [0.0])
+
+
+@pytest.mark.parametrize(("make", "m"), [(IDS, 1), (TwoPointIDS, None)])
+def test_gaps_that_need_the_rewards_level_are_refused_without_it(make, m):
+    with pytest.raises(ValueError, match="Use 'relaxed'"):
+        make(random_game(m), gap="interval")

@@ -108,3 +108,30 @@ def test_a_game_too_large_to_list_is_refused_with_its_size():
         games.combinatorial(torch.eye(40), 20)
     with pytest.raises(ValueError, match=r"edges must be integers from 0 to 2"):
         games.graph_feedback(EYE, [(0, 3)])
+
+
+def test_float32_rounding_changes_nothing():
+    x, (i, j) = torch.rand(3, 3, dtype=torch.float32), torch.triu_indices(3, 3)
+    rounded, exact = (
+        LinearGame(x[i] + x[j], (x[i] - x[j])[:, None]),
+        games.dueling(x.double() / 3 * 3),
+    )
+    assert classify(rounded) == "easy"
+    assert alignment_bound(rounded) == pytest.approx(alignment_bound(exact), rel=1e-3)
+    assert games.lower_bound(rounded, [1, 0, 0]) == pytest.approx(
+        games.lower_bound(exact, [1, 0, 0]), rel=1e-3
+    )
+    for _ in range(5):
+        flat = torch.randn(6, 2, dtype=torch.float32) @ torch.randn(2, 4, dtype=torch.float32)
+        assert (
+            classify(games.graph_feedback(flat, list(itertools.product(range(6), [0, 1]))))
+            == "easy"
+        )
+    tied = torch.tensor([[0.1, 0.2], [0.3, 0], [0, -1]], dtype=torch.float32)
+    assert games.lower_bound(LinearGame(tied), [1, 1]) == 0
+
+
+def test_a_bandit_is_never_hopeless():
+    assert classify(LinearGame(EYE + 1e9)) == "easy"
+    with pytest.raises(ValueError, match=r"there are 2\.25e\+6018 sets"):
+        games.combinatorial(torch.ones(20_000, 1), 10_000)

@@ -1,0 +1,155 @@
+"""The four classes of games (Kirschner 2021, Theorems 6.3 and 7.3), and why a game is in one."""
+
+import itertools
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kids_bo.games.cells import Cells
+from kids_bo.games.cones import unread_directions
+from kids_bo.games.linear import LinearGame
+
+MEANINGS = {
+    "trivial": "one action is always optimal, so no regret is needed",
+    "easy": "the worst-case regret of the best policy grows like n^(1/2)",
+    "hard": "the worst-case regret of the best policy grows like n^(2/3)",
+    "hopeless": "every policy's worst-case regret grows like n",
+}
+OBSTACLES = {
+    "hard": "only by playing actions that are worse where these two tie",
+    "hopeless": "by no action's feedback",
+}
+
+
+@dataclass(frozen=True)
+class Classification:
+    """What `explain` returns. Printing it gives a report.
+
+    Attributes:
+        kind: The result of `classify`.
+        cells: For each action, the dimension of the set of parameters under which it is optimal.
+        pareto: The actions whose cell has the full dimension.
+        degenerate: Those that are optimal only on the border of other cells.
+        dominated: Those that are never optimal, or without a constraint, only when all actions are.
+        duplicates: Groups of actions with the same rewards.
+        neighbours: For each pair of Pareto optimal actions that share a wall, all actions that
+            are optimal on it.
+        obstacle: A pair whose difference cannot be read: by any action if the game is hopeless,
+            and by their neighbourhood if it is hard.
+        names: The actions' names in the report.
+    """
+
+    kind: str
+    cells: list[int]
+    pareto: list[int]
+    degenerate: list[int]
+    dominated: list[int]
+    duplicates: list[list[int]]
+    neighbours: dict[tuple[int, int], list[int]]
+    obstacle: tuple[int, int] | None
+    names: Sequence[str]
+
+    def __str__(self) -> str:
+        def spelt(actions: Iterable[int], joint: str = ", ") -> str:
+            return joint.join(self.names[a] for a in actions)
+
+        lines = [f"The game is {self.kind}: {MEANINGS[self.kind]}."]
+        if self.obstacle is not None:
+            pair = spelt(self.obstacle, " and ")
+            lines.append(f"Actions {pair} can be told apart {OBSTACLES[self.kind]}.")
+        neighbours = (
+            spelt(pair, " | ") + (f" (with {spelt(more)})" if more else "")
+            for pair, between in self.neighbours.items()
+            for more in [[a for a in between if a not in pair]]
+        )
+        facts = {
+            "Cell dimensions": ", ".join(map(str, self.cells)),
+            "Pareto optimal": spelt(self.pareto),
+            "Degenerate": spelt(self.degenerate),
+            "Dominated": spelt(self.dominated),
+            "Duplicates": "; ".join(spelt(group, " = ") for group in self.duplicates),
+            "Neighbours": "; ".join(neighbours),
+        }
+        lines += [f"{title}: {fact or 'none'}" for title, fact in facts.items()]
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+
+
+def classify(game: LinearGame) -> str:
+    """Return how the worst-case regret of the best policy grows with the horizon `n`.
+
+    Returns:
+        `"trivial"` (not at all), `"easy"` (like `n ** (1/2)`), `"hard"` (like `n ** (2/3)`) or
+        `"hopeless"` (like `n`).
+    """
+    cells = Cells(game)
+    if game.constraint is None and game.is_bandit:
+        return "trivial" if cells.duplicates(0).all() else "easy"
+    # Without a constraint, the Pareto optimal actions' differences span those of all.
+    if game.constraint is None and cells.hidden(0).any():
+        return "hopeless"
+    return _verdict(cells)[0]
+
+
+def explain(game: LinearGame) -> Classification:
+    """Return a game's class, with its cells, its neighbours and the pair that is in the way."""
+    cells, actions = Cells(game), range(game.num_actions)
+    (kind, obstacle), neighbours = _verdict(cells), _neighbours(cells)
+    ties = unread_directions(cells.points[:, :-1], cells.tolerance).shape[1]
+    least = -1 if game.constraint else min(ties, cells.dimension - 1)
+    groups = {tuple(np.flatnonzero(cells.duplicates(a)).tolist()) for a in actions}
+    return Classification(
+        kind,
+        cells.dimensions,
+        cells.pareto,
+        [a for a in actions if least < cells.dimensions[a] < cells.dimension],
+        [a for a in actions if cells.dimensions[a] <= least],
+        sorted(list(group) for group in groups if len(group) > 1),
+        neighbours,
+        obstacle,
+        game.action_names,
+    )
+
+
+def neighbourhood_graph(game: LinearGame) -> dict[int, dict[int, list[int]]]:
+    """Map each Pareto optimal action to its neighbours, and each of those to their neighbourhood.
+
+    That holds all actions that are optimal whenever both are.
+    """
+    cells = Cells(game)
+    graph: dict[int, dict[int, list[int]]] = {a: {} for a in cells.pareto}
+    for (a, b), between in _neighbours(cells).items():
+        graph[a][b] = graph[b][a] = between
+    return graph
+
+
+def hopeless_pair(cells: Cells) -> tuple[int, int] | None:
+    """Return two Pareto optimal actions whose difference no feedback shows, if there are any."""
+    if not cells.hidden(0).any():
+        return None
+    hidden = cells.hidden(first := cells.pareto[0])
+    return next(((first, b) for b in cells.pareto if hidden[b]), None)
+
+
+def _verdict(cells: Cells) -> tuple[str, tuple[int, int] | None]:
+    if cells.duplicates(cells.pareto[0])[cells.pareto].all():
+        return "trivial", None
+    if pair := hopeless_pair(cells):
+        return "hopeless", pair
+    for a, b in itertools.combinations(cells.pareto, 2):
+        # Most pairs read their own difference, which spares us a linear programme.
+        if cells.hidden(a, np.array([a, b]))[b]:
+            wall = cells.face([a, b])
+            if wall.dimension == cells.dimension - 1 and cells.hidden(a, wall.optimal)[b]:
+                return "hard", (a, b)
+    return "easy", None
+
+
+def _neighbours(cells: Cells) -> dict[tuple[int, int], list[int]]:
+    walls = {pair: cells.face(pair) for pair in itertools.combinations(cells.pareto, 2)}
+    return {
+        pair: np.flatnonzero(wall.optimal).tolist()
+        for pair, wall in walls.items()
+        if wall.dimension == cells.dimension - 1
+    }

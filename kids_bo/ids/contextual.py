@@ -1,0 +1,62 @@
+"""The information ratio over random contexts (Kirschner 2021, Eq. 8.7)."""
+
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+
+from kids_bo import checks
+from kids_bo.ids.distribution import greedy_action, hull_edge
+
+METHODS = ("exact", "frank-wolfe")
+
+
+def contextual_distribution(
+    gaps: Tensor, gains: Tensor, probabilities: Any, method: str = "exact", *, steps: int = 1000
+) -> Tensor:
+    """Minimize `E[gap]² / E[gain]` over one distribution on `k` actions for each of `z` contexts.
+
+    Args:
+        gaps: `... x z x k` non-negative gaps.
+        gains: `... x z x k` non-negative information gains.
+        probabilities: `(z,)`, of the contexts.
+        method: `"exact"`, or `"frank-wolfe"` for Algorithm 8.
+        steps: The number of Frank-Wolfe steps.
+
+    Returns:
+        `... x z x k` probabilities.
+    """
+    dtype = checks.float_type(gaps)
+    gaps = checks.variances("gaps", gaps, ("...", "z", "k"))
+    checks.integer("The number of actions in gaps", gaps.shape[-1], 1)
+    gains = checks.variances("gains", gains, tuple(gaps.shape))
+    probabilities = checks.distribution("probabilities", probabilities, gaps.shape[-2]).to(gaps)
+    rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
+    return best_marginals(gaps, gains, probabilities, *rule, None).to(dtype)
+
+
+def best_marginals(
+    gaps: Tensor,
+    gains: Tensor,
+    probabilities: Tensor,
+    method: str,
+    steps: int,
+    generator: Generator | None,
+) -> Tensor:
+    """Do the work of `contextual_distribution`, for callers whose input needs no check."""
+    # A context that never comes is no place to learn in, so its greedy action is played.
+    weights = probabilities.unsqueeze(-1)
+    gaps, gains = (
+        each / each.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-300)
+        for each in (gaps, gains * (weights > 0))
+    )
+    if method == "exact":
+        greedy = greedy_action(gaps, gains, generator)
+        return hull_edge(gaps, gains, weights, greedy, 2.0, generator).probabilities(gaps.shape[-1])
+    points, marginals = weights * torch.stack([gaps, gains]), torch.ones_like(gaps) / gaps.shape[-1]
+    for step in range(2, steps + 2):
+        gap, gain = (points * marginals).sum(dim=(-2, -1), keepdim=True)
+        best = (2 * gain.clamp_min(1e-100) * gaps - gap * gains).argmin(dim=-1, keepdim=True)
+        rate = 2 / (step + 2)
+        marginals = (marginals * (1 - rate)).scatter_add_(-1, best, gaps.new_full(best.shape, rate))
+    return marginals

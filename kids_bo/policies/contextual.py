@@ -1,0 +1,80 @@
+"""IDS that uses the distribution of the contexts (Kirschner 2021, §8.1.2)."""
+
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.games import ContextualGame
+from kids_bo.ids import directed_gain, logdet_gain
+from kids_bo.ids.contextual import METHODS, best_marginals
+from kids_bo.ids.gains import GAINS
+from kids_bo.ids.sampling import draw
+from kids_bo.policies.base import ConfidencePolicy
+from kids_bo.policies.radius import Beta, Schedule
+from kids_bo.policies.scores import relaxed_gap
+from kids_bo.policies.snapshot import Snapshot
+
+
+class ContextualIDS(ConfidencePolicy):
+    """Minimizes one information ratio over all contexts, and so learns where it is cheapest.
+
+    `IDS` on the same game is conditional IDS, which looks at the present context alone.
+
+    Args:
+        beta, delta: As for `UCB`.
+        gain: `"directed"` is the information about each context's closest contest, weighted by that
+            context's part of the mean gap. `"logdet"` is Eq. 8.2.
+        method, steps: As for `contextual_distribution`.
+
+    Attributes:
+        gaps, gains, distribution: `runs x z x k` values behind the last `ask`, or `None` before it.
+    """
+
+    _takes_contexts = True
+
+    def __init__(
+        self,
+        game: ContextualGame,
+        runs: int = 1,
+        seed: int | None = None,
+        *,
+        beta: Beta | None = None,
+        delta: Schedule | None = None,
+        gain: str = "directed",
+        method: str = "exact",
+        steps: int = 1000,
+    ) -> None:
+        super().__init__(game, runs, seed, beta=beta, delta=delta)
+        if not isinstance(game, ContextualGame):
+            raise self._cannot_play("a ContextualGame", "has no contexts")
+        self._probabilities, self._gain = game.probabilities, checks.one_of("gain", gain, GAINS)
+        self._rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
+        rows = torch.arange(self.runs * game.contexts, device=game.features.device)
+        self._rows = rows // game.contexts, rows % game.contexts
+        self.gaps: Tensor | None = None
+        self.gains: Tensor | None = None
+        self.distribution: Tensor | None = None
+
+    def _choose(self) -> Tensor:
+        beta, shape = self._beta(), (self.runs, self.game.contexts, -1)
+        beta = beta[self._rows[0]] if isinstance(beta, Tensor) else beta
+        now = Snapshot(self._belief_in(*self._rows), beta, self._generator)
+        self.gaps = relaxed_gap(now).view(shape)
+        contests = (now.features_of(now.rival) - now.features_of(now.greedy)).view(shape)
+        self.gains = self._gains(contests, self.gaps.amin(dim=-1) * self._probabilities).view(shape)
+        self.distribution = best_marginals(
+            self.gaps, self.gains, self._probabilities, *self._rule, self._generator
+        )
+        runs = self._rows[0][:: self.game.contexts]
+        return draw(self.distribution[runs, self._context], self._generator)
+
+    def _gains(self, contests: Tensor, stakes: Tensor) -> Tensor:
+        """Return all gains, for `runs x z x d` differences with `runs x z` weights."""
+        belief = self._estimator
+        if self._gain == "logdet":
+            return logdet_gain(belief.feedback_covariance, belief.noise_column)
+        moved = contests @ belief.covariance
+        cross, variance = belief.feedback_under(moved), (moved * contests).sum(dim=-1).unsqueeze(-2)
+        gains = directed_gain(belief.feedback_covariance, belief.noise_column, cross, variance)
+        weights = stakes / stakes.sum(dim=-1, keepdim=True).clamp_min(1e-300)
+        return (gains * weights.unsqueeze(-2)).sum(dim=-1)

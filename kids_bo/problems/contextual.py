@@ -1,0 +1,84 @@
+"""The contextual games of Kirschner (2021), §8.1. All their data is synthetic."""
+
+import math
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from kids_bo.games import ContextualGame, kernel_features
+from kids_bo.ids.sampling import draw
+from kids_bo.problems.linear import LinearProblem, unit_vectors
+
+
+class ContextualProblem(LinearProblem):
+    """Each run draws its next context as soon as a round ends."""
+
+    def __init__(self, runs: int, seed: int, game: ContextualGame, theta: Tensor | None) -> None:
+        super().__init__(runs, seed, game, theta)
+        gaps = self._gaps.unflatten(-1, (game.contexts, -1))
+        self._gaps = (gaps - gaps.amin(dim=-1, keepdim=True)).flatten(1)
+        self._chances = game.probabilities.expand(runs, -1)
+        self._context = draw(self._chances, self._generator)
+
+    @cached_property
+    def slope(self) -> None:
+        return None
+
+    def context(self) -> tuple[Tensor]:
+        return (self._context,)
+
+    def observe(self, actions: Tensor) -> Tensor:
+        readings = super().observe(actions + self.game.num_actions * self._context)
+        self._context = draw(self._chances, self._generator)
+        return readings
+
+    def regret(self, actions: Tensor) -> Tensor:
+        return super().regret(actions + self.game.num_actions * self._context)
+
+
+def random_contexts(runs: int, seed: int) -> ContextualProblem:
+    return ContextualProblem(runs, seed, ContextualGame(unit_vectors(seed, runs, 5, 20, 4)), None)
+
+
+def other_context(runs: int, seed: int) -> ContextualProblem:
+    """The first context must guess the sign of `θ[1]`, and reads nothing. The second has an action
+    that is known to be its best, and a worse one that reads `θ[1]`."""
+    features = torch.tensor([[[0, 1], [0, -1]], [[1, 0], [0, 0]]], dtype=torch.float64)
+    feedback = torch.zeros(2, 2, 1, 2, dtype=torch.float64)
+    feedback[1, :, 0] = torch.eye(2)
+    theta = 0.5 * torch.cat([features.new_ones(runs, 1), unit_vectors(seed, runs, 1)], dim=-1)
+    return ContextualProblem(runs, seed, ContextualGame(features, feedback), theta)
+
+
+def air_quality(runs: int, seed: int) -> ContextualProblem:
+    """§8.1.3: 8 traffic plans in 3 kinds of weather, read by 5 stations, of which 3 count.
+
+    Air quality is a Gaussian process over the plan, the weather and the station.
+    """
+    axes = (torch.linspace(0, 1, size, dtype=torch.float64) for size in (3, 8, 5))
+    points = torch.cartesian_prod(*axes) / torch.tensor([1.0, 0.3, 0.7], dtype=torch.float64)
+    covariance = (-torch.cdist(points, points).square() / 2).exp()
+    stations = kernel_features(covariance, tolerance=1e-3).unflatten(0, (3, 8, 5))
+    features = (stations.new_tensor([0.5, 0, 0.3, 0, 0.2]).unsqueeze(-1) * stations).sum(dim=-2)
+    game = ContextualGame(features, stations, noise_var=1.0, probabilities=[0.6, 0.3, 0.1])
+    d = features.shape[-1]
+    return ContextualProblem(runs, seed, game, math.sqrt(d) * unit_vectors(seed, runs, d))
+
+
+def ice_cream(runs: int, seed: int, survey: bool) -> ContextualProblem:
+    """§8.1.4: 5 flavours of 4 recipes, whose made-up ratings lie between 0.5 and 1.
+
+    In the survey, a sale reads nothing, and asking for a rating earns nothing. A rating is its
+    recipe's own part, on top of a level that all share.
+    """
+    own = torch.eye(20, dtype=torch.float64).view(5, 4, 20)
+    recipes = torch.cat([own.new_full((5, 4, 1), 0.75), 0.15 * own], dim=-1)
+    parts = (math.sqrt(20) * unit_vectors(seed, runs, 20)).clamp(-5 / 3, 5 / 3)
+    theta, chances = torch.cat([parts.new_ones(runs, 1), parts], -1), [0.35, 0.25, 0.2, 0.15, 0.05]
+    features, feedback = recipes, None
+    if survey:
+        features = torch.cat([recipes, 0 * recipes], dim=-2)
+        feedback = features.roll(4, dims=-2).unsqueeze(-2)
+    game = ContextualGame(features, feedback, noise_var=0.05, probabilities=chances)
+    return ContextualProblem(runs, seed, game, theta)
