@@ -197,6 +197,17 @@ def float_type(value: Any) -> torch.dtype:
     return value.dtype if isinstance(value, Tensor) and value.is_floating_point() else torch.float64
 
 
+def rounding(*values: Any) -> float:
+    """Return the relative error to allow in checked input, which is larger in float32."""
+    for value in values:
+        if "float32" in str(getattr(value, "dtype", "")):
+            digits = torch.as_tensor(_plain(value)).frexp().mantissa * 2**24
+            # Numbers that end well before the last bit are exact.
+            if (digits % 64 != 0).any():
+                return 3e-7
+    return 1e-14
+
+
 def shaped(
     name: str, value: Tensor, *shapes: tuple[int | str, ...], remedy: str = "Reshape it."
 ) -> None:
@@ -241,9 +252,11 @@ def bounds(value: Any, width: int | str = "d") -> Tensor:
 
 
 def _plain(value: Any) -> Any:
-    """Mend what torch refuses: `None`, lists of tensors, and reversed NumPy arrays."""
+    """Mend what torch refuses: `None`, lists of tensors, tables and reversed arrays."""
     if isinstance(value, list | tuple):
         return [_plain(entry.tolist() if hasattr(entry, "tolist") else entry) for entry in value]
+    if hasattr(value, "to_numpy"):
+        return value.to_numpy(copy=True)
     if min(getattr(value, "strides", None) or [0]) < 0:
         return value.copy()
     return math.nan if value is None else value

@@ -54,14 +54,16 @@ def compare(
 
 @app.command()
 def reproduce(
-    figure: Annotated[str, Argument(help="3.1, 3.2, 5.2 to 5.8, 6.2, or 8.1 to 8.4.")],
+    figure: Annotated[
+        str, Argument(help="3.1, 3.2, 5.2-5.8, 6.2, 8.1-8.4, glb-sets or glb-kappa.")
+    ],
     full: Annotated[bool, Option(help="Use the thesis's size, which can take hours.")] = False,
     rounds: Annotated[int | None, Option(help="Replaces the size's rounds.")] = None,
     runs: Annotated[int | None, Option(help="Replaces the size's runs.")] = None,
     seed: Annotated[int, Option(help="Fixes the instances, the noise and the policies.")] = 0,
     out: Annotated[Path, Option(help="Folder for the picture and its table.")] = Path("results"),
 ) -> None:
-    """Redraw a figure of Kirschner's thesis on information-directed sampling."""
+    """Redraw a figure of Kirschner's thesis on IDS, or of Faury's slides on logistic bandits."""
     from kids_bo import experiments
 
     with _refusals():

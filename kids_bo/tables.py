@@ -184,7 +184,7 @@ def read_grid(path: str | PathLike[str]) -> Table:
     text = re.sub(r"\A(?i:sep=.)\n", "\n", read_text(path))
 
     def content(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-        return [(line, row) for line, row in rows if not COMMENT.match(row[0])]
+        return [(line, row) for line, row in rows if not re.match(r"#(\s|#|$)", row[0])]
 
     def splits(mark: str) -> bool:
         widths = [len(row) for _, row in content(_rows(text, mark))]

@@ -57,5 +57,8 @@ def test_classify_takes_a_name_or_two_files(tmp_path):
     assert result.stdout.startswith(run("classify", "dynamic-pricing").stdout)
     assert "The game is hard" in result.stdout
     assert (tmp_path / "cells.png").stat().st_size
-    for words, message in (["branin"], "no finite set"), (files[:1], "needs its signals"):
+    for words, message in (
+        (["branin"], "no linear or finite game"),
+        (files[:1], "needs its signals"),
+    ):
         assert message in run("classify", *words).stderr

@@ -12,6 +12,7 @@ from kids_bo.experiments import suggestions
 from kids_bo.experiments.adapters import SuggestionPolicy, TunerPolicy
 from kids_bo.experiments.entry import Entry, Player, on_game
 from kids_bo.experiments.finite import FINITE_PROBLEMS
+from kids_bo.experiments.glb import GLB_PROBLEMS
 from kids_bo.experiments.linear import LINEAR_PROBLEMS
 from kids_bo.experiments.suggestions import Fit, by_ei, by_ids, by_ucb
 from kids_bo.games import LinearGame
@@ -136,17 +137,18 @@ PROBLEMS = {
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),
     **LINEAR_PROBLEMS,
     **FINITE_PROBLEMS,
+    **GLB_PROBLEMS,
 }
 
 
 def game_of(name: str) -> LinearGame:
     """Return what the learner is told about a problem with one linear or finite game."""
     problem = PROBLEMS[checks.one_of("problem", name, PROBLEMS)].problem(1, 0)
-    if not hasattr(problem, "game"):
+    if not isinstance(game := getattr(problem, "game", None), LinearGame):
         raise checks.InputError(
-            f"{name!r} has no finite set of actions. Choose a game such as 'dynamic-pricing'."
+            f"{name!r} is no linear or finite game. Choose a game such as 'dynamic-pricing'."
         )
-    return problem.game
+    return game
 
 
 def list_problems() -> dict[str, list[str]]:

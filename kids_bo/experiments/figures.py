@@ -1,4 +1,7 @@
-"""The figures of Kirschner (2021), at its radii and settings where it states them."""
+"""The figures of Kirschner (2021), at its radii and settings where it states them.
+
+Those named `glb` follow Faury's slides on generalized linear bandits.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +15,22 @@ from kids_bo import checks, style
 from kids_bo.experiments.catalogue import PROBLEMS
 from kids_bo.experiments.comparison import MAX_ROUNDS, MAX_RUNS
 from kids_bo.experiments.entry import Entry, on_game
+from kids_bo.experiments.glb import kappa_entry
 from kids_bo.experiments.linear import (
     bandit_players,
     confounded_players,
     duel_players,
     noise_players,
 )
-from kids_bo.experiments.panels import Curves, GainShares, Matrix, Panel, Size
+from kids_bo.experiments.panels import (
+    ConfidenceSets,
+    Curves,
+    GainShares,
+    Matrix,
+    Panel,
+    Size,
+    Trend,
+)
 from kids_bo.experiments.results import save_both, writable_folder
 from kids_bo.policies import IDS, UCB, AsymptoticIDS, ContextualIDS, MaxInP
 from kids_bo.problems import linear
@@ -194,6 +206,20 @@ FIGURES = {
         Size(1000, 10),
         Size(10**4, 100),
     ),
+    "glb-sets": Plan(
+        [ConfidenceSets(name, PROBLEMS[name]) for name in ("logistic", "poisson")],
+        Size(1000, 1),
+        Size(10**4, 1),
+    ),
+    "glb-kappa": Plan(
+        [
+            Trend(
+                "kappa", [kappa_entry(norm) for norm in (2, 4, 6, 8)], "ids,ofuglb,glm-ucb-provable"
+            )
+        ],
+        Size(500, 5),
+        Size(1000, 100),
+    ),
 }
 
 
@@ -210,7 +236,7 @@ def reproduce(
     """Redraw a figure of the thesis, and return it with its numbers.
 
     Args:
-        figure: Its number, such as `"5.4"`.
+        figure: Its number, such as `"5.4"`; or `"glb-sets"` or `"glb-kappa"`.
         full: Whether to use the thesis's size, which can take hours, in place of a quick one.
         rounds, runs: Replace those of either size.
         seed: Fixes the instances, the noise and the policies.

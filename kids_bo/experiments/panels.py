@@ -1,21 +1,26 @@
 """The kinds of panel in a figure. Each plays its games, draws itself and returns its numbers."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 import torch
 from matplotlib.axes import Axes
+from matplotlib.patches import Circle
 
+from kids_bo import style
 from kids_bo.experiments.comparison import run_entry, set_up
 from kids_bo.experiments.entry import Entry
 from kids_bo.experiments.loop import kept_rounds, play
-from kids_bo.policies import AsymptoticIDS
+from kids_bo.experiments.results import Results
+from kids_bo.policies import OFUGLB, AsymptoticIDS
 from kids_bo.policies.alternatives import in_cells
 from kids_bo.policies.asymptotic import asymptotic_gain
 from kids_bo.policies.bayesian import sampled_scores
 from kids_bo.policies.scores import GAINS
+from kids_bo.problems.glb import GLBProblem
 
 
 class Size(NamedTuple):
@@ -42,9 +47,7 @@ class Curves(NamedTuple):
     width: int = 1
 
     def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
-        chosen = {name: self.entry.policies[name] for name in self.policies.split(",")}
-        entry = self.entry._replace(policies=chosen, rounds=size.rounds, runs=size.runs)
-        results = run_entry(entry.summary, entry, size.seed, size.progress)
+        results = _played(entry := self.entry, self.policies, size)
         results.draw(axes[0], log_time=self.log_time)
         axes[0].set_title(entry.summary)
         return results.regret.assign(panel=entry.summary)
@@ -78,6 +81,60 @@ class Matrix(NamedTuple):
         return pd.concat(tables)
 
 
+class Trend(NamedTuple):
+    """Final regrets against an attribute of the entries' games."""
+
+    attribute: str
+    entries: Sequence[Entry]
+    policies: str
+    width: int = 1
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+        tables = []
+        for entry in self.entries:
+            value = attrgetter(f"game.{self.attribute}")(entry.problem(1, 0))
+            summary = _played(entry, self.policies, size).summary.iloc[:, :2]
+            tables.append(summary.reset_index().assign(**{self.attribute: value}))
+        table = pd.concat(tables)
+        for name, own in table.groupby("policy", sort=False):
+            x, y, error = (own[key] for key in (self.attribute, "regret", "standard_error"))
+            axes[0].errorbar(x, y, 2 * error, marker="o", label=name)
+        axes[0].set(xscale="log", yscale="log", xlabel=self.attribute)
+        axes[0].set_ylabel("Final regret ± 2 standard errors")
+        axes[0].legend(frameon=False)
+        return table
+
+
+class ConfidenceSets(NamedTuple):
+    """The sets in 2-D, from the readings of one run of `ofuglb`."""
+
+    title: str
+    entry: Entry
+    width: int = 1
+
+    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+        problem, player = set_up(self.entry._replace(runs=1), "ofuglb", size.seed)
+        assert isinstance(problem, GLBProblem)
+        names = "variance-sensitive", "likelihood-ratio", "convex", "mixture"
+        sets = {name: OFUGLB(problem.game, seed=0, confidence=name) for name in names}
+        for _ in range(size.rounds):
+            rewards = problem.observe(actions := player.ask())
+            for policy in player, *sets.values():
+                policy.tell(actions, rewards)
+        bound, rows = problem.game.norm_bound, []
+        ticks = torch.linspace(-1.05 * bound, 1.05 * bound, 401, dtype=torch.float64)
+        for (name, policy), colour in zip(sets.items(), style.COLOURS, strict=False):
+            inside = policy.contains(torch.cartesian_prod(ticks, ticks)[:, None]).view(401, 401).T
+            axes[0].contourf(ticks, ticks, inside, [0.5, 1.5], colors=[colour], alpha=0.6)
+            axes[0].fill([], [], color=colour, alpha=0.6, label=name)
+            rows.append((self.title, name, float(inside.sum() * (ticks[1] - ticks[0]) ** 2)))
+        axes[0].add_patch(Circle((0, 0), bound, fill=False, color="grey"))
+        axes[0].plot(*problem.theta(1).tolist(), "k+", label="truth")
+        axes[0].set(aspect="equal", title=self.title, xlabel="θ[0]", ylabel="θ[1]")
+        axes[0].legend(loc="lower left")
+        return pd.DataFrame(rows, columns=["panel", "set", "area"])
+
+
 class GainShares(NamedTuple):
     """Each action's share of several gains, along the trajectory of `ids-a-ucb`."""
 
@@ -107,6 +164,12 @@ class GainShares(NamedTuple):
         axes[0].set_ylabel("Mean share of the gain")
         axes[0].legend(frameon=False)
         return table
+
+
+def _played(entry: Entry, policies: str, size: Size) -> Results:
+    chosen = {name: entry.policies[name] for name in policies.split(",")}
+    entry = entry._replace(policies=chosen, rounds=size.rounds, runs=size.runs)
+    return run_entry(entry.summary, entry, size.seed, size.progress)
 
 
 def _all_gains(policy: AsymptoticIDS, normal: torch.Tensor) -> dict[str, torch.Tensor]:

@@ -23,8 +23,10 @@ from kids_bo.games.examples import (
     transductive,
 )
 from kids_bo.games.finite import FiniteGame
+from kids_bo.games.glb import GLBGame
 from kids_bo.games.kernel import kernel_features
 from kids_bo.games.linear import LinearGame
+from kids_bo.games.links import Link
 from kids_bo.games.matrices import read_game
 from kids_bo.games.plots import plot_cells
 
@@ -34,7 +36,9 @@ __all__ = [
     "Classification",
     "ContextualGame",
     "FiniteGame",
+    "GLBGame",
     "LinearGame",
+    "Link",
     "Polytope",
     "Simplex",
     "alignment_bound",

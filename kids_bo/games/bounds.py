@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.games.cones import TOLERANCE, rounding, unread_directions, within
+from kids_bo.games.cones import TOLERANCE, unread_directions, within
 from kids_bo.games.linear import LinearGame, single_instance
 
 ACCURACY = 1e-5
@@ -31,7 +31,7 @@ def optimal_allocation(game: LinearGame, theta: Any) -> Tensor:
     gaps, (features, feedback) = true_gaps(game, theta), single_instance(game)
     costs = gaps.numpy(force=True)
     costly = costs > 0
-    error, scale = rounding(features, feedback), np.abs(feedback).max(axis=(0, 1))
+    error, scale = game.rounding, np.abs(feedback).max(axis=(0, 1))
     scale, tolerance = np.where(scale > 0, scale, 1), max(TOLERANCE, 10 * error)
     features, feedback = features / scale, feedback / scale
     # Optimal actions cost nothing, so whatever they read is as good as known.
@@ -47,16 +47,17 @@ def optimal_allocation(game: LinearGame, theta: Any) -> Tensor:
 
 def true_gaps(game: LinearGame, theta: Any) -> Tensor:
     """Return each action's regret under `theta`. One that rounding explains is 0."""
-    features, _ = single_instance(game)
+    single_instance(game)
     if game.constraint is not None:
         raise checks.InputError(
             "The lower bound needs Gaussian noise and a free parameter, but this game has a "
             "constraint. Build a LinearGame without it."
         )
-    theta = checks.tensor("theta", theta, game.features.shape[-1:]).detach().to(game.features)
+    given, theta = theta, checks.tensor("theta", theta, game.features.shape[-1:]).detach()
+    theta = theta.to(game.features)
     rewards = game.features @ theta
     gaps = rewards.max() - rewards
-    error = rounding(features, theta.numpy(force=True))
+    error = max(game.rounding, checks.rounding(given))
     return gaps * (gaps > error * (game.features.abs() @ theta.abs()).max())
 
 

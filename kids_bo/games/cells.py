@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from kids_bo import checks
-from kids_bo.games.cones import TOLERANCE, rounding, tight_rows, unread_directions, within
+from kids_bo.games.cones import TOLERANCE, tight_rows, unit_rows, unread_directions, within
 from kids_bo.games.constraints import Ball, Polyhedral
 from kids_bo.games.linear import LinearGame, single_instance
 
@@ -34,12 +34,12 @@ class Cells:
             spread, centre = np.diag(1 / np.where(scale > 0, scale, 1)), np.zeros_like(scale)
         else:
             spread, centre = (x.numpy(force=True) for x in (constraint.spread, constraint.centre))
-        basis, error = np.column_stack([spread, centre]), rounding(features, feedback)
-        points = (features - features[0]) @ basis
-        blur = error * (np.abs(features) @ np.abs(basis)).max()
-        size = np.abs(points).max() if np.abs(points).max() > blur else np.inf
+        basis, error = np.column_stack([spread, centre]), game.rounding
+        points = (features - np.median(features, axis=0)) @ basis
+        blur = error / 2 * (np.abs(features + game.level) @ np.abs(basis)).max(axis=-1)
+        size = np.abs(points).max() or 1
         self.points, self._blur = points / size, blur / size
-        self.tolerance = min(max(TOLERANCE, 10 * error, 10 * self._blur), 1e-3)
+        self.tolerance = min(max(TOLERANCE, 10 * error, 20 * self._blur.max()), 1e-3)
         self._feedback, self.dimension = within(feedback, spread, error), spread.shape[1]
         self._walls = np.eye(self.dimension + 1)[-1:]
         if isinstance(constraint, Polyhedral):
@@ -85,7 +85,7 @@ class Cells:
 
     def _leads(self, a: int) -> np.ndarray:
         leads = self.points[a] - self.points
-        return leads * (np.abs(leads) > self._blur)
+        return unit_rows(leads * (np.abs(leads) > (self._blur + self._blur[a])[:, None]))
 
 
 def _meets_unit_ball(leads: np.ndarray) -> bool:

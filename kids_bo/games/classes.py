@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from kids_bo.games.cells import Cells
 from kids_bo.games.cones import unread_directions
-from kids_bo.games.linear import LinearGame
+from kids_bo.games.linear import LinearGame, single_instance
 
 MEANINGS = {
     "trivial": "one action is always optimal, so no regret is needed",
@@ -124,7 +125,28 @@ def neighbourhood_graph(game: LinearGame) -> dict[int, dict[int, list[int]]]:
     return graph
 
 
-def hopeless_pair(cells: Cells) -> tuple[int, int] | None:
+def warn_if_hopeless(game: LinearGame) -> None:
+    """Warn about a game that all runs share, if that takes little time to find out."""
+    if game.is_bandit or game.runs or game.contexts > 1 or game.drift_var is not None:
+        return
+    if game.constraint is not None:
+        pair = _hopeless_pair(cells) if (cells := Cells(game)).affordable else None
+    else:
+        # A factored kernel always hides a trace of each difference, which does not count.
+        features, feedback = single_instance(game)
+        leads = features - features[0]
+        hidden = np.linalg.norm(leads @ unread_directions(feedback), axis=-1)
+        pair = (0, int(hidden.argmax())) if hidden.max() > 0.05 * np.abs(leads).max() else None
+    if pair is not None:
+        first, second = (game.action_names[a] for a in pair)
+        warnings.warn(
+            f"The game is hopeless: no feedback tells actions {first} and {second} apart, so regret "
+            "may grow linearly. Add an action that does.",
+            stacklevel=4,
+        )
+
+
+def _hopeless_pair(cells: Cells) -> tuple[int, int] | None:
     """Return two Pareto optimal actions whose difference no feedback shows, if there are any."""
     if not cells.hidden(0).any():
         return None
@@ -135,7 +157,7 @@ def hopeless_pair(cells: Cells) -> tuple[int, int] | None:
 def _verdict(cells: Cells) -> tuple[str, tuple[int, int] | None]:
     if cells.duplicates(cells.pareto[0])[cells.pareto].all():
         return "trivial", None
-    if pair := hopeless_pair(cells):
+    if pair := _hopeless_pair(cells):
         return "hopeless", pair
     for a, b in itertools.combinations(cells.pareto, 2):
         # Most pairs read their own difference, which spares us a linear programme.

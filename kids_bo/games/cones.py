@@ -9,16 +9,6 @@ from scipy.optimize import linprog
 TOLERANCE = 1e-9
 
 
-def rounding(*arrays: np.ndarray) -> float:
-    """Return the relative error to allow in numbers, which is larger if they come from float32."""
-    for array in arrays:
-        digits = np.frexp(array)[0] * 2.0**24
-        # Numbers that end well before float32's last bit are exact.
-        if (digits % 1 == 0).all() and (digits % 64 != 0).any():
-            return 3e-7
-    return 1e-14
-
-
 def tight_rows(rows: np.ndarray, tolerance: float = TOLERANCE) -> tuple[np.ndarray, np.ndarray]:
     """Return which `n x d` rows are 0 on all of the cone, and a point inside it.
 

@@ -132,7 +132,10 @@ class Polytope(Polyhedral):
         A = checks.tensor("normals", normals, ("j", "d")).numpy(force=True)
         checks.integer("Each size of normals", min(A.shape), 1)
         b = checks.tensor("limits", limits, (len(A),)).numpy(force=True)
-        lower, upper = (_extremes(A, b, sign) for sign in (1, -1))
+        sizes = np.where(A.any(axis=-1), np.abs(A).max(axis=-1), 1)
+        A, b = A / sizes[:, None], b / sizes
+        unit = np.median(np.abs(b[b != 0])) if b.any() else 1
+        lower, upper = (unit * _extremes(A, b / unit, sign) for sign in (1, -1))
         middle, halves = (lower + upper) / 2, (upper - lower) / 2
         # From here to the vertices, the bounding box is [-1, 1] in each free coordinate.
         units = np.diag(halves)[:, halves > 1e-12 * np.abs(middle)]

@@ -34,7 +34,7 @@ def bandit(features: Tensor, **options: Any) -> LinearGame:
 
 def full_information(features: Tensor, **options: Any) -> LinearGame:
     """Each action reads the whole parameter."""
-    features = checked_features("features", features)
+    features = _checked("features", features)
     k, d = features.shape[-2:]
     return LinearGame(features, features.new_ones(k, d).diag_embed(), **options)
 
@@ -44,7 +44,7 @@ def graph_feedback(features: Tensor, edges: Any, **options: Any) -> LinearGame:
 
     It reads its own only if `(a, a)` is an edge.
     """
-    features = checked_features("features", features)
+    features = _checked("features", features)
     k = features.shape[-2]
     edges = _edges(edges, k).unique(dim=0)
     degrees = edges[:, 0].bincount(minlength=k)
@@ -57,7 +57,7 @@ def graph_feedback(features: Tensor, edges: Any, **options: Any) -> LinearGame:
 
 def dueling(items: Tensor, **options: Any) -> DuelingGame:
     """The actions are all pairs `i <= j`, which `game.pairs` lists."""
-    items = checked_features("items", items)
+    items = _checked("items", items)
     n = items.shape[-2]
     _check_size(math.comb(n + 1, 2), f"pairs of {n} items")
     return DuelingGame(items, torch.triu_indices(n, n, device=items.device).T, **options)
@@ -65,7 +65,7 @@ def dueling(items: Tensor, **options: Any) -> DuelingGame:
 
 def localized_dueling(items: Tensor, edges: Any = None, **options: Any) -> DuelingGame:
     """An item may duel itself, or along an edge. The default edges are `(i, i + 1)`."""
-    items = checked_features("items", items)
+    items = _checked("items", items)
     every = torch.arange(n := items.shape[-2])
     edges = torch.stack([every[:-1], every[1:]], dim=-1) if edges is None else _edges(edges, n)
     pairs = torch.cat([every.expand(2, n).T, edges.sort(dim=-1).values]).unique(dim=0)
@@ -79,7 +79,7 @@ def combinatorial(
 
     A set earns its items' sum, and reads that or, if `semi_bandit`, each item's reward.
     """
-    items = checked_features("items", items)
+    items = _checked("items", items)
     n = items.shape[-2]
     _check_size(math.comb(n, checks.integer("size", size, 1, n)), f"sets of {size} of {n} items")
     members = items[..., torch.tensor(list(itertools.combinations(range(n), size))), :]
@@ -88,10 +88,17 @@ def combinatorial(
 
 def transductive(targets: Tensor, probes: Tensor, **options: Any) -> LinearGame:
     """Targets, which come first, earn their reward but read nothing. Probes read it but earn 0."""
-    targets = checked_features("targets", targets)
+    targets = _checked("targets", targets)
     probes = checks.tensor("probes", probes, (*targets.shape[:-2], "n", targets.shape[-1]))
+    probes = probes.to(targets.dtype)
     feedback = torch.cat([0 * targets, probes], dim=-2).unsqueeze(-2)
     return LinearGame(torch.cat([targets, 0 * probes], dim=-2), feedback, **options)
+
+
+def _checked(name: str, features: Any) -> Tensor:
+    """Float32 stays so, for the game to know how its numbers were rounded."""
+    result = checked_features(name, features)
+    return result.float() if checks.rounding(features) > 1e-9 else result
 
 
 def _edges(edges: Any, n: int) -> Tensor:

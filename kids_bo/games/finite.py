@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from scipy.linalg import helmert
 from torch import Tensor
@@ -22,41 +23,44 @@ class FiniteGame(LinearGame):
 
     Args:
         rewards: `k x d`.
-        signals: `k x d` integers. Only which of an action's signals are equal matters.
+        signals: `k x d` integers or words. Only which of an action's signals are equal matters.
         actions, outcomes: Names for reports and plots.
+
+    Attributes:
+        signals: As integers. A word is its place in `words`, and `tell` takes either.
     """
 
     def __init__(
         self,
         rewards: Tensor,
-        signals: Tensor,
+        signals: Any,
         *,
         actions: Sequence[str] | None = None,
         outcomes: Sequence[str] | None = None,
     ) -> None:
-        rewards = checks.tensor("rewards", rewards, ("actions", "outcomes"))
+        given, rewards = rewards, checks.tensor("rewards", rewards, ("actions", "outcomes"))
         k, d = rewards.shape
         checks.integer("The number of actions", k, 1)
         checks.integer("The number of outcomes", d, 1, MAX_OUTCOMES)
-        signals = checks.tensor("signals", signals).to(rewards.device)
+        self.words = sorted({cell for cell in _cells(signals).flat if isinstance(cell, str)})
+        signals = self._numbered(signals).to(rewards.device)
         checks.shaped("signals", signals, (k, d), remedy="Give one signal for each reward.")
         whole = (signals == signals.round()) & (signals.abs() < 2**53)
-        checks.refuse("signals", signals, ~whole, "be integers of at most 15 digits")
-        self.signals = signals.long()
+        checks.refuse("signals", signals, ~whole, "be words, or integers of at most 15 digits")
+        self.rewards, self.signals = rewards.detach().clone(), signals.long()
         # A signal is read as a one-hot vector, in a basis that leaves out its sum, which is 1.
         codes = [_codes(row) for row in self.signals]
         feedback = rewards.new_zeros(k, max(1, *map(len, codes)), d)
         for rows, code in zip(feedback, codes, strict=True):
             rows[: len(code)] = code
-        super().__init__(rewards, feedback, NOISE_VAR, constraint=Simplex(d))
+        # A large common level would cost the differences their digits.
+        self.level = float(self.rewards.median())
+        super().__init__(rewards - self.level, feedback, NOISE_VAR, constraint=Simplex(d))
+        self.rounding = checks.rounding(given)
         self._actions, self.outcome_names = (
             _names("actions", actions, k),
             _names("outcomes", outcomes, d),
         )
-
-    @property
-    def rewards(self) -> Tensor:
-        return self.features
 
     @property
     def action_names(self) -> Sequence[str]:
@@ -64,19 +68,37 @@ class FiniteGame(LinearGame):
 
     def readings(self, actions: Tensor, observations: Any) -> Tensor:
         runs = actions.shape[0]
-        signals = checks.tensor("signals", observations, (runs,), (runs, 1)).to(actions.device)
+        signals = self._numbered(observations).to(actions.device)
+        checks.shaped("signals", signals, (runs,), (runs, 1))
         possible, outcomes = (self.signals[actions] == signals.reshape(runs, 1)).max(dim=-1)
         if not possible.all():
             run = int((~possible).nonzero()[0])
             action = int(actions[run])
+            given = [*self.signals[action].unique().tolist(), signals.flatten()[run].item()]
+            *own, wrong = (
+                dict(enumerate(map(repr, self.words))).get(x, f"{x:.15g}") for x in given
+            )
             raise checks.InputError(
-                f"Action {action} gives the signals {self.signals[action].unique().tolist()}, but "
-                f"run {run} has {signals.flatten()[run]:g}. Pass an entry of signals[{action}]."
+                f"Action {action} gives the signals [{', '.join(own)}], but run {run} has {wrong}. "
+                "Pass one of those."
             )
         return self.feedback[actions, :, outcomes]
 
+    def _numbered(self, signals: Any) -> Tensor:
+        if self.words and not isinstance(signals, Tensor):
+            cells = _cells(signals)
+            for place, cell in np.ndenumerate(cells):
+                if isinstance(cell, str) or not hasattr(self, "signals"):
+                    cells[place] = self.words.index(checks.one_of("signal", cell, self.words))
+            signals = cells.tolist()
+        return checks.tensor("signals", signals)
+
     def with_drift(self, drift_var: float | None = None) -> NoReturn:
         raise checks.InputError("A FiniteGame's signals are no numbers, so they cannot drift.")
+
+
+def _cells(signals: Any) -> np.ndarray:
+    return np.array([] if isinstance(signals, Tensor) else signals, dtype=object)
 
 
 def _codes(signals: Tensor) -> Tensor:

@@ -30,6 +30,8 @@ class LinearGame:
     """
 
     contexts = 1
+    # What every action earns on top of `features @ θ`.
+    level = 0.0
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class LinearGame:
         prior_var: float | None = None,
         constraint: Constraint | None = None,
     ) -> None:
-        features = checked_features("features", features)
+        given, features = features, checked_features("features", features)
         *runs, k, d = features.shape
         self.features = features.detach().clone()
         self.is_bandit = feedback is None
@@ -51,6 +53,7 @@ class LinearGame:
             shapes = (k, "m", d), (runs[0] if runs else "runs", k, "m", d)
             self.feedback = checks.tensor("feedback", feedback, *shapes).detach().clone()
             checks.integer("Each size of feedback", min(self.feedback.shape), 1)
+        self.rounding = checks.rounding(given, feedback)
         noise_var = checks.tensor("noise_var", noise_var, (), (k,)).detach()
         checks.refuse("noise_var", noise_var, noise_var <= 0, "be positive")
         self.noise_var = noise_var.to(features).expand(k).clone()
@@ -65,6 +68,11 @@ class LinearGame:
     @property
     def num_actions(self) -> int:
         return self.features.shape[-2] // self.contexts
+
+    @property
+    def runs(self) -> int | None:
+        """The number of runs, if each has its own actions."""
+        return next(iter(self.features.shape[:-2] + self.feedback.shape[:-3]), None)
 
     @property
     def action_names(self) -> Sequence[str]:
@@ -143,7 +151,7 @@ def single_instance(game: Any) -> tuple[np.ndarray, np.ndarray]:
         raise checks.InputError(
             f"game must have no contexts, but it has {game.contexts}. Build a LinearGame from one."
         )
-    if game.features.ndim > 2 or game.feedback.ndim > 3 or game.drift_var is not None:
+    if game.runs is not None or game.drift_var is not None:
         raise checks.InputError(
             "game must have one set of actions and no drift, but it has "
             f"{'a set for each run' if game.drift_var is None else 'drift'}. Build the game of one "

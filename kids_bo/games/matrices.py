@@ -3,8 +3,9 @@
 import math
 import re
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from kids_bo import checks
@@ -23,59 +24,61 @@ def read_game(rewards: str | PathLike[str], signals: str | PathLike[str]) -> Fin
 
     Signals may be words. Each file may name its rows, its columns or both.
     """
-    earned = _rewards(read_grid(rewards))
-    shown = _signals(read_grid(signals), earned.table)
+    first, second = read_grid(rewards), read_grid(signals)
+    earned = _rewards(first, both_blank=_corner(second) == "")
+    shown = _signals(second, earned)
     numbers = earned.table.numbers(earned.table.columns)
     for name, column in numbers.items():
         for row, number in enumerate(column):
             if not math.isfinite(number):
                 raise earned.table.error(name, row, "is no finite reward")
-    codes = torch.tensor(_codes(shown.table))[_order(shown.actions, earned.actions, signals)]
+    cells = np.array(_cells(shown.table))[_order(shown.actions, earned.actions, signals)]
     return FiniteGame(
         torch.tensor(list(numbers.values()), dtype=torch.float64).T,
-        codes[:, _order(shown.outcomes, earned.outcomes, signals)],
+        cells[:, _order(shown.outcomes, earned.outcomes, signals)],
         actions=earned.actions or shown.actions,
         outcomes=earned.outcomes or shown.outcomes,
     )
 
 
-def _rewards(grid: Table) -> Matrix:
+def _rewards(grid: Table, both_blank: bool) -> Matrix:
     """Names are what is no number. Numbers can be names only beside a corner that is none."""
-    first, *others = grid.columns.values()
-    if not others or len(first) == 1:
-        named = not is_number(first[0])
-        return _without_names(grid, named and len(first) > 1, named and bool(others))
-    header = not any(is_number(column[0]) for column in others)
-    labels = not any(map(is_number, first[1:]))
-    # An empty corner may also be a missing reward, unless its row counts up.
-    top = [column[0] for column in others]
-    counts = all(map(str.isdigit, top)) and sorted(set(top), key=int) == top
-    word = not is_number(first[0]) and not re.search(r"\d", first[0])
-    blank = first[0] == "" and (header or labels or counts)
-    both = blank or (header and labels) or (word and not header and not labels)
-    return _without_names(grid, header or both, labels or both)
+    (corner, *first), *others = grid.columns.values()
+    header = bool(first) and not any(is_number(column[0]) for column in others)
+    labels = bool(others) and not any(map(is_number, first))
+    if corner == "":
+        # It may also be a missing reward.
+        header = labels = header or labels or both_blank
+    elif is_number(corner):
+        header = labels = False
+    elif not (header or labels or re.search(r"\d", corner)):
+        header = labels = bool(first and others)
+    return _without_names(grid, header, labels)
 
 
-def _signals(grid: Table, rewards: Table) -> Matrix:
+def _signals(grid: Table, rewards: Matrix) -> Matrix:
     """Here words prove nothing, so names are the row and the column that the rewards lack."""
-    (k, d), (rows, columns) = ((len(each.lines), len(each.columns)) for each in (rewards, grid))
-    header, labels = rows - k, columns - d
-    matrix = _without_names(grid, bool(header), bool(labels))
-    # A row or column of names shares none of them with the signals, and repeats none.
-    words = {folded(cell) for column in matrix.table.columns.values() for cell in column}
-    names = [{folded(name) for name in each} for each in matrix[1:] if each is not None]
-    sizes = [len(each) for each in matrix[1:] if each is not None]
-    corner = next(iter(grid.columns.values()))[0]
-    titled = corner == "" or not (is_number(corner) or folded(corner) in words)
-    plain = list(map(len, names)) == sizes and not any(
-        name in words or is_number(name) for each in names for name in each
-    )
-    if {header, labels} - {0, 1} or not (plain or (header and labels and titled)):
+    shapes = [(len(each.lines), len(each.columns)) for each in (rewards.table, grid)]
+    extra, named = np.subtract(*shapes[::-1]).tolist(), [bool(each) for each in rewards[:0:-1]]
+    matrix = _without_names(grid, bool(extra[0]), bool(extra[1]))
+    cells = {folded(cell) for column in matrix.table.columns.values() for cell in column}
+    titled = _corner(grid) == "" or not (is_number(_corner(grid)) or folded(_corner(grid)) in cells)
+    if extra not in ([0, 0], named) and not (extra == [1, 1] and titled):
+        first, second = (f"{rows} x {columns}" for rows, columns in shapes)
         raise checks.InputError(
-            f"'{rewards.path}' has {k} x {d} rewards, but '{grid.path}' has {rows} x {columns} "
-            "cells. Give one signal for each reward, and name both rows and columns or neither."
+            f"'{rewards.table.path}' has {first} rewards{' beside its names' * any(named)}, but "
+            f"'{grid.path}' has {second} cells. Give one signal for each reward, and name both "
+            "files alike."
         )
+    tops = [[column[0] for column in each.table.columns.values()] for each in (rewards, matrix)]
+    counting = tops[0] == tops[1] == list(map(str, range(len(tops[0]))))
+    if counting and not any(named + extra) and (len(tops[0]) > 2 or not all(map(is_number, cells))):
+        raise rewards.table.error(next(iter(rewards.table.columns)), 0, "may start a header")
     return matrix
+
+
+def _corner(grid: Table) -> str:
+    return next(iter(grid.columns.values()))[0]
 
 
 def _without_names(grid: Table, header: bool, labels: bool) -> Matrix:
@@ -88,9 +91,8 @@ def _without_names(grid: Table, header: bool, labels: bool) -> Matrix:
     )
 
 
-def _codes(signals: Table) -> list[list[int]]:
-    """Number each action's signals."""
-    codes = []
+def _cells(signals: Table) -> list[list[Any]]:
+    """Return the rows of signals, as integers if all of them are."""
     for row in range(len(signals.lines)):
         spellings: dict[str, str] = {}
         for name, column in signals.columns.items():
@@ -98,10 +100,9 @@ def _codes(signals: Table) -> list[list[int]]:
                 raise signals.error(name, row, "is no signal; a word such as none would be")
             if (first := spellings.setdefault(re.sub(r"[.,]0*$", "", folded(cell)), cell)) != cell:
                 raise signals.error(name, row, f"may or may not be the same signal as {first!r}")
-        codes.append(
-            [list(spellings.values()).index(each[row]) for each in signals.columns.values()]
-        )
-    return codes
+    rows = [list(row) for row in zip(*signals.columns.values(), strict=True)]
+    whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for row in rows for cell in row)
+    return [list(map(int, row)) for row in rows] if whole else rows
 
 
 def _order(names: list[str] | None, wanted: list[str] | None, path: object) -> list[int] | slice:

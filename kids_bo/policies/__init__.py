@@ -5,6 +5,8 @@ from kids_bo.policies.bayesian import BayesianIDS, ThompsonSampling
 from kids_bo.policies.centred import BOSE, SemiTS
 from kids_bo.policies.contextual import ContextualIDS
 from kids_bo.policies.dueling import OnePointIDS, TwoPointIDS
+from kids_bo.policies.glb.ecolog import ECOLog
+from kids_bo.policies.glb.optimistic import GLMUCB, OFUGLB, EllipsoidUCB
 from kids_bo.policies.greedy import ExploreThenCommit, Greedy
 from kids_bo.policies.ids import IDS
 from kids_bo.policies.maxinp import MaxInP
@@ -17,13 +19,17 @@ __all__ = [
     "BOSE",
     "EI",
     "GCB",
+    "GLMUCB",
     "IDS",
+    "OFUGLB",
     "PEGE",
     "SOLID",
     "UCB",
     "AsymptoticIDS",
     "BayesianIDS",
     "ContextualIDS",
+    "ECOLog",
+    "EllipsoidUCB",
     "ExploreThenCommit",
     "Greedy",
     "MaxInP",

@@ -9,7 +9,8 @@ from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.gaps import gaps_below
 from kids_bo.policies.alternatives import Alternatives, in_cells, in_half_spaces
-from kids_bo.policies.base import ConfidencePolicy, RatioPolicy
+from kids_bo.policies.base import RatioPolicy
+from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.snapshot import Snapshot
 

@@ -6,8 +6,9 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import argmax
-from kids_bo.policies.base import LinearPolicy, RatioPolicy
+from kids_bo.policies.base import RatioPolicy
 from kids_bo.policies.estimator import LinearEstimator
+from kids_bo.policies.linear import LinearPolicy
 
 
 class ThompsonSampling(LinearPolicy):
@@ -17,11 +18,11 @@ class ThompsonSampling(LinearPolicy):
 
     def _choose(self) -> Tensor:
         belief = self._belief()
-        parameter = belief.sample(self._normal(self.runs, 1))
+        parameter = belief.sample(self._normal(self._estimator.mean, self.runs, 1))
         return argmax(belief.rewards_under(parameter).squeeze(-2), self._generator)
 
 
-class BayesianIDS(RatioPolicy):
+class BayesianIDS(LinearPolicy, RatioPolicy):
     """IDS with the posterior's expected regret, and the variance gain (Kirschner 2021, Eq. 5.15).
 
     Args:
@@ -49,7 +50,9 @@ class BayesianIDS(RatioPolicy):
         self._set_rule(method)
 
     def _choose(self) -> Tensor:
-        return self._draw(*sampled_scores(self._belief(), self._normal(self._samples)))
+        return self._draw(
+            *sampled_scores(self._belief(), self._normal(self._estimator.mean, self._samples))
+        )
 
 
 def sampled_scores(estimator: LinearEstimator, normal: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import draw
-from kids_bo.policies.base import LinearPolicy
+from kids_bo.policies.linear import LinearPolicy
 from kids_bo.policies.snapshot import Snapshot
 
 
@@ -114,7 +114,9 @@ class SemiTS(_Centred):
         self._samples = checks.integer("samples", samples, 1)
 
     def _distribution(self) -> Tensor:
-        normal = math.sqrt(2 * math.log(2 / self._delta)) * self._normal(self._samples)
+        normal = math.sqrt(2 * math.log(2 / self._delta)) * self._normal(
+            self._estimator.mean, self._samples
+        )
         rewards = self._estimator.rewards_under(self._estimator.sample(normal))
         winners = rewards.max(dim=-1).indices
         wins = torch.zeros_like(rewards[:, 0]).scatter_add(

@@ -1,6 +1,5 @@
 """The belief about a parameter that lies in a known convex set (Kirschner 2021, §7.2)."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +7,6 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from kids_bo.games.cells import Cells
-from kids_bo.games.classes import hopeless_pair
 from kids_bo.games.constraints import Constraint
 from kids_bo.games.linear import LinearGame
 from kids_bo.ids.sampling import pick
@@ -31,7 +28,6 @@ class ConstrainedEstimator(LinearEstimator):
         assert game.constraint is not None
         self._constraint, self._d = game.constraint, game.features.shape[-1]
         self._projected, self._hint = super().mean.clone(), None
-        _warn_if_hopeless(game)
 
     @property
     def mean(self) -> Tensor:
@@ -43,7 +39,9 @@ class ConstrainedEstimator(LinearEstimator):
         nearest, self._hint = self._constraint.project(
             mean[:, :d], self._moments[:, :d, :d], self._hint
         )
-        nearest = nearest.lerp(self._constraint.centre, INSET)
+        # What a projection has not yet finished is made up toward the centre.
+        excess = self._constraint.slack(nearest).neg().relu().sum(dim=-1, keepdim=True)
+        nearest = self._constraint.centre.lerp(nearest, (1 - INSET) / (1 + excess))
         self._projected = (
             nearest if self.drift_var is None else torch.cat([nearest, mean[:, d:]], 1)
         )
@@ -86,15 +84,3 @@ def _largest(
         best = mean + factor @ mean.new_tensor(z) if slack(z).min() > -1e-5 else inside
         values.append(direction @ best)
     return torch.stack(values)
-
-
-def _warn_if_hopeless(game: LinearGame) -> None:
-    shared = game.features.ndim == 2 and game.feedback.ndim == 3
-    if not shared or game.contexts > 1 or game.drift_var is not None:
-        return
-    if (cells := Cells(game)).affordable and (pair := hopeless_pair(cells)):
-        warnings.warn(
-            f"The game is hopeless: no feedback tells actions {pair[0]} and {pair[1]} apart, so "
-            "regret may grow linearly. Add an action that does.",
-            stacklevel=2,
-        )

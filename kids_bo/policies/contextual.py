@@ -9,7 +9,7 @@ from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.contextual import METHODS, best_marginals
 from kids_bo.ids.gains import GAINS
 from kids_bo.ids.sampling import draw
-from kids_bo.policies.base import ConfidencePolicy
+from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.scores import relaxed_gap
 from kids_bo.policies.snapshot import Snapshot

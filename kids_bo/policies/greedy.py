@@ -6,7 +6,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import argmax
-from kids_bo.policies.base import LinearPolicy
+from kids_bo.policies.linear import LinearPolicy
 
 
 class Greedy(LinearPolicy):

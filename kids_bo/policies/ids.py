@@ -1,10 +1,14 @@
 """Information-directed sampling on a linear game (Kirschner 2021, Algorithms 2, 6 and 7)."""
 
+from typing import Any
+
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.games import LinearGame
-from kids_bo.policies.base import ConfidencePolicy, RatioPolicy
+from kids_bo.games import GLBGame, LinearGame
+from kids_bo.policies.base import RatioPolicy
+from kids_bo.policies.glb.ids import GeneralizedIDS
+from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.scores import GAINS, GAPS, Score, chosen
 from kids_bo.policies.snapshot import Snapshot
@@ -12,6 +16,8 @@ from kids_bo.policies.snapshot import Snapshot
 
 class IDS(ConfidencePolicy, RatioPolicy):
     """Draws each action from the distribution of least information ratio.
+
+    On a `GLBGame` its keywords are those of `OFUGLB`, `gain` and `method`.
 
     Args:
         game: What the learner knows. Pass `game.with_drift()` to model a bias in the readings.
@@ -32,6 +38,11 @@ class IDS(ConfidencePolicy, RatioPolicy):
     """
 
     _takes_contexts = True
+
+    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        if cls is IDS and isinstance(game, GLBGame):
+            return GeneralizedIDS(game, *arguments, **options)
+        return super().__new__(cls)
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from kids_bo.games import LinearGame
 from kids_bo.games.examples import DuelingGame
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.ids.sampling import argmax
-from kids_bo.policies.base import ConfidencePolicy
+from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 
 

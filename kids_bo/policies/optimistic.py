@@ -8,7 +8,7 @@ from kids_bo.games.linear import LinearGame, checked_game
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import argmax
-from kids_bo.policies.base import ConfidencePolicy, LinearPolicy
+from kids_bo.policies.linear import ConfidencePolicy, LinearPolicy
 from kids_bo.policies.radius import Beta, Schedule
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import draw, pick
-from kids_bo.policies.base import ConfidencePolicy
+from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.snapshot import Snapshot
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import argmax, pick
-from kids_bo.policies.base import LinearPolicy
+from kids_bo.policies.linear import LinearPolicy
 
 
 class _Sweeper(LinearPolicy):
@@ -31,10 +31,13 @@ class _Sweeper(LinearPolicy):
         self._observers, self._length, self._decoder = self._observer_set()
         self._position = torch.zeros_like(self._length)
         self._estimate = self._readings = torch.zeros_like(self._features[:, 0])
-        self._greedy = argmax(self.estimated_rewards, self._generator)
+        self._greedy = argmax(self._rewards(), self._generator)
 
     @property
     def estimated_rewards(self) -> Tensor:
+        return self._rewards() + self.game.level
+
+    def _rewards(self) -> Tensor:
         return (self._features @ (self._centre + self._estimate).unsqueeze(-1)).squeeze(-1)
 
     def _choose(self) -> Tensor:
@@ -65,7 +68,7 @@ class _Sweeper(LinearPolicy):
         self._after_round(~sweeping, finished, (self._decoder @ whole.unsqueeze(-1)).squeeze(-1))
         self._position, self._readings = self._position * ~finished, self._readings - whole
         if finished.any():
-            greedy = argmax(self.estimated_rewards, self._generator)
+            greedy = argmax(self._rewards(), self._generator)
             self._greedy = torch.where(finished, greedy, self._greedy)
 
     def _observer_set(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -114,7 +117,7 @@ class GCB(_Sweeper):
             self._sweeps = self._sweeps + finished
             share = (finished / self._sweeps.clamp_min(1)).unsqueeze(-1)
             self._estimate = self._estimate.lerp(estimate, share)
-            rewards = self.estimated_rewards
+            rewards = self._rewards()
             best, greedy = rewards.max(dim=-1)
             twins = (self._features == self._features[self._each_run, greedy, None]).all(dim=-1)
             self._lead = best - rewards.masked_fill(twins, -torch.inf).amax(dim=-1)

@@ -26,7 +26,7 @@ class LinearProblem(GameProblem):
 
     @cached_property
     def slope(self) -> float | None:
-        shared = self.game.features.ndim == 2 and self.theta.ndim == 1
+        shared = self.game.runs is None and self.theta.ndim == 1
         return games.lower_bound(self.game, self.theta) if shared else None
 
 

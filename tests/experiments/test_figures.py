@@ -10,7 +10,7 @@ from kids_bo.experiments.figures import FIGURES
 def test_every_figure_draws_each_panel_and_returns_its_numbers(figure):
     picture, table = reproduce(figure, rounds=6, runs=2, progress=False)
     assert all(axes.has_data() for axes in picture.axes)
-    assert table["share" if figure == "5.2" else "regret"].between(0, 100).all()
+    assert table[{"5.2": "share", "glb-sets": "area"}.get(figure, "regret")].between(0, 100).all()
 
 
 def test_the_files_hold_the_same(tmp_path):

@@ -101,6 +101,7 @@ def test_examples_7_1_and_7_2(constraint, kind, cells):
         (lambda: Box([0, 2], [1, 1]), r"the box is empty, but upper\[1\] is 1"),
         (lambda: Ball([0, 0], -1), "radius must be a finite number above 0, but got -1"),
         (lambda: Polytope([[1, 0], [0, 1], [-1, 0]], [0, 5, -1]), r"empty: rows \[0, 2\]"),
+        (lambda: Polytope([[1], [-1]], [1e-7, -2e-7]), "the set is empty"),
         (lambda: Polytope([[1, 0], [-1, 0], [0, 1]], [1, 1, 1]), r"θ\[1\] has no lower limit"),
         (lambda: Polytope(np.vstack([np.eye(20), -np.eye(20)]), np.ones(40)), "at most 100,000"),
         (lambda: LinearGame(torch.eye(2), constraint=Simplex(3)), "as many dimensions"),

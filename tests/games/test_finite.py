@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.testing import assert_close
@@ -51,6 +52,7 @@ def test_class_and_cells_whatever_the_order_the_names_and_the_scale(name):
         (1e-12, 0, torch.float64),
         (1e9, 0, torch.float64),
         (0.3, 1e6, torch.float64),
+        (100, 5e6 + 1, torch.float64),
         (0.37, 1.1, torch.float32),
     ]
     for scale, shift, dtype in scales:
@@ -72,6 +74,22 @@ def test_the_examples_have_the_published_matrices():
         ),
     ):
         assert_close((game.rewards, game.signals), (expected.rewards, expected.signals))
+
+
+def test_a_huge_penalty_does_not_blur_the_other_actions():
+    assert classify(finite("-1e9 -1e9; 0 -1; -1 0", "0 1; 0 0; 0 0")) == "hard"
+    assert classify(FiniteGame([[4999999, 5e6], [5e6, 4999999]], torch.zeros(2, 2))) == "hopeless"
+
+
+def test_tables_of_numbers_and_words_are_taken():
+    game = FiniteGame(pd.DataFrame([[0, 1], [1, 0]]), pd.DataFrame([["no", "yes"], ["no", "no"]]))
+    assert (game.words, game.signals.tolist()) == (["no", "yes"], [[0, 1], [0, 0]])
+
+
+def test_a_degenerate_cell_is_drawn_despite_float32():
+    rewards = [[0.6, 0.5, 0.6], [0.9, 0.5, 0.4], [0.3, 0.3, 0.6], [0.75, 0.5, 0.5]]
+    (axes,) = plot_cells(FiniteGame(torch.tensor(rewards).float(), torch.zeros(4, 3))).axes
+    assert (len(axes.patches), len(axes.lines)) == (2, 2)
 
 
 def test_the_report():
@@ -115,7 +133,7 @@ def test_the_plot_fills_each_cell_and_keeps_names_as_text():
     [
         (lambda: finite("1 0; 0 1", "0 1 1; 0 1 1"), r"shape \(2, 2\), but has shape \(2, 3\)"),
         (lambda: finite("1 0; nan 1", "0 1; 0 1"), r"rewards\[1, 0\] \(row 1, column 0\) is nan"),
-        (lambda: finite("1 0; 0 1", "0 1; 0 .5"), r"be integers.*signals\[1, 1\].* is 0.5"),
+        (lambda: finite("1 0; 0 1", "0 1; 0 .5"), r"or integers.*signals\[1, 1\].* is 0.5"),
         (
             lambda: explain(FiniteGame(torch.rand(201, 2), torch.zeros(201, 2))),
             "at most 200 actions",

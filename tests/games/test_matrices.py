@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from kids_bo.games import FiniteGame, read_game
+from kids_bo.policies import IDS
 
 REWARDS, SIGNALS = "0,-1.5,-2\n-2,0,-1\n", "sold,sold,sold\nno sale,sold,sold\n"
 EXPECTED = FiniteGame([[0, -1.5, -2], [-2, 0, -1]], [[0, 0, 0], [0, 1, 1]])
@@ -30,6 +31,9 @@ def read(tmp_path):
         (NAMED, "price,C,a,b\nHigh,1,0,1\nlow,1,1,1"),
         (",0,1,2\n0,0,-1.5,-2\n1,-2,0,-1", ",0,1,2\n0,1,1,1\n1,0,1,1"),
         ("price,1,2,3\n1,0,-1.5,-2\n2,-2,0,-1", "price,1,2,3\n1,1,1,1\n2,0,1,1"),
+        (",9.5,3,1\n5,0,-1.5,-2\n2,-2,0,-1", ",9.5,3,1\n5,1,1,1\n2,0,1,1"),
+        ("#1,0,-1.5,-2\n#2,-2,0,-1", "#1,y,y,y\n#2,n,y,y"),
+        ("a,b,c\n" + REWARDS, "a,b,c\na,a,a\nb,c,c"),
         ("a,b,c\n" + REWARDS, "a,b,c\n" + SIGNALS),
         ("low,0,-1.5,-2\nhigh,-2,0,-1", "low,y,y,y\nhigh,n,y,y"),
     ],
@@ -43,7 +47,13 @@ def test_matrices_as_people_save_them(read, rewards, signals, encoding):
     )
 
 
-def test_names_are_kept(read):
+def test_signals_and_names_are_kept(read):
+    assert read("1,0\n0,1", "1,0\n-3,7").signals.tolist() == [[1, 0], [-3, 7]]
+    policy = IDS(read(REWARDS, SIGNALS))
+    policy.tell([1], ["no sale"])
+    assert policy.estimated_rewards[0, 1] < -1.5
+    with pytest.raises(ValueError, match=r"signals \['sold'\], but run 0 has 'no sale'"):
+        policy.tell([0], ["no sale"])
     game = read(NAMED, SIGNALS)
     assert (game.action_names, game.outcome_names) == (["low", "high"], ["a", "b", "c"])
 
@@ -62,6 +72,9 @@ def test_names_are_kept(read):
         (REWARDS, "y,Y,y\nn,y,y", "'Y' .* may or may not be the same signal as 'y'"),
         (REWARDS, "1,1.0,1\n0,1,1", "'1.0' .* may or may not be the same signal as '1'"),
         (NAMED, ",a,b,c\nlow,1,1,1\nmid,0,1,1", "must have the rewards' names"),
+        ("0,1,2\n" + REWARDS, "0,1,2\n" + SIGNALS, "line 1: '0' .* may start a header"),
+        (REWARDS, "a,b,c\n" + SIGNALS, "has 3 x 3 cells"),
+        ("1,1/2\n0,1", "a,a\nb,b", "'1/2' in the column '2' is not a plain number"),
         ("", SIGNALS, "is empty"),
     ],
 )

@@ -10,7 +10,8 @@ from kids_bo import policies
 from kids_bo.games import LinearGame
 
 # Those that need a special game are tested apart.
-NAMES = [name for name in policies.__all__ if name not in ("Snapshot", "MaxInP", "ContextualIDS")]
+SPECIAL = "Snapshot", "MaxInP", "ContextualIDS", "ECOLog", "EllipsoidUCB", "GLMUCB", "OFUGLB"
+NAMES = [name for name in policies.__all__ if name not in SPECIAL]
 pytestmark = pytest.mark.parametrize("make", [getattr(policies, name) for name in NAMES])
 ARMS = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.5, 0.5]]
 

@@ -54,6 +54,23 @@ def test_a_hopeless_game_can_be_played_with_a_warning():
     assert play(OutcomeProblem(3, 0, game), policy, 10).regret.isfinite().all()
 
 
+def test_a_hopeless_linear_game_warns_too():
+    with pytest.warns(UserWarning, match="hopeless"):
+        IDS(games.LinearGame(torch.eye(2), torch.zeros(2, 1, 2)))
+
+
+def test_the_rewards_level_changes_nothing_and_the_estimate_stays_a_distribution():
+    theta, played = torch.eye(8)[3], []
+    for level in 0, 1e9:
+        game = FiniteGame(torch.eye(8) + level, torch.ones(8, 8).triu())
+        policy, problem = IDS(game, 10, 0), OutcomeProblem(10, 0, game, theta)
+        for _ in range(20):
+            played.append(actions := policy.ask())
+            policy.tell(actions, problem.observe(actions))
+            assert policy.estimated_rewards.min() >= level
+    assert_close(played[:20], played[20:])
+
+
 def test_an_impossible_signal_is_named_and_changes_nothing():
     policy = IDS(games.apple_tasting(), 2, 0)
     with pytest.raises(ValueError, match=r"Action 0 gives the signals \[0\], but run 1 has 1"):

@@ -1,0 +1,49 @@
+"""Generalized linear bandits (Filippi, Cappé, Garivier and Szepesvári 2010)."""
+
+from typing import Any
+
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.games.linear import checked_features
+from kids_bo.games.links import LINKS, Link
+
+
+class GLBGame:
+    """Arm `a` earns a random reward of mean `link.mean(features[a] @ θ)`, and shows it.
+
+    Args:
+        features: `[runs x] k x d` arms. If they change from round to round, give typical ones here,
+            with one as long as any that will come.
+        link: `"logistic"` for rewards from 0 to 1, `"poisson"` for counts, `"identity"` for
+            Gaussian noise of variance 1, or a `Link`.
+        norm_bound: A bound `S` on `‖θ‖`.
+    """
+
+    def __init__(
+        self, features: Tensor, link: str | Link = "logistic", norm_bound: float = 5.0
+    ) -> None:
+        self.features = checked_features("features", features).detach().clone()
+        self.link = link if isinstance(link, Link) else LINKS[checks.one_of("link", link, LINKS)]
+        self.norm_bound = checks.number("norm_bound", norm_bound, strict=True)
+        self.runs = len(self.features) if self.features.ndim == 3 else None
+        self.longest = float(self.features.norm(dim=-1).max()) or 1.0
+
+    @property
+    def num_actions(self) -> int:
+        return self.features.shape[-2]
+
+    @property
+    def kappa(self) -> float:
+        """The link's largest slope over its least, within the reach of the arms and the bound."""
+        least, largest = self.link.slope_range(self.norm_bound * self.longest)
+        return largest / least
+
+    def readings(self, actions: Tensor, observations: Any) -> Tensor:
+        """Check what `(runs,)` arms earned, and return it as `(runs,)` rewards."""
+        runs, (least, most) = actions.shape[0], self.link.reward_range
+        rewards = checks.tensor("rewards", observations, (runs,), (runs, 1)).detach().reshape(runs)
+        wrong = (rewards < least) | (rewards > most)
+        rule = f"be at least {least}" if most == float("inf") else f"lie in [{least}, {most}]"
+        checks.refuse("rewards", rewards, wrong, f"{rule} for the {type(self.link).__name__} link")
+        return rewards.to(actions.device)

@@ -1,0 +1,143 @@
+"""The negative log-likelihood, and its minimizer on a convex set."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kids_bo.games import Link
+
+# From `rows x d` points and `rows x d x d` metrics to the nearest points of a set.
+Projection = Callable[[Tensor, Tensor], Tensor]
+# Under discounting, a reading of less weight is dropped.
+FORGOTTEN = 1e-6
+
+
+class Loss(NamedTuple):
+    """A batch of losses `Σ counts cumulant(z) - sums z + ridge ‖θ‖² / 2`, for `z = arms @ θ`."""
+
+    link: Link
+    arms: Tensor  # [rows x] n x d
+    counts: Tensor  # rows x n
+    sums: Tensor  # rows x n, of the rewards
+    ridge: float
+
+    def __call__(self, theta: Tensor) -> Tensor:
+        """`rows x d -> rows`"""
+        z = projections(self.arms, theta)
+        total = (self.counts * self.link.cumulant(z)).addcmul_(self.sums, z, value=-1).sum(dim=-1)
+        return total + self.ridge / 2 * theta.square().sum(dim=-1) if self.ridge else total
+
+    def derivatives(self, theta: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `rows x d` gradients and `rows x d x d` Hessians."""
+        z = projections(self.arms, theta)
+        gradient = projections(self.arms.mT, self.counts * self.link.mean(z) - self.sums)
+        hessian = self.design(self.counts * self.link.slope(z), self.ridge)
+        return gradient.add_(theta, alpha=self.ridge), hessian
+
+    def design(self, weights: Tensor, ridge: float) -> Tensor:
+        """Return `Σ weights a aᵀ + ridge I`, for `rows x n` weights."""
+        arms, d = self.arms, self.arms.shape[-1]
+        if arms.ndim == 2:
+            result = (weights @ (arms.unsqueeze(-1) * arms.unsqueeze(-2)).flatten(1)).view(-1, d, d)
+        else:
+            result = arms.mT @ (weights.unsqueeze(-1) * arms)
+        result.diagonal(dim1=-2, dim2=-1).add_(ridge)
+        return result
+
+    def select(self, rows: Tensor) -> "Loss":
+        arms = self.arms if self.arms.ndim == 2 else self.arms.index_select(0, rows)
+        counts, sums = (each.index_select(0, rows) for each in (self.counts, self.sums))
+        return self._replace(arms=arms, counts=counts, sums=sums)
+
+    def discounted(self, factor: float, fixed: int) -> "Loss":
+        """Lower all weights. Rows after the first `fixed` ones are dropped once forgotten."""
+        loss = self._replace(counts=factor * self.counts, sums=factor * self.sums)
+        kept = loss.counts.amax(dim=0) > FORGOTTEN
+        kept[:fixed] = True
+        if kept.all():
+            return loss
+        arms, counts, sums = loss.arms[..., kept, :], loss.counts[:, kept], loss.sums[:, kept]
+        return loss._replace(arms=arms, counts=counts, sums=sums)
+
+    def counted(self, places: Tensor, rewards: Tensor, weights: Tensor) -> "Loss":
+        """Add one weighted reward for each row, at an arm that is already listed."""
+        places, weights = places.unsqueeze(-1), weights.unsqueeze(-1)
+        return self._replace(
+            counts=self.counts.scatter_add(-1, places, weights),
+            sums=self.sums.scatter_add(-1, places, weights * rewards.unsqueeze(-1)),
+        )
+
+    def extended(self, arms: Tensor) -> "Loss":
+        """List one more of the `rows x d` arms for each row."""
+        listed, zeros = self.arms.expand(len(arms), -1, -1), torch.zeros_like(arms[:, :1])
+        counts, sums = (torch.cat([each, zeros], dim=-1) for each in (self.counts, self.sums))
+        return self._replace(
+            arms=torch.cat([listed, arms.unsqueeze(-2)], 1), counts=counts, sums=sums
+        )
+
+
+class Anchored(NamedTuple):
+    """A loss plus `‖θ - anchor‖² / 2`, in the norms of `rows x d x d` matrices."""
+
+    loss: Loss
+    anchor: Tensor
+    stiffness: Tensor
+
+    def __call__(self, theta: Tensor) -> Tensor:
+        offset = theta - self.anchor
+        return self.loss(theta) + (projections(self.stiffness, offset) * offset).sum(dim=-1) / 2
+
+    def derivatives(self, theta: Tensor) -> tuple[Tensor, Tensor]:
+        gradient, hessian = self.loss.derivatives(theta)
+        return gradient + projections(self.stiffness, theta - self.anchor), hessian + self.stiffness
+
+
+def minimizer(loss: Loss | Anchored, theta: Tensor, project: Projection) -> Tensor:
+    """Take damped Newton steps from `rows x d` points of the set."""
+    value = loss(theta)
+    for _ in range(100):
+        gradient, hessian = loss.derivatives(theta)
+        hessian = steadied(hessian)
+        step = project(theta - solved(hessian, gradient), hessian) - theta
+        fall = -(gradient * step).sum(dim=-1)
+        rounding = 1e-13 * value.abs()
+        # From here one full step ends within rounding of the minimum.
+        last = ~(fall > 1e-5 + rounding)
+        if last.all():
+            return theta + step.nan_to_num(0)
+        for _ in range(40):
+            trial = loss(theta + step)
+            short = ~(trial <= value - 1e-4 * fall + rounding) & ~last
+            if not short.any():
+                break
+            step, fall = step / (1 + short.unsqueeze(-1)), fall / (1 + short)
+        theta, value = theta + step.nan_to_num(0), trial
+    return theta
+
+
+def projections(arms: Tensor, theta: Tensor) -> Tensor:
+    """`[rows x] n x d, rows x d -> rows x n`"""
+    return theta @ arms.T if arms.ndim == 2 else theta.unsqueeze(-2).bmm(arms.mT).squeeze(-2)
+
+
+def variances(arms: Tensor, precision: Tensor) -> Tensor:
+    """Return the `rows x k` squared lengths of `[rows x] k x d` arms, under inverse matrices."""
+    return ((arms @ inverse(precision)) * arms).sum(dim=-1).relu()
+
+
+def inverse(matrices: Tensor) -> Tensor:
+    return torch.linalg.inv_ex(steadied(matrices)).inverse
+
+
+def solved(matrices: Tensor, vectors: Tensor) -> Tensor:
+    return torch.linalg.solve_ex(matrices, vectors).result
+
+
+def steadied(matrices: Tensor) -> Tensor:
+    """Add what rounding may have taken from the least eigenvalue."""
+    result = matrices.clone()
+    diagonal = result.diagonal(dim1=-2, dim2=-1)
+    diagonal.add_(diagonal.amax(dim=-1, keepdim=True), alpha=1e-14)
+    return result
