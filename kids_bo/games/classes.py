@@ -140,8 +140,8 @@ def warn_if_hopeless(game: LinearGame) -> None:
     if pair is not None:
         first, second = (game.action_names[a] for a in pair)
         warnings.warn(
-            f"The game is hopeless: no feedback tells actions {first} and {second} apart, so regret "
-            "may grow linearly. Add an action that does.",
+            f"The game is hopeless: no feedback tells actions {first} and {second} apart, so "
+            "regret may grow linearly. Add an action that does.",
             stacklevel=4,
         )
 

@@ -75,9 +75,8 @@ class FiniteGame(LinearGame):
             run = int((~possible).nonzero()[0])
             action = int(actions[run])
             given = [*self.signals[action].unique().tolist(), signals.flatten()[run].item()]
-            *own, wrong = (
-                dict(enumerate(map(repr, self.words))).get(x, f"{x:.15g}") for x in given
-            )
+            words: dict[float, str] = dict(enumerate(map(repr, self.words)))
+            *own, wrong = (words.get(x, f"{x:.15g}") for x in given)
             raise checks.InputError(
                 f"Action {action} gives the signals [{', '.join(own)}], but run {run} has {wrong}. "
                 "Pass one of those."

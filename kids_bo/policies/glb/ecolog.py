@@ -49,7 +49,8 @@ class ECOLog(GLBPolicy):
             )
         self._thompson, self._restricted = thompson, restricted
         self._stiffness = 1 / (1 + self._bound) if self._paper else 1.0
-        ridge = 1.0 if self._paper else self._loss.ridge
+        # Under a wide prior even the first reading is not gentle, and so none would ever count.
+        ridge = 1.0 if self._paper or restricted else self._loss.ridge
         self._matrix = self._prior = self._loss.design(self._loss.counts, ridge)
         self._centre = self._theta
 

@@ -119,3 +119,11 @@ def test_a_refused_tell_changes_nothing(make, link, actions, rewards, message):
 def test_bad_arguments(act, message):
     with pytest.raises(ValueError, match=message):
         act()
+
+
+@pytest.mark.parametrize("bound", [5, 30])
+def test_restricted_ecolog_learns_under_a_wide_bound(bound):
+    policy = ECOLog(GLBGame(torch.eye(2), norm_bound=bound), restricted=True)
+    for round_ in range(20):
+        policy.tell([round_ % 2], [round_ % 2])
+    assert policy.estimated_rewards[0, 0] < 0.3 < 0.7 < policy.estimated_rewards[0, 1]

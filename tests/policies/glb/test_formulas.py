@@ -42,8 +42,10 @@ def on_ball(objective, bound, start, *limits):
 @pytest.mark.parametrize(
     ("link", "bound", "sums", "estimate", "least", "levels", "ratio", "values"),
     [
-        ("logistic", 5, (8, 2, 15), (1.5543, 0.0047), 19.7873, (26.9848, 26.4427, 26.4043), 17.8308, (4.9417, 2.4886, 1.9971)),
-        ("poisson", 2, (25, 4, 38), (0.9354, 0.0475), 20.7904, (28.0708, 28.0631, 28.0600), 17.9535, (1.5995, 0.8366, 0.4557)),
+        ("logistic", 5, (8, 2, 15), (1.5543, 0.0047), 19.7873,
+         (26.9848, 26.4427, 26.4043), 17.8308, (4.9417, 2.4886, 1.9971)),
+        ("poisson", 2, (25, 4, 38), (0.9354, 0.0475), 20.7904,
+         (28.0708, 28.0631, 28.0600), 17.9535, (1.5995, 0.8366, 0.4557)),
     ],
 )  # fmt: skip
 def test_the_deterministic_check(link, bound, sums, estimate, least, levels, ratio, values):
@@ -184,7 +186,7 @@ def test_the_closed_form_policies(seed):
         ("logistic", {}),
         ("poisson", {}),
         ("logistic", {"radius": "paper"}),
-        ("logistic", {"restricted": True}),
+        ("logistic", {"restricted": True, "radius": "paper"}),
     ],
 )
 def test_ecolog_takes_implicit_steps(link, options):
