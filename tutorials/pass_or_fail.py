@@ -24,15 +24,16 @@ game = GLBGame(features, link="logistic", norm_bound=6.0)
 chances = torch.sigmoid(2 - 3 * (x - 0.35) ** 2 - 2 * (y + 0.3) ** 2)
 print(f"At best {chances.max():.0%} of the shots are captured, and at random {chances.mean():.0%}.")
 
-for policy in IDS(game, RUNS, seed=0), OFUGLB(game, RUNS, seed=0):
+for kind in IDS, OFUGLB:
+    policy = kind(game, RUNS, seed=0)
     generator, captured = torch.Generator().manual_seed(0), 0
     for _ in range(SHOTS):
         chosen = policy.ask()  # On a machine, leave `runs` at 1 and apply `settings[chosen]`.
         passed = torch.rand(RUNS, generator=generator) < chances[chosen]
-        policy.tell(chosen, passed)
+        policy.tell(chosen, passed)  # For one run, that is `[True]` or `[False]`.
         captured += int(passed.sum())
     best = policy.estimated_rewards.argmax(dim=-1)
     print(
-        f"{type(policy).__name__} captured {captured / (SHOTS * RUNS):.0%} while it tuned, and "
+        f"{kind.__name__} captured {captured / (SHOTS * RUNS):.0%} while it tuned, and "
         f"recommends settings that capture {chances[best].mean():.0%}."
     )

@@ -16,7 +16,7 @@ class GLBGame:
         features: `[runs x] k x d` arms. If they change from round to round, give typical ones here,
             with one as long as any that will come.
         link: `"logistic"` for rewards from 0 to 1, `"poisson"` for counts, `"identity"` for
-            Gaussian noise of variance 1, or a `Link`.
+            Gaussian noise of variance 1, or an instance of `Link`.
         norm_bound: A bound `S` on `‖θ‖`.
     """
 
@@ -46,4 +46,5 @@ class GLBGame:
         wrong = (rewards < least) | (rewards > most)
         rule = f"be at least {least}" if most == float("inf") else f"lie in [{least}, {most}]"
         checks.refuse("rewards", rewards, wrong, f"{rule} for the {type(self.link).__name__} link")
+        checks.refuse("rewards", rewards, rewards.abs() > 1e30, "lie within ±1e30")
         return rewards.to(actions.device)

@@ -59,7 +59,10 @@ def _rewards(grid: Table, both_blank: bool) -> Matrix:
 def _signals(grid: Table, rewards: Matrix) -> Matrix:
     """Here words prove nothing, so names are the row and the column that the rewards lack."""
     shapes = [(len(each.lines), len(each.columns)) for each in (rewards.table, grid)]
-    extra, named = np.subtract(shapes[1], shapes[0]).tolist(), [bool(each) for each in rewards[:0:-1]]
+    extra, named = (
+        np.subtract(shapes[1], shapes[0]).tolist(),
+        [bool(each) for each in rewards[:0:-1]],
+    )
     matrix = _without_names(grid, bool(extra[0]), bool(extra[1]))
     cells = {folded(cell) for column in matrix.table.columns.values() for cell in column}
     titled = _corner(grid) == "" or not (is_number(_corner(grid)) or folded(_corner(grid)) in cells)

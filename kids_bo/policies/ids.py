@@ -72,3 +72,6 @@ class IDS(ConfidencePolicy, RatioPolicy):
     def _choose(self) -> Tensor:
         now = Snapshot(self._belief(), self._beta(), self._generator)
         return self._draw(self._gap(now), self._gain(now))
+
+
+IDS.register(GeneralizedIDS)

@@ -37,7 +37,8 @@ class GLBPolicy(Policy[GLBGame]):
         super().__init__(game, runs, seed)
         self._delta = checks.probability("delta", delta)
         self._discount, self._weight = checks.probability("discount", discount), 0.0
-        self._fixed, self._bound = game.features / game.longest, game.norm_bound * game.longest
+        self._fixed, self._changing = game.features / game.longest, False
+        self._bound = min(max(game.norm_bound * game.longest, 1e-30), 1e30)
         k, d = self._fixed.shape[-2:]
         self._theta, nothing = (
             self._fixed.new_zeros(self.runs, d),
@@ -56,12 +57,25 @@ class GLBPolicy(Policy[GLBGame]):
         """`runs x k` estimates of the mean reward of each of the game's arms."""
         return self.game.link.mean(projections(self._fixed, self._theta))
 
-    def _checked_context(self, context: Any) -> Tensor | None:
+    def ask(self, context: Any = None) -> Tensor:
+        actions = super().ask(context)
+        self._changing = context is not None
+        return actions
+
+    def tell(self, actions: Tensor, observations: Tensor, context: Any = None) -> None:
+        if self._changing and context is None and self._context is None:
+            raise checks.InputError(
+                "The arms change from round to round, and those of the last ask have been told "
+                "already. Pass the arms that these actions index as context=."
+            )
+        super().tell(actions, observations, context)
+
+    def _checked_context(self, context: Any, name: str = "context") -> Tensor | None:
         if context is None:
             return None
         d = self._fixed.shape[-1]
-        arms = checks.tensor("context", context, ("k", d), (self.runs, "k", d))
-        checks.integer("The number of arms in context", arms.shape[-2], 1)
+        arms = checks.tensor(name, context, ("k", d), (self.runs, "k", d))
+        checks.integer(f"The number of arms in {name}", arms.shape[-2], 1)
         return arms.detach().to(self._fixed, copy=True)
 
     def _count(self, context: Tensor | None) -> int:
@@ -130,6 +144,10 @@ class SetPolicy(LikelihoodPolicy):
         }
         self._loss = self._loss._replace(ridge=ridges.get(self._set, self._loss.ridge))
 
+    def ask(self, context: Any = None) -> Tensor:
+        self._check_convex()
+        return super().ask(context)
+
     def contains(self, theta: Any) -> Tensor:
         """Return whether the `[n x] runs` confidence sets hold `[[n x] runs x] d` parameters."""
         (runs, d), now = self._theta.shape, self._evidence()
@@ -148,15 +166,18 @@ class SetPolicy(LikelihoodPolicy):
 
         They are at most 0.0005 too large.
         """
-        return self._optimistic(self._arms_in(self._checked_context(arms)), only_best=False)
+        return self._optimistic(self._arms_in(self._checked_context(arms, "arms")), only_best=False)
 
     def _optimistic(self, arms: Tensor, only_best: bool = True) -> Tensor:
+        self._check_convex()
+        return optimistic_values(self._region(), self._theta, arms, only_best)
+
+    def _check_convex(self) -> None:
         if self._set not in CONVEX_SETS:
             raise checks.InputError(
                 f"The {self._set} set is not convex, so it serves only for contains(). To play, "
                 "pass confidence='convex-provable', which holds it, or 'mixture'."
             )
-        return optimistic_values(self._region(), self._theta, arms, only_best)
 
     def _region(self) -> Sublevel:
         return CONVEX_SETS[self._set](self._evidence())

@@ -34,6 +34,8 @@ class GeneralizedIDS(SetPolicy, RatioPolicy):
         method: str = "approximate",
         **options: Any,
     ) -> None:
+        known = "gain", "method", "confidence", "horizon", "delta", "discount"
+        checks.named("IDS on a GLBGame", options, (), known)
         super().__init__(game, runs, seed, **options)
         self._gain = checks.one_of("gain", gain, GAINS)
         self._set_rule(method)

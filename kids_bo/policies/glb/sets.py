@@ -44,14 +44,18 @@ def mixture(now: Evidence) -> Sublevel:
     """By Ville's inequality, the truth's loss stays below `log(1 / δ)` less the log evidence.
 
     The evidence is that of the prior `N(0, I / ridge)`, and any Gaussian bounds it variationally.
+    Laplace's is usually the best. Where an arm has given only zeros, it reaches far into losses
+    that grow with each further zero, so narrower ones are tried too.
     """
     loss, mean = now.loss, now.estimate
     hessian, z = loss.derivatives(mean)[1], projections(loss.arms, mean)
-    smoothed = loss.link.smoothed(z, variances(loss.arms, hessian))
-    second = inverse(hessian).diagonal(dim1=-2, dim2=-1) + mean.square()
-    divergence = (loss.ridge * second - 1).sum(dim=-1) + _log_volume(hessian, loss.ridge)
+    shares = z.new_tensor([1, 0.1, 0.01, 0.001]).view(-1, 1, 1)
+    smoothed = loss.link.smoothed(z, shares * variances(loss.arms, hessian))
+    second = shares * inverse(hessian).diagonal(dim1=-2, dim2=-1) + mean.square()
+    divergence = (loss.ridge * second - 1 - shares.log()).sum(dim=-1)
+    divergence += _log_volume(hessian, loss.ridge)
     expected = (loss.counts * smoothed - loss.sums * z).sum(dim=-1)
-    return now.below(expected + divergence / 2 - math.log(now.delta))
+    return now.below((expected + divergence / 2).amin(dim=0) - math.log(now.delta))
 
 
 def laplace(now: Evidence) -> Sublevel:

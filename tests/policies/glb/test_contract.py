@@ -127,3 +127,44 @@ def test_restricted_ecolog_learns_under_a_wide_bound(bound):
     for round_ in range(20):
         policy.tell([round_ % 2], [round_ % 2])
     assert policy.estimated_rewards[0, 0] < 0.3 < 0.7 < policy.estimated_rewards[0, 1]
+
+
+@pytest.mark.parametrize("link", ["logistic", "poisson"])
+def test_an_arm_that_gives_only_zeros_is_dropped_under_a_wide_bound(link):
+    policy, played = OFUGLB(GLBGame([[1, 0], [0, 0.9]], link, 30), seed=0), []
+    for _ in range(100):
+        policy.tell(action := policy.ask(), action)
+        played.append(int(action))
+    assert played.count(0) < 20
+
+
+def test_changing_arms_are_never_mistaken_for_the_games_own():
+    game, arms = GLBGame(torch.eye(2)), [[0, 1], [0, -1]]
+    policy = IDS(game, seed=0)
+    assert isinstance(policy, IDS)
+    policy.tell(action := policy.ask(arms), [1])
+    with pytest.raises(ValueError, match="as context="):
+        policy.tell(action, [1])
+    policy.tell(action, [1], context=arms)
+    assert policy.estimate[0, 0] == 0
+    policy = OFUGLB(game, confidence="variance-sensitive")
+    with pytest.raises(ValueError, match="not convex"):
+        policy.ask(arms)
+    policy.tell([0], [1])
+    assert policy.estimate[0, 1] == 0
+
+
+@pytest.mark.parametrize("bound", [1e-200, 1e200])
+@pytest.mark.parametrize("kind", [IDS, OFUGLB, ECOLog])
+def test_extreme_bounds_do_not_raise(kind, bound):
+    policy = kind(GLBGame(torch.eye(2), norm_bound=bound), seed=0)
+    for _ in range(5):
+        policy.tell(action := policy.ask(), action)
+    assert policy.estimate.isfinite().all()
+
+
+def test_refusals_name_the_digits_and_the_keywords():
+    with pytest.raises(ValueError, match=r"is 1\.0000001\."):
+        IDS(GLBGame(torch.eye(2))).tell([0], [1.0000001])
+    with pytest.raises(ValueError, match="unknown name 'beta'"):
+        IDS(GLBGame(torch.eye(2)), beta=2)
