@@ -9,15 +9,15 @@ from report import final_regrets, mean_and_error, print_regrets, print_row, rati
 
 from kids_bo.experiments import compare, suggestions
 from kids_bo.experiments.catalogue import PROBLEMS, ascent, on_box
-from kids_bo.experiments.comparison import set_up
 from kids_bo.experiments.loop import play
+from kids_bo.experiments.pieces import Piece
 
 app = typer.Typer(add_completion=False)
 
 
 def regrets(entry, name, seed, fit=None):
     """Return each run's cumulative regret, and that of its final recommendation."""
-    problem, policy = set_up(entry, name, seed)
+    problem, policy = Piece(entry, name, seed).set_up()
     cumulative = play(problem, policy, entry.rounds).regret[:, -1].numpy()
     if fit is None:
         return cumulative, problem.regret(policy.ask()).numpy()

@@ -5,12 +5,11 @@ import time
 import numpy as np
 import torch
 import typer
-from report import final_regrets, mean_and_error, print_regrets, print_row, ratio
+from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
 from kids_bo import games
 from kids_bo.experiments import compare
 from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.comparison import run_entry
 from kids_bo.experiments.finite import explore_then_commit
 from kids_bo.experiments.loop import play
 from kids_bo.games.classics import all_bits, blind_choice
@@ -79,7 +78,7 @@ def regret(rounds: int = 10_000, runs: int = 400, seed: int = 0):
         lengths = {f"etc {factor}": explore_then_commit(factor) for factor in (0.125, 0.25, 0.5, 1)}
         players = {key: PROBLEMS[name].policies[key] for key in ("ids", "greedy", "ts")} | lengths
         entry = PROBLEMS[name]._replace(policies=players, rounds=rounds, runs=runs)
-        regrets = final_regrets(run_entry(name, entry, seed, progress=False))
+        regrets = final_regrets(played(entry, seed))
         regrets["etc"] = min((regrets.pop(key) for key in lengths), key=np.mean)
         print_regrets(f"`{name}`", regrets, header=name == names[0])
 

@@ -3,11 +3,10 @@
 import torch
 import typer
 from botorch.test_functions import Branin, Hartmann
-from report import final_regrets, print_regrets
+from report import final_regrets, played, print_regrets
 
 from kids_bo.acquisitions import KernelizedIDS
 from kids_bo.experiments.catalogue import function_entry, on_box
-from kids_bo.experiments.comparison import run_entry
 from kids_bo.experiments.suggestions import by_ei, by_ids, by_ucb
 
 FUNCTIONS = [
@@ -33,7 +32,7 @@ def main(suggestions: int = 40, runs: int = 12, seed: int = 0) -> None:
             policies=POLICIES, rounds=design + suggestions, runs=runs
         )
         name = f"{type(function).__name__}, {function.dim}-D, noise {function.noise_std:g}"
-        results = run_entry(name, entry, seed, progress=False)
+        results = played(entry, seed)
         print_regrets(name, final_regrets(results, after=design), header=index == 0)
 
 

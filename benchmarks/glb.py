@@ -6,12 +6,11 @@ import time
 import numpy as np
 import torch
 import typer
-from report import final_regrets, mean_and_error, print_row, ratio
+from report import final_regrets, mean_and_error, played, print_row, ratio
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.comparison import run_entry
 from kids_bo.experiments.entry import on_game
 from kids_bo.experiments.glb import kappa_entry
 from kids_bo.experiments.loop import play
@@ -44,7 +43,7 @@ REFERENCES = {
 
 def regrets(entry, seed, players=None):
     entry = entry._replace(policies=players or entry.policies)
-    return final_regrets(run_entry("", entry, seed, progress=False))
+    return final_regrets(played(entry, seed))
 
 
 @app.command()

@@ -11,11 +11,10 @@ from botorch.models import SingleTaskGP
 from botorch.settings import validate_input_scaling
 from gpytorch.kernels import RBFKernel
 from gpytorch.means import ZeroMean
-from report import final_regrets, print_regrets
+from report import final_regrets, played, print_regrets
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 from kids_bo.experiments.catalogue import Entry, on_game
-from kids_bo.experiments.comparison import run_entry
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.policies import EI, UCB
 from kids_bo.problems.finite import GameProblem
@@ -99,7 +98,7 @@ def main(rounds: int = 60, runs: int = 200, seed: int = 0, lengthscale: float = 
             return Samples(runs, seed, lengthscale, *noise)
 
         with validate_input_scaling(False):
-            results = run_entry(name, Entry(name, problem, POLICIES, rounds, runs), seed, False)
+            results = played(Entry(name, problem, POLICIES, rounds, runs), seed)
         print_regrets(name, final_regrets(results), header=index == 0)
 
 

@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 import torch
 import typer
-from report import final_regrets, mean_and_error, print_regrets, print_row, ratio
+from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
 from kids_bo.experiments import compare
-from kids_bo.experiments.comparison import run_entry
 from kids_bo.experiments.entry import Entry, on_game
 from kids_bo.experiments.linear import bandit_players
 from kids_bo.experiments.loop import play
@@ -25,7 +24,7 @@ app = typer.Typer()
 def optimism(radius: str = "logarithmic", rounds: int = 10**6, runs: int = 100, seed: int = 0):
     players = {name: bandit_players(beta=radius)[name] for name in ("ids-a-ucb", "ucb")}
     problem = partial(linear.end_of_optimism, prior_var=0.1 if radius == "provable" else None)
-    results = run_entry("", Entry("", problem, players, rounds, runs), seed, progress=False)
+    results = played(Entry("", problem, players, rounds, runs), seed)
     kept = results.regret["round"].unique()
     start = kept[np.abs(kept - rounds / 10).argmin()]
     total, late = final_regrets(results), final_regrets(results, start)

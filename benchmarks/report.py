@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kids_bo.experiments import Results
+from kids_bo.experiments.entry import Entry
+from kids_bo.experiments.sweep import Sweep
 
 
 def mean_and_error(values: ArrayLike, digits: int = 1) -> str:
@@ -16,6 +18,10 @@ def ratio(ours: ArrayLike, peers: ArrayLike) -> str:
     ours, peers = np.asarray(ours), np.asarray(peers)
     value = ours.mean() / peers.mean()
     return mean_and_error(value + (ours - value * peers) / peers.mean(), 3 if value < 0.1 else 2)
+
+
+def played(entry: Entry, seed: int) -> Results:
+    return Sweep(seed).play([entry])[0]
 
 
 def final_regrets(results: Results, after: int = 0) -> dict[str, np.ndarray]:

@@ -15,6 +15,21 @@ class InputError(ValueError):
     """Input that we refuse. The command prints its message without a traceback."""
 
 
+class MissingExtra(InputError, ImportError):
+    """An optional library is not installed."""
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Turn a failed import of an optional library into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"This needs the {name} extra ({error}). Install it: pip install 'kids-bo[{name}]'"
+        ) from error
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Prefix the refusals raised inside with the place that they concern."""
@@ -139,6 +154,21 @@ def seed(value: Any) -> int:
     return integer("seed", value, 0, 2**63 - 1)
 
 
+def device(value: Any, here: bool = True) -> str:
+    """Return the name of a device, which must compute in float64 if it is to be `here`."""
+    try:
+        name = str(torch.device(value))
+        if here:
+            torch.ones((), dtype=torch.float64, device=name).item()
+    # Each backend has its own way to say that it is absent.
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(
+            f"device must be one on which torch computes in float64, but got {value!r} "
+            f"({str(error).splitlines()[0]:.80}). Pass 'cpu', or 'cuda' with a CUDA build of torch."
+        ) from error
+    return name
+
+
 def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
     """Return `value` as a finite float64 tensor.
 
@@ -233,7 +263,7 @@ def refuse(name: str, values: Tensor, wrong: Tensor, rule: str) -> None:
         place = f"{name}{index}" if index else "it"
         cell = f" (row {index[-2]}, column {index[-1]})" if len(index) > 1 else ""
         raise InputError(
-            f"{name} must {rule}, but {place}{cell} is {values[tuple(index)].item():g}. "
+            f"{name} must {rule}, but {place}{cell} is {values[tuple(index)].item():.12g}. "
             "Correct or remove it."
         )
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,9 @@ Log = Annotated[Path, Argument(help="A CSV log of readings, or a Tuner's journal
 Variables = Annotated[
     Path | None, Argument(help="For a CSV log, a TOML file of the variables and the objective.")
 ]
+Workers = Annotated[int | None, Option(help="Start this many local Dask processes.")]
+Scheduler = Annotated[str | None, Option(help="Or use your Dask cluster, at this address.")]
+Device = Annotated[str, Option(help="Where the batched policies compute, such as cuda.")]
 
 app = Typer(
     help="Tune a machine by information-directed sampling, or compare that with EI and UCB.",
@@ -19,6 +23,21 @@ app = Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        echo(f"kids-bo {version('kids-bo')}")
+        raise Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command("list")
@@ -41,13 +60,25 @@ def compare(
     seed: Annotated[int, Option(help="Fixes the instances, the noise and the policies.")] = 0,
     out: Annotated[Path, Option(help="Folder for results.csv and regret.png.")] = Path("results"),
     log_time: Annotated[bool, Option(help="Plot against log time, with the lower bound.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
 ) -> None:
     """Play policies on the same instances and noise, and report their regret."""
     from kids_bo import experiments
 
     with _refusals():
         results = experiments.compare(
-            problem, policies, rounds=rounds, runs=runs, seed=seed, out=out, log_time=log_time
+            problem,
+            policies,
+            rounds=rounds,
+            runs=runs,
+            seed=seed,
+            out=out,
+            log_time=log_time,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
         )
     echo(f"{results}\nWrote results.csv and regret.png to {out}")
 
@@ -62,12 +93,25 @@ def reproduce(
     runs: Annotated[int | None, Option(help="Replaces the size's runs.")] = None,
     seed: Annotated[int, Option(help="Fixes the instances, the noise and the policies.")] = 0,
     out: Annotated[Path, Option(help="Folder for the picture and its table.")] = Path("results"),
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
 ) -> None:
     """Redraw a figure of Kirschner's thesis on IDS, or of Faury's slides on logistic bandits."""
     from kids_bo import experiments
 
     with _refusals():
-        experiments.reproduce(figure, full=full, rounds=rounds, runs=runs, seed=seed, out=out)
+        experiments.reproduce(
+            figure,
+            full=full,
+            rounds=rounds,
+            runs=runs,
+            seed=seed,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
+        )
     echo(f"Wrote figure-{figure}.png and figure-{figure}.csv to {out}")
 
 

@@ -55,7 +55,8 @@ def camelback_entry(summary: str, bias: Callable[[], Bias] | None = None) -> Ent
         "ei": on_game(EI),
         "ucb-bias-model": on_game(UCB, drift=True),
     }
-    return Entry(f"Camelback on a 30 × 30 grid{summary}", partial(camelback, bias=bias), policies)
+    summary = f"Camelback on a 30 × 30 grid{summary}"
+    return Entry(summary, partial(camelback, bias=bias), policies, batch=10)
 
 
 def laser_entry(plate_reads: bool, centre: tuple[float, float] = (0.5, 0.5)) -> Entry:
@@ -79,7 +80,7 @@ def beamline_entry(summary: str, drift: str) -> Entry:
         "ucb-no-drift-model": partial(TunerPolicy, policy="ucb", drift="none"),
     }
     summary = f"Five magnets of a random beamline, tuned in short steps, {summary}"
-    return Entry(summary, partial(Beamline, drift=drift), policies, rounds=100, runs=4)
+    return Entry(summary, partial(Beamline, drift=drift), policies, rounds=100, runs=4, batch=1)
 
 
 def function_entry(function: SyntheticTestFunction) -> Entry:
@@ -90,6 +91,7 @@ def function_entry(function: SyntheticTestFunction) -> Entry:
         {"ids": on_box(by_ids, ids=KernelizedIDS), "ucb": on_box(by_ucb), "ei": on_box(by_ei)},
         rounds=50,
         runs=5,
+        batch=1,
     )
 
 
@@ -111,6 +113,7 @@ PROBLEMS = {
         },
         rounds=50,
         runs=3,
+        batch=1,
     ),
     "gradient-peaks": Entry(
         "Four random peaks in 2-D, of which only the noisy gradient is read, on a fitted GP",
@@ -118,6 +121,7 @@ PROBLEMS = {
         {**both_gains(suggestions.gradient_model, GradientIDS), "gradient-ascent": ascent()},
         rounds=80,
         runs=3,
+        batch=1,
     ),
     "quadrature": Entry(
         "The mean of a random function over one of its three columns, on a fitted GP",
@@ -128,6 +132,7 @@ PROBLEMS = {
         },
         rounds=40,
         runs=3,
+        batch=1,
     ),
     "beamline": beamline_entry("under smooth drift", "smooth"),
     "beamline-step": beamline_entry("with a jump in the readings", "step"),

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import Any
 
-import numpy as np
+import torch
 from botorch.test_functions import SyntheticTestFunction
-from tqdm import tqdm
+from botorch.utils.sampling import draw_sobol_samples
 
 from kids_bo import checks
 from kids_bo.experiments.catalogue import PROBLEMS, function_entry
-from kids_bo.experiments.entry import Entry
-from kids_bo.experiments.loop import Policy, play
 from kids_bo.experiments.results import Results, writable_folder
-from kids_bo.problems.base import Problem
+from kids_bo.experiments.sweep import Sweep
 
 MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
 
@@ -27,6 +26,9 @@ def compare(
     out: str | PathLike[str] | None = None,
     progress: bool = True,
     log_time: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | torch.device = "cpu",
 ) -> Results:
     """Play each policy on the same instances and noise, and return their regrets.
 
@@ -37,13 +39,19 @@ def compare(
         runs: The number of independent runs. The default is the problem's.
         seed: With `runs`, it fixes each policy's result, whichever others are listed.
         out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
+            It keeps the finished pieces of an interrupted call, with which the same call goes on.
         progress: Whether to show a progress bar on standard error.
         log_time: Whether the saved plot has a log time axis, as for `Results.plot`.
+        workers: The number of local Dask processes to start. They do not change the regrets.
+        scheduler: Or the address of your own Dask cluster.
+        device: Where the batched policies compute.
     """
     if isinstance(problem, SyntheticTestFunction):
         name, entry = type(problem).__name__, function_entry(problem)
+        identity = _fingerprint(problem)
     elif isinstance(problem, str):
         name, entry = problem, PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]
+        identity = name
     else:
         raise checks.InputError(
             "problem must be a name or a BoTorch SyntheticTestFunction with one objective, but got "
@@ -57,33 +65,27 @@ def compare(
     }
     if not chosen:
         raise checks.InputError(f"policies is empty. Choose from: {', '.join(entry.policies)}.")
-    entry = entry._replace(
-        policies=chosen,
-        rounds=checks.integer("rounds", entry.rounds if rounds is None else rounds, 1, MAX_ROUNDS),
-        runs=checks.integer("runs", entry.runs if runs is None else runs, 1, MAX_RUNS),
-    )
-    seed = checks.seed(seed)
-    folder = None if out is None else writable_folder(out)
-    results = run_entry(name, entry, seed, progress)
-    if folder is not None:
-        results.save(folder, log_time=log_time)
+    entry = entry._replace(summary=name, policies=chosen, **sized(entry, rounds, runs))
+    sweep = Sweep(seed, progress, workers, scheduler, device)
+    if out is not None:
+        subject = {"problem": identity, "policies": [*chosen], "size": [entry.rounds, entry.runs]}
+        sweep.keep_in(writable_folder(out), subject)
+    (results,) = sweep.play([entry])
+    if out is not None:
+        results.save(out, log_time=log_time)
+    sweep.finish()
     return results
 
 
-def run_entry(name: str, entry: Entry, seed: int, progress: bool) -> Results:
-    """Play every policy of an entry."""
-    traces = {}
-    with tqdm(total=len(entry.policies) * entry.rounds, unit="round", disable=not progress) as bar:
-        for policy in entry.policies:
-            bar.set_description(policy)
-            problem, player = set_up(entry, policy, seed)
-            traces[policy] = play(problem, player, entry.rounds, bar.update)
-    return Results(name, traces, problem.slope)
+def sized(default: Any, rounds: int | None, runs: int | None) -> dict[str, Any]:
+    """Return the checked `rounds` and `runs`, each of which may be left to a default."""
+    rounds = checks.integer("rounds", default.rounds if rounds is None else rounds, 1, MAX_ROUNDS)
+    runs = checks.integer("runs", default.runs if runs is None else runs, 1, MAX_RUNS)
+    return {"rounds": rounds, "runs": runs}
 
 
-def set_up(entry: Entry, policy: str, seed: int) -> tuple[Problem, Policy]:
-    """Return a fresh copy of an entry's problem, and one of its policies, ready to play."""
-    problem_seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
-    problem = entry.problem(entry.runs, problem_seed)
-    problem.rounds = entry.rounds
-    return problem, entry.policies[policy](problem, policy_seed)
+def _fingerprint(function: SyntheticTestFunction) -> str:
+    """Functions of one name may differ, so they are known by what they give."""
+    X = draw_sobol_samples(function.bounds, 4, 1, seed=0).squeeze(1)
+    values = function(X, noise=False).tolist()
+    return repr([X.tolist(), values, function.noise_std, function.optimal_value])

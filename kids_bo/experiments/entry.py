@@ -11,13 +11,18 @@ Player = Callable[[Any, int], Policy]
 
 
 class Entry(NamedTuple):
-    """`problem` takes the number of runs and a seed. `ids` is the variant that we recommend."""
+    """`problem` takes the number of runs and a seed. `ids` is the variant that we recommend.
+
+    `batch` is the most runs that play together. More would hardly be faster, and could not be
+    shared among workers.
+    """
 
     summary: str
     problem: Callable[[int, int], Problem]
     policies: Mapping[str, Player]
     rounds: int = 1000
     runs: int = 20
+    batch: int = 400
 
 
 def on_game(policy: Callable[..., Policy], drift: bool = False, **options: Any) -> Player:

@@ -9,11 +9,12 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import pandas as pd
+import torch
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
 from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.comparison import MAX_ROUNDS, MAX_RUNS
+from kids_bo.experiments.comparison import sized
 from kids_bo.experiments.entry import Entry, on_game
 from kids_bo.experiments.glb import kappa_entry
 from kids_bo.experiments.linear import (
@@ -32,6 +33,7 @@ from kids_bo.experiments.panels import (
     Trend,
 )
 from kids_bo.experiments.results import save_both, writable_folder
+from kids_bo.experiments.sweep import Sweep
 from kids_bo.policies import IDS, UCB, AsymptoticIDS, ContextualIDS, MaxInP
 from kids_bo.problems import linear
 
@@ -232,6 +234,9 @@ def reproduce(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     progress: bool = True,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | torch.device = "cpu",
 ) -> tuple[Figure, pd.DataFrame]:
     """Redraw a figure of the thesis, and return it with its numbers.
 
@@ -241,22 +246,24 @@ def reproduce(
         rounds, runs: Replace those of either size.
         seed: Fixes the instances, the noise and the policies.
         out: A folder for `figure-<number>.csv` and `.png`. It is checked before the first round.
-        progress: Whether to show progress bars on standard error.
+        progress, workers, scheduler, device: As for `compare`.
     """
     plan = FIGURES[checks.one_of("figure", str(figure), FIGURES)]
-    default = plan.full if full else plan.quick
-    size = Size(
-        checks.integer("rounds", default.rounds if rounds is None else rounds, 1, MAX_ROUNDS),
-        checks.integer("runs", default.runs if runs is None else runs, 1, MAX_RUNS),
-        checks.seed(seed),
-        progress,
-    )
+    sweep = Sweep(seed, progress, workers, scheduler, device)
+    size = Size(**sized(plan.full if full else plan.quick, rounds, runs), seed=sweep.seed)
     names = f"figure-{figure}.csv", f"figure-{figure}.png"
-    folder = None if out is None else writable_folder(out, names)
+    if out is not None:
+        sweep.keep_in(writable_folder(out, names), {"figure": str(figure), "size": size})
+    entries = [entry for panel in plan.panels for entry in panel.entries()]
+    results = iter(sweep.play([e._replace(rounds=size.rounds, runs=size.runs) for e in entries]))
     picture, axes = style.figure(sum(panel.width for panel in plan.panels))
     picture.suptitle(f"Figure {figure} (rounds: {size.rounds:,}; runs: {size.runs:,})")
-    tables = [panel.draw([axes.pop(0) for _ in range(panel.width)], size) for panel in plan.panels]
+    tables = [
+        panel.draw([axes.pop(0) for _ in range(panel.width)], results, size)
+        for panel in plan.panels
+    ]
     table = pd.concat(tables, ignore_index=True)
-    if folder is not None:
-        save_both(table, picture, folder, names)
+    if out is not None:
+        save_both(table, picture, out, names)
+    sweep.finish()
     return picture, table

@@ -40,7 +40,7 @@ def play(
     for round_ in range(1, rounds + 1):
         context = problem.context()
         start = time.perf_counter()
-        actions = policy.ask(*context)
+        actions = policy.ask(*context).cpu()
         seconds += time.perf_counter() - start
         total = total + problem.regret(actions)
         observations = problem.observe(actions)

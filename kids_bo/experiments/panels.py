@@ -1,6 +1,6 @@
-"""The kinds of panel in a figure. Each plays its games, draws itself and returns its numbers."""
+"""The kinds of panel in a figure. Each names its games, draws them and returns its numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
 from kids_bo import style
-from kids_bo.experiments.comparison import run_entry, set_up
 from kids_bo.experiments.entry import Entry
 from kids_bo.experiments.loop import kept_rounds, play
+from kids_bo.experiments.pieces import Piece
 from kids_bo.experiments.results import Results
 from kids_bo.policies import OFUGLB, AsymptoticIDS
 from kids_bo.policies.alternatives import in_cells
@@ -27,7 +27,6 @@ class Size(NamedTuple):
     rounds: int
     runs: int
     seed: int = 0
-    progress: bool = False
 
 
 class Panel(Protocol):
@@ -35,7 +34,11 @@ class Panel(Protocol):
     def width(self) -> int:
         """The number of axes that it draws on."""
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame: ...
+    def entries(self) -> list[Entry]:
+        """Return the comparisons that it needs."""
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
+        """Draw, taking the next result for each of its entries."""
 
 
 class Curves(NamedTuple):
@@ -46,11 +49,13 @@ class Curves(NamedTuple):
     log_time: bool = False
     width: int = 1
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
-        results = _played(entry := self.entry, self.policies, size)
-        results.draw(axes[0], log_time=self.log_time)
-        axes[0].set_title(entry.summary)
-        return results.regret.assign(panel=entry.summary)
+    def entries(self) -> list[Entry]:
+        return [_with_only(self.entry, self.policies)]
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
+        (own := next(results)).draw(axes[0], log_time=self.log_time)
+        axes[0].set_title(self.entry.summary)
+        return own.regret.assign(panel=self.entry.summary)
 
 
 class Matrix(NamedTuple):
@@ -62,12 +67,14 @@ class Matrix(NamedTuple):
     columns: tuple[str, Sequence[float | str]]
     width: int = 1
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+    def entries(self) -> list[Entry]:
+        return [self.cell(row, column) for row in self.rows[1] for column in self.columns[1]]
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
         (row_name, rows), (column_name, columns) = self.rows, self.columns
         values, tables = np.zeros((len(rows), len(columns))), []
         for i, j in np.ndindex(values.shape):
-            entry = self.cell(rows[i], columns[j])._replace(rounds=size.rounds, runs=size.runs)
-            summary = run_entry(self.title, entry, size.seed, size.progress).summary.iloc[:, :2]
+            summary = next(results).summary.iloc[:, :2]
             values[i, j] = summary["regret"].iloc[-1] - summary["regret"].iloc[:-1].sum()
             place = {"panel": self.title, row_name: rows[i], column_name: columns[j]}
             tables.append(summary.reset_index().assign(**place))
@@ -85,15 +92,18 @@ class Trend(NamedTuple):
     """Final regrets against an attribute of the entries' games."""
 
     attribute: str
-    entries: Sequence[Entry]
+    series: Sequence[Entry]
     policies: str
     width: int = 1
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
+    def entries(self) -> list[Entry]:
+        return [_with_only(entry, self.policies) for entry in self.series]
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
         tables = []
-        for entry in self.entries:
+        for entry in self.series:
             value = attrgetter(f"game.{self.attribute}")(entry.problem(1, 0))
-            summary = _played(entry, self.policies, size).summary.iloc[:, :2]
+            summary = next(results).summary.iloc[:, :2]
             tables.append(summary.reset_index().assign(**{self.attribute: value}))
         table = pd.concat(tables)
         for name, own in table.groupby("policy", sort=False):
@@ -112,8 +122,11 @@ class ConfidenceSets(NamedTuple):
     entry: Entry
     width: int = 1
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
-        problem, player = set_up(self.entry._replace(runs=1), "ofuglb", size.seed)
+    def entries(self) -> list[Entry]:
+        return []
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
+        problem, player = Piece(self.entry._replace(runs=1), "ofuglb", size.seed).set_up()
         assert isinstance(problem, GLBProblem)
         names = "variance-sensitive", "likelihood-ratio", "convex", "mixture"
         sets = {name: OFUGLB(problem.game, seed=0, confidence=name) for name in names}
@@ -125,8 +138,8 @@ class ConfidenceSets(NamedTuple):
         ticks = torch.linspace(-1.05 * bound, 1.05 * bound, 401, dtype=torch.float64)
         for (name, policy), colour in zip(sets.items(), style.COLOURS, strict=False):
             inside = policy.contains(torch.cartesian_prod(ticks, ticks)[:, None]).view(401, 401).T
-            axes[0].contourf(ticks, ticks, inside, [0.5, 1.5], colors=[colour], alpha=0.6)
-            axes[0].fill([], [], color=colour, alpha=0.6, label=name)
+            axes[0].contourf(ticks, ticks, inside, [0.5, 1.5], colors=[colour])
+            axes[0].fill([], [], color=colour, label=name)
             rows.append((self.title, name, float(inside.sum() * (ticks[1] - ticks[0]) ** 2)))
         axes[0].add_patch(Circle((0, 0), bound, fill=False, color="grey"))
         axes[0].plot(*problem.theta(1).tolist(), "k+", label="truth")
@@ -141,8 +154,13 @@ class GainShares(NamedTuple):
     entry: Entry
     width: int = 3
 
-    def draw(self, axes: Sequence[Axes], size: Size) -> pd.DataFrame:
-        problem, policy = set_up(self.entry._replace(runs=size.runs), "ids-a-ucb", size.seed)
+    def entries(self) -> list[Entry]:
+        return []
+
+    def draw(self, axes: Sequence[Axes], results: Iterator[Results], size: Size) -> pd.DataFrame:
+        problem, policy = Piece(
+            self.entry._replace(runs=size.runs), "ids-a-ucb", size.seed
+        ).set_up()
         assert isinstance(policy, AsymptoticIDS)
         generator = torch.Generator().manual_seed(size.seed)
         normal = torch.randn(10_000, 2, generator=generator, dtype=torch.float64)
@@ -166,10 +184,8 @@ class GainShares(NamedTuple):
         return table
 
 
-def _played(entry: Entry, policies: str, size: Size) -> Results:
-    chosen = {name: entry.policies[name] for name in policies.split(",")}
-    entry = entry._replace(policies=chosen, rounds=size.rounds, runs=size.runs)
-    return run_entry(entry.summary, entry, size.seed, size.progress)
+def _with_only(entry: Entry, policies: str) -> Entry:
+    return entry._replace(policies={name: entry.policies[name] for name in policies.split(",")})
 
 
 def _all_gains(policy: AsymptoticIDS, normal: torch.Tensor) -> dict[str, torch.Tensor]:

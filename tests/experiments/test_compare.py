@@ -89,7 +89,7 @@ def test_a_failed_save_keeps_the_old_results(tmp_path, monkeypatch):
     monkeypatch.setattr(Figure, "savefig", full_disk)
     with pytest.raises(ValueError, match="No space left"):
         quick(out=tmp_path, seed=1)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
 
 def test_a_bad_folder_fails_before_the_run(tmp_path):

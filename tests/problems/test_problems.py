@@ -7,7 +7,7 @@ from botorch.test_functions.synthetic import AckleyMixed, ConstrainedGramacy
 from torch.testing import assert_close
 
 from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.comparison import set_up
+from kids_bo.experiments.pieces import Piece
 from kids_bo.problems.biases import Calibration, Drift
 from kids_bo.problems.camelback import camelback
 from kids_bo.problems.functions import FunctionProblem
@@ -18,7 +18,9 @@ def test_every_problem_is_seeded_and_playable_by_all_its_policies(name):
     entry = PROBLEMS[name]
     assert "ids" in entry.policies
     for player in entry.policies:
-        (problem, policy), (twin, _) = (set_up(entry._replace(runs=1), player, 0) for _ in "ab")
+        (problem, policy), (twin, _) = (
+            Piece(entry._replace(runs=1), player, 0).set_up() for _ in "ab"
+        )
         for _ in range(8):
             actions = policy.ask(*problem.context())
             assert problem.regret(actions).shape == (1,)

@@ -1,0 +1,140 @@
+"""The Tuner as an Xopt generator. Importing this registers it for YAML files, as `ids`."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from kids_bo import checks
+from kids_bo.integrations.follower import Follower
+from kids_bo.tuning import Recommendation, Tuner
+
+with checks.extra("xopt"):
+    from gest_api.vocs import (
+        BoundsConstraint,
+        GreaterThanConstraint,
+        LessThanConstraint,
+        MaximizeObjective,
+        MinimizeObjective,
+    )
+    from pydantic import Field, PrivateAttr, field_serializer, model_validator
+    from xopt.generator import Generator
+    from xopt.generators import generators
+
+__all__ = ["IDSGenerator"]
+
+SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
+# A dump rounds the data to this, which hurts the columns that span less than `TINY`.
+ROUNDING, TINY = 1e-10, 1e-3
+
+
+class IDSGenerator(Generator):
+    """Suggests what a `Tuner` would, if it were told each row of `data` in turn.
+
+    The fields beside `vocs` are the Tuner's arguments of the same names. Time comes from a column
+    `time` if there is one, and else from the order of the rows. The machine is at the last row.
+    """
+
+    name: ClassVar[str] = "ids"
+    supports_single_objective: bool = True
+    supports_constraints: bool = True
+
+    drift: str = Field("model", description="The defence against drift: model, paired or none")
+    start: dict[str, float] | None = Field(None, description="The first setting, without data")
+    max_step: dict[str, float] | None = Field(None, description="Largest moves, in physical units")
+    policy: str = Field("ids", description="The rule: ids, ucb or ei")
+    beta: float | None = Field(None, description="The squared confidence radius")
+    seed: int = Field(0, description="Fixes the suggestions")
+    exact_data: dict[str, list[float]] | None = Field(
+        None, description="Set by a dump: the digits that it would round away"
+    )
+
+    _follower: Follower = PrivateAttr(default_factory=Follower)
+
+    def generate(self, n_candidates: int | None = 1) -> list[dict[str, float]]:
+        """Return the next setting, which stays the same until data arrives."""
+        if n_candidates not in (1, None):
+            raise checks.InputError(
+                f"IDSGenerator moves one machine, so it gives one candidate at a time, but "
+                f"{n_candidates} were asked for. Set the evaluator's max_workers to 1."
+            )
+        return [self._told(self._follower).ask()]
+
+    def recommend(self) -> Recommendation:
+        """Return the best setting so far, with its gain."""
+        return self._told(self._follower).recommend()
+
+    def tuner(self) -> Tuner:
+        """Return a new `Tuner` that has been told the data, for its plots and its report."""
+        return self._told(Follower())
+
+    def add_data(self, new_data: pd.DataFrame | None) -> None:
+        """Append rows. Those that come from a dump get their digits back, also in Xopt's table."""
+        if new_data is None:
+            return
+        for name, exact in (self.exact_data or {}).items():
+            rounded = np.array(new_data.get(name, []), dtype=float)
+            if len(rounded) == len(exact):
+                new_data[name] = np.where(abs(rounded - exact) <= ROUNDING, exact, rounded)
+        self.exact_data = None
+        super().add_data(new_data)
+
+    @field_serializer("exact_data")
+    def _tiny_columns(self, unused: Any) -> dict[str, list[float]] | None:
+        table = pd.DataFrame(self.data).infer_objects().select_dtypes(float)
+        names = [*self.vocs.variable_names, *self.vocs.output_names]
+        table = table.filter([*names, *(f"{name}_var" for name in names)])
+        finite = table.where(np.isfinite(table))
+        return table.loc[:, finite.max() - finite.min() < TINY].to_dict("list") or None
+
+    @model_validator(mode="after")
+    def _refuse_early(self) -> Self:
+        Tuner(**self._arguments())
+        return self
+
+    def _told(self, follower: Follower) -> Tuner:
+        table = pd.DataFrame(self.data).drop(columns=self.vocs.constant_names, errors="ignore")
+        errors = table.get("xopt_error", pd.Series(False, table.index)).eq(True).fillna(False)
+        # An array of shots becomes rows that share their run time.
+        shots = table.get("xopt_runtime") if self.drift == "paired" else None
+        return follower.tuner(self._arguments(), table, errors, shots)
+
+    def _arguments(self) -> dict[str, Any]:
+        ((objective, sense),) = self.vocs.objectives.items()
+        if type(sense) not in SENSES:
+            raise checks.InputError(
+                f"The objective {objective!r} must be MINIMIZE or MAXIMIZE, but is "
+                f"{type(sense).__name__}. To explore, use Xopt's bayesian_exploration."
+            )
+        own = "drift", "start", "max_step", "policy", "beta", "seed"
+        return {
+            "variables": {name: _domain(name, each) for name, each in self.vocs.variables.items()},
+            SENSES[type(sense)]: objective,
+            "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},
+            **{name: getattr(self, name) for name in own},
+        }
+
+
+def _domain(name: str, variable: Any) -> list[float]:
+    if variable.dtype is not None and np.dtype(variable.dtype).kind != "f":
+        raise checks.InputError(
+            f"The variable {name!r} must be a float, but has the dtype {variable.dtype!r}. Leave "
+            "that out, and round in the evaluator."
+        )
+    return variable.domain
+
+
+def _ends(name: str, constraint: Any) -> list[float | None]:
+    match constraint:
+        case LessThanConstraint():
+            return [None, constraint.value]
+        case GreaterThanConstraint():
+            return [constraint.value, None]
+        case BoundsConstraint():
+            return constraint.range
+    raise checks.InputError(
+        f"The constraint {name!r} must be LESS_THAN, GREATER_THAN or BOUNDS, but is {constraint!r}."
+    )
+
+
+generators[IDSGenerator.name] = IDSGenerator

@@ -1,0 +1,187 @@
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from xopt import VOCS, Evaluator, Xopt
+from xopt.errors import VOCSError
+from xopt.generators import get_generator, get_generator_defaults
+
+from kids_bo import Tuner
+from kids_bo.integrations.xopt import IDSGenerator
+
+VARIABLES = {"a": [0, 30], "b": [-6e-3, 6e-3]}
+
+
+def machine(inputs):
+    size = ((inputs["a"] - 21) / 30) ** 2 + (inputs["b"] / 12e-3 - 0.2) ** 2
+    return {"size": size, "power": -size, "loss": inputs["a"] / 30}
+
+
+def vocs(**parts):
+    return VOCS(**{"variables": VARIABLES, "objectives": {"size": "MINIMIZE"}, **parts})
+
+
+def xopt(function=machine, parts=None, **fields):
+    generator = IDSGenerator(vocs=vocs(**parts or {}), **fields)
+    return Xopt(generator=generator, evaluator=Evaluator(function=function), strict=False)
+
+
+def stepped(X, steps):
+    for _ in range(steps):
+        X.step()
+    return X
+
+
+def reloaded(X):
+    dump = yaml.safe_load(X.yaml()) | {"evaluator": {"function": "copy.copy"}}
+    return Xopt.from_yaml(yaml.safe_dump(dump))
+
+
+@pytest.mark.parametrize("drift", ["model", "paired", "none"])
+def test_it_suggests_what_the_tuner_does(drift):
+    times = iter(np.arange(20.0) ** 2)
+    options = {"drift": drift, "start": {"a": 5, "b": 0}, "max_step": {"a": 3}, "seed": 3}
+    X = xopt(
+        lambda inputs: machine(inputs) | {"time": next(times), "size_var": 1e-4},
+        {"constraints": {"loss": ["LESS_THAN", 0.5]}},
+        **options,
+    )
+    tuner = Tuner(VARIABLES, minimize="size", constraints={"loss": (None, 0.5)}, **options)
+    for row in stepped(X, 12).data.to_dict("records"):
+        setting = {name: row[name] for name in VARIABLES}
+        assert tuner.ask() == setting
+        tuner.tell(setting, machine(setting) | {"size_var": 1e-4}, row["time"])
+    assert X.generator.recommend() == tuner.recommend() == X.generator.tuner().recommend()
+    assert X.data["a"].diff().abs().max() <= 3
+
+
+@pytest.mark.parametrize(
+    ("parts", "best"),
+    [
+        ({}, 21),
+        ({"objectives": {"power": "MAXIMIZE"}}, 21),
+        ({"constraints": {"loss": ["GREATER_THAN", 0.8]}}, 24),
+        ({"constraints": {"loss": ["BOUNDS", 0.3, 0.6]}}, 18),
+        ({"objectives": {"size": "MAXIMIZE"}, "variables": {"a": [0.1, 0.7], "b": [0, 1e-9]}}, 0.1),
+    ],
+)
+def test_it_finds_the_optimum_within_the_exact_bounds(parts, best):
+    X = stepped(xopt(parts=parts), 25)
+    assert X.generator.recommend().setting["a"] == pytest.approx(best, rel=0.06)
+
+
+def test_constants_reach_the_machine_and_are_no_clock():
+    X = stepped(xopt(parts={"constants": {"mode": "fast", "time": "short"}}), 3)
+    assert set(X.data["mode"]) == {"fast"}
+    assert X.generator.tuner().history["time"].isna().all()
+
+
+def test_what_badger_needs():
+    assert get_generator("ids") is IDSGenerator
+    generator = IDSGenerator(vocs=vocs(), **get_generator_defaults("ids") | {"drift": "paired"})
+    for _ in range(5):
+        (setting,) = generator.generate(1)
+        assert generator.generate(1) == [setting]
+        assert {name: type(value) for name, value in setting.items()} == {"a": float, "b": float}
+        generator.add_data(pd.DataFrame([setting | machine(setting)]))
+    assert generator.data["a"].nunique() > 2
+    assert IDSGenerator(**generator.model_dump()).drift == "paired"
+    assert "max_step" in generator.yaml()
+
+
+def test_failed_rows_lack_the_objective_and_the_time():
+    calls = iter(range(20))
+
+    def flaky(inputs):
+        if (call := next(calls)) in (0, 1, 5):
+            raise OSError("no beam")
+        return (
+            machine(inputs)
+            | {"time": pd.Timestamp(call, unit="m")}
+            | [{}, {"size": np.nan}][call == 6]
+        )
+
+    history = stepped(xopt(flaky), 9).generator.tuner().history
+    assert history.index[history["failed"]].tolist() == [0, 1, 5, 6]
+    assert history["time"].tolist() == [120, 120, 120, 180, 240, 240, 360, 420, 480]
+
+
+@pytest.mark.parametrize(("drift", "readings"), [("model", 36), ("paired", 6)])
+def test_arrays_of_shots(drift, readings):
+    noise = np.array([-1, 1, -2, 2, 0, 0]) / 1000
+    X = stepped(xopt(lambda inputs: {"size": machine(inputs)["size"] + noise}, drift=drift), 6)
+    history = X.generator.tuner().history
+    assert len(history) == readings
+    assert history["size"].mean() == pytest.approx(X.data["size"].mean())
+    assert history["a"].nunique() > 2
+
+
+def test_the_model_follows_earlier_removed_edited_and_reset_data():
+    def fresh():
+        return IDSGenerator(vocs=vocs(), data=X.generator.data.copy()).generate(1)
+
+    X = xopt()
+    first = X.generator.generate(1)
+    X.random_evaluate(6, seed=0)
+    seen = [stepped(X, 2).generator.generate(1)]
+    X.remove_data([0, 3])
+    stepped(X, 2)
+    seen.append(X.generator.generate(1))
+    assert seen[-1] == fresh() != seen[0]
+    X.generator.data["size"] *= -1
+    assert X.generator.generate(1) == fresh() != seen[-1]
+    X.vocs.variables["a"] = [40, 50]
+    assert X.generator.generate(1)[0]["a"] >= 40
+    X.vocs.variables["a"] = VARIABLES["a"]
+    X.reset_data()
+    assert X.generator.generate(1) == first
+
+
+@pytest.mark.parametrize("drift", ["model", "paired"])
+def test_copies_and_dumps_go_on_alike(drift):
+    X = stepped(xopt(drift=drift, max_step={"a": 4}), 12)
+    (expected,) = X.generator.generate(1)
+    for twin in copy.deepcopy(X.generator), pickle.loads(pickle.dumps(X.generator)):
+        assert twin.generate(1) == [expected]
+    assert reloaded(X).generator.generate(1)[0] == pytest.approx(expected)
+    assert reloaded(xopt()).generator.generate(1) == xopt().generator.generate(1)
+
+
+def test_tiny_numbers_survive_a_dump():
+    def tiny(inputs):
+        return {"size": 1e-13 * (inputs["q"] / 1e-12 - 0.3) ** 2 if inputs["q"] < 9e-13 else np.nan}
+
+    X = stepped(xopt(tiny, {"variables": {"q": [0, 1e-12]}}), 12)
+    twin = reloaded(reloaded(X))
+    pd.testing.assert_frame_equal(twin.data[["q", "size"]], X.data[["q", "size"]], check_exact=True)
+    assert twin.generator.generate(1) == X.generator.generate(1)
+
+
+@pytest.mark.parametrize(
+    ("parts", "fields", "message"),
+    [
+        ({"objectives": {"size": "MINIMIZE", "loss": "MINIMIZE"}}, {}, "multi-objective"),
+        ({"objectives": {}}, {}, "no objectives"),
+        ({"objectives": {"size": "EXPLORE"}}, {}, "'size' must be MINIMIZE or MAXIMIZE"),
+        ({"variables": {"a": {1, 2}}}, {}, "discrete"),
+        ({"variables": {"a": [0, 1], "b": "CONTEXTUAL"}}, {}, "contextual"),
+        ({}, {"drift": "modle"}, "did you mean 'model'"),
+        ({}, {"max_step": {"A": 1}}, "did you mean 'a'"),
+    ],
+)
+def test_unsupported_set_ups_are_refused_when_built(parts, fields, message):
+    with pytest.raises((ValueError, VOCSError), match=message):
+        IDSGenerator(vocs=vocs(**parts), **fields)
+
+
+def test_mistakes_in_a_run_are_named():
+    with pytest.raises(ValueError, match="one candidate at a time"):
+        xopt().generator.generate(2)
+    with pytest.raises(ValueError, match="did you mean 'size' for 'Size'"):
+        stepped(xopt(lambda inputs: {"Size": 1.0}), 6)
+    rows = pd.DataFrame({"a": [1, 2], "b": 0.0, "size": 1.0, "time": [np.nan, 5]})
+    with pytest.raises(ValueError, match="row 0 of the data has none"):
+        IDSGenerator(vocs=vocs(), data=rows).generate(1)
