@@ -5,9 +5,9 @@ import torch
 import typer
 from botorch.acquisition import PosteriorMean
 from botorch.utils.sampling import manual_seed
-from report import final_regrets, mean_and_error, print_regrets, print_row, ratio
+from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
-from kids_bo.experiments import compare, suggestions
+from kids_bo.experiments import suggestions
 from kids_bo.experiments.catalogue import PROBLEMS, ascent, on_box
 from kids_bo.experiments.loop import play
 from kids_bo.experiments.pieces import Piece
@@ -67,7 +67,9 @@ def quadrature(rounds: int = 40, runs: int = 24, seed: int = 0) -> None:
 @app.command()
 def laser(rounds: int = 50, runs: int = 10, seed: int = 0) -> None:
     """The regret counts from after the initial design, which all policies share."""
-    results = compare("laser-continuous", rounds=rounds, runs=runs, seed=seed, progress=False)
+    results = played(
+        PROBLEMS["laser-continuous"]._replace(rounds=rounds, runs=runs, batch=runs), seed
+    )
     print_regrets("`laser-continuous`", final_regrets(results, after=7), header=True)
 
 

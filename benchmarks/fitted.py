@@ -29,7 +29,7 @@ def main(suggestions: int = 40, runs: int = 12, seed: int = 0) -> None:
     for index, function in enumerate(FUNCTIONS):
         design = 2 * function.dim + 1
         entry = function_entry(function)._replace(
-            policies=POLICIES, rounds=design + suggestions, runs=runs
+            policies=POLICIES, rounds=design + suggestions, runs=runs, batch=runs
         )
         name = f"{type(function).__name__}, {function.dim}-D, noise {function.noise_std:g}"
         results = played(entry, seed)

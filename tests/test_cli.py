@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -45,10 +46,13 @@ def test_mistakes_get_one_line_and_leave_no_folder(words, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_help_does_not_import_torch():
-    script = "import sys, kids_bo.cli; kids_bo.cli.app(['--help'], standalone_mode=False)\n"
+@pytest.mark.parametrize(
+    ("flag", "text"), [("--help", "compare"), ("--version", version("kids-bo"))]
+)
+def test_help_and_version_do_not_import_torch(flag, text):
+    script = f"import sys, kids_bo.cli; kids_bo.cli.app([{flag!r}], standalone_mode=False)\n"
     script += "assert 'torch' not in sys.modules"
-    assert b"compare" in subprocess.check_output([sys.executable, "-c", script])
+    assert text in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
 def test_classify_takes_a_name_or_two_files(tmp_path):

@@ -66,8 +66,8 @@ def _seen_on(device: str, problem: Any) -> Any:
     checks.device(device)
     torch.save(problem.game, buffer := io.BytesIO())
     buffer.seek(0)
-    seen = copy.copy(problem)
-    seen.game = torch.load(buffer, map_location=device, weights_only=False)
+    seen, place = copy.copy(problem), torch.device(device)
+    seen.game = torch.load(buffer, lambda data, _: data.to(device=place), weights_only=False)
     return seen
 
 
