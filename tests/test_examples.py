@@ -34,3 +34,11 @@ def test_page(page):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()
+    for test, link in re.findall(r"\[`(test_\w+)`\]\((.*?)\)", text):
+        assert f"def {test}(" in (page.parent / link).read_text(encoding="utf-8")
+
+
+def test_the_public_names_and_signatures_are_those_of_the_api_page():
+    """Released names and arguments must stay. After adding some, run `python docs/api.py`."""
+    api = runpy.run_path(str(ROOT / "docs/api.py"))
+    assert api["page"]() == api["PAGE"].read_text(encoding="utf-8")

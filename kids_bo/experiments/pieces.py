@@ -5,6 +5,7 @@ import io
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,9 +67,13 @@ def _seen_on(device: str, problem: Any) -> Any:
     checks.device(device)
     torch.save(problem.game, buffer := io.BytesIO())
     buffer.seek(0)
-    seen, place = copy.copy(problem), torch.device(device)
-    seen.game = torch.load(buffer, lambda data, _: data.to(device=place), weights_only=False)
+    seen = copy.copy(problem)
+    seen.game = torch.load(buffer, partial(_moved, device), weights_only=False)
     return seen
+
+
+def _moved(device: str, storage: Any, origin: str) -> Any:
+    return storage.to(device=torch.device(device))
 
 
 @contextmanager

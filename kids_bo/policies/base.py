@@ -90,14 +90,17 @@ class RatioPolicy:
 
     @property
     def gaps(self) -> Tensor | None:
+        """The `runs x k` gaps behind the last `ask`."""
         return None if self._scores is None else self._scores[0].clone()
 
     @property
     def gains(self) -> Tensor | None:
+        """The `runs x k` gains behind it."""
         return None if self._scores is None else self._scores[1].clone()
 
     @property
     def distribution(self) -> Tensor | None:
+        """The `runs x k` probabilities from which it drew."""
         if self._scores is None:
             return None
         return self._mixture.probabilities(self._scores[0].shape[-1])

@@ -39,11 +39,6 @@ class IDS(ConfidencePolicy, RatioPolicy):
 
     _takes_contexts = True
 
-    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
-        if cls is IDS and isinstance(game, GLBGame):
-            return GeneralizedIDS(game, *arguments, **options)
-        return super().__new__(cls)
-
     def __init__(
         self,
         game: LinearGame,
@@ -65,6 +60,13 @@ class IDS(ConfidencePolicy, RatioPolicy):
                 "Use 'relaxed', 'pairwise' or 'exact'."
             )
         self._set_rule(method, checks.number("exponent", exponent, 1, strict=True))
+
+    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        if cls is IDS and isinstance(game, GLBGame):
+            return GeneralizedIDS(game, *arguments, **options)
+        return super().__new__(cls)
+
+    __new__.__dict__["__wrapped__"] = __init__  # So that `help` shows the true signature.
 
     def _reads_rewards(self) -> bool:
         return self.game.is_bandit
