@@ -12,8 +12,8 @@ MODULES = (
 XOPTS_OWN = "supports_", "returns_id"
 HEAD = """# API
 
-Everything public, as `python docs/api.py` reads it from the code. All else may change. `help()` on a
-name describes its arguments. `Tuner` is also `kids_bo.Tuner`. Refused input raises a `ValueError`.
+Everything public, as `python docs/api.py` reads it from the code. All else may change. `help()` on
+a name describes its arguments. `Tuner` is also `kids_bo.Tuner`. Refusals raise a `ValueError`.
 """
 
 

@@ -67,7 +67,7 @@ def compare(
     """Play policies on the same instances and noise, and report their regret."""
     from kids_bo import experiments
 
-    with _refusals():
+    with _refusals(), _resumable():
         results = experiments.compare(
             problem,
             policies,
@@ -100,7 +100,7 @@ def reproduce(
     """Redraw a figure of Kirschner's thesis on IDS, or of Faury's slides on logistic bandits."""
     from kids_bo import experiments
 
-    with _refusals():
+    with _refusals(), _resumable():
         experiments.reproduce(
             figure,
             full=full,
@@ -168,6 +168,15 @@ def report(
             raise InputError(f"--out would overwrite the input '{out}'. Choose another name.")
         tuner.report(out)
     echo(f"Wrote {out}")
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        echo("Stopped. The same command goes on from the pieces that are finished.", err=True)
+        raise Exit(130) from None
 
 
 @contextmanager

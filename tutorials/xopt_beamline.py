@@ -39,5 +39,5 @@ for name, setting in ("start", best.reference), ("recommendation", best.setting)
     print(f"The true beam at the {name}: {size:.0f} µm")
 
 Path("results").mkdir(exist_ok=True)
-X.dump("results/xopt.yaml")  # `Xopt.from_file` goes on from this.
+X.dump("results/xopt.yaml")  # A script that has `measure` goes on by `Xopt.from_file`.
 X.generator.tuner().report("results/xopt.html")

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import os
+import signal
+import warnings
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -62,7 +64,12 @@ def _started(workers: int) -> Iterator[Client]:
         LocalCluster(n_workers=workers, **LOOPBACK, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        client.run(_leave_ctrl_c_to_the_parent)
         yield client
+
+
+def _leave_ctrl_c_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -74,14 +81,20 @@ def _joined(address: str) -> Iterator[Client]:
         with ThreadPoolExecutor(1) as pool:
             pool.submit(asyncio.run, _greet(address)).result()
         client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, OverflowError) as error:
+    except (OSError, ValueError, TypeError, OverflowError, MemoryError) as error:
+        # Dask takes another service's first bytes for the length of a message.
+        cause = "another service did" if isinstance(error, MemoryError) else str(error).rstrip(".")
         raise checks.InputError(
-            f"No Dask scheduler answered at {address!r} ({str(error).rstrip('.') or 'timed out'}). "
+            f"No Dask scheduler answered at {address!r} ({cause or 'timed out'}). "
             "Check the address, which is like 'tcp://host:8786', or start local workers instead."
         ) from error
     with client:
-        ours = version("kids-bo")
-        for worker, theirs in client.run(version, "kids-bo", on_error="return").items():
+        ours, versions = version("kids-bo"), client.run(version, "kids-bo", on_error="return")
+        if not versions:
+            warnings.warn(
+                f"The cluster at {address} has no workers. Waiting for one.", stacklevel=1
+            )
+        for worker, theirs in versions.items():
             if theirs != ours:
                 raise checks.InputError(
                     f"The worker {worker} must have kids-bo {ours}, but has "

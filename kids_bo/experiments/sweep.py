@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from kids_bo import checks, tables
 from kids_bo.experiments.entry import Entry
-from kids_bo.experiments.loop import Trace
+from kids_bo.experiments.loop import Trace, kept_rounds
 from kids_bo.experiments.pieces import Piece, pieces_of
 from kids_bo.experiments.results import Results, writable_folder
 
@@ -59,7 +59,7 @@ class Sweep:
         """Return the results of each entry, under its summary."""
         groups = [pieces_of(entry, self.seed, self._device) for entry in entries]
         pieces = [piece for group in groups for piece in group]
-        traces = [self._load(index) for index in range(len(pieces))]
+        traces = [self._load(index, piece.entry) for index, piece in enumerate(pieces)]
         due = {index: piece for index, piece in enumerate(pieces) if traces[index] is None}
         total, left = (sum(p.entry.rounds for p in each) for each in (pieces, due.values()))
         bar = tqdm(total=total, initial=total - left, unit="round", disable=not self._progress)
@@ -93,13 +93,15 @@ class Sweep:
             text = json.dumps({"format": FORMAT, **trace._asdict()}, default=torch.Tensor.tolist)
             tables.write_text(writable_folder(self._kept) / f"{index}.json", text)
 
-    def _load(self, index: int) -> Trace | None:
-        """A piece that was cut short is no JSON, and so is played again."""
+    def _load(self, index: int, entry: Entry) -> Trace | None:
+        """Return a kept piece, unless it is missing or damaged."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             if self._kept is not None:
                 fields = json.loads((self._kept / f"{index}.json").read_bytes())
-                fields["regret"] = torch.tensor(fields["regret"], dtype=torch.float64)
-                return Trace(*(fields[name] for name in Trace._fields))
+                rounds = sorted(kept_rounds(entry.rounds))
+                regret = torch.tensor(fields["regret"], dtype=torch.float64)
+                if fields["format"] == FORMAT and regret.shape == (entry.runs, len(rounds)):
+                    return Trace(rounds, regret, float(fields["seconds_per_round"]))
         return None
 
 

@@ -53,7 +53,8 @@ def ids_strategy(
         beta, gain: As for `KernelizedIDS`.
         seed: Fixes the Sobol points. The client's `random_seed` fixes the rest.
     """
-    experiment = getattr(client, "_maybe_experiment", None)
+    # Ax has no public way to a client's experiment.
+    experiment = client._maybe_experiment if isinstance(client, Client) else None
     if (goal := getattr(experiment, "optimization_config", None)) is None:
         raise checks.InputError(
             f"client must be an Ax Client with an objective, but got {client!r:.60} without one. "

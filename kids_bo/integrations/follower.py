@@ -1,6 +1,7 @@
 """Keeps a Tuner in step with a table that another program owns, and may change at will."""
 
 import copy
+import math
 from itertools import groupby
 from typing import Any
 
@@ -55,6 +56,7 @@ def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> lis
     checks.named("The data", dict.fromkeys(map(str, table)), variables + outputs)
     clock = task.column("time")
     table = table.reindex(columns=[*variables, *readings, clock])
+    table[task.variances] = table[task.variances].replace(math.inf, math.nan)
     failed = errors.to_numpy(bool) | table[task.outputs].isna().any(axis="columns").to_numpy()
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     told = [

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kids_bo import checks
+from kids_bo.integrations import dumps
 from kids_bo.integrations.follower import Follower
 from kids_bo.tuning import Recommendation, Tuner
 
@@ -24,15 +25,14 @@ with checks.extra("xopt"):
 __all__ = ["IDSGenerator"]
 
 SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
-# A dump rounds the data to this, which hurts the columns that span less than `TINY`.
-ROUNDING, TINY = 1e-10, 1e-3
 
 
 class IDSGenerator(Generator):
     """Suggests what a `Tuner` would, if it were told each row of `data` in turn.
 
     The fields beside `vocs` are the Tuner's arguments of the same names. Time comes from a column
-    `time` if there is one, and else from the order of the rows. The machine is at the last row.
+    `time` if there is one, and else from the order of the rows. The machine is at `start`
+    until a suggestion has been evaluated, and from then on at the last row.
     """
 
     name: ClassVar[str] = "ids"
@@ -40,16 +40,18 @@ class IDSGenerator(Generator):
     supports_constraints: bool = True
 
     drift: str = Field("model", description="The defence against drift: model, paired or none")
-    start: dict[str, float] | None = Field(None, description="The first setting, without data")
+    start: dict[str, float] | None = Field(None, description="Where the machine is at first")
     max_step: dict[str, float] | None = Field(None, description="Largest moves, in physical units")
     policy: str = Field("ids", description="The rule: ids, ucb or ei")
     beta: float | None = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
-    exact_data: dict[str, list[float]] | None = Field(
-        None, description="Set by a dump: the digits that it would round away"
+    started: bool = Field(False, description="Set once a suggestion has been evaluated")
+    exact_data: dict[str, list[float | str]] | None = Field(
+        None, description="Set by a dump: the columns that it would spoil"
     )
 
     _follower: Follower = PrivateAttr(default_factory=Follower)
+    _has_suggested: bool = PrivateAttr(False)
 
     def generate(self, n_candidates: int | None = 1) -> list[dict[str, float]]:
         """Return the next setting, which stays the same until data arrives."""
@@ -58,7 +60,13 @@ class IDSGenerator(Generator):
                 f"IDSGenerator moves one machine, so it gives one candidate at a time, but "
                 f"{n_candidates} were asked for. Set the evaluator's max_workers to 1."
             )
-        return [self._told(self._follower).ask()]
+        tuner, self._has_suggested = self._told(self._follower), True
+        if self.start is not None and not self.started:
+            start = pd.Series(self.start)
+            # Data that does not hold the start is earlier data, and not the first part of this run.
+            if not np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1).any():
+                return [Tuner(**self._arguments()).ask()]
+        return [tuner.ask()]
 
     def recommend(self) -> Recommendation:
         """Return the best setting so far, with its gain."""
@@ -70,22 +78,25 @@ class IDSGenerator(Generator):
 
     def add_data(self, new_data: pd.DataFrame | None) -> None:
         """Append rows. Those that come from a dump get their digits back, also in Xopt's table."""
-        if new_data is None:
-            return
-        for name, exact in (self.exact_data or {}).items():
-            rounded = np.array(new_data.get(name, []), dtype=float)
-            if len(rounded) == len(exact):
-                new_data[name] = np.where(abs(rounded - exact) <= ROUNDING, exact, rounded)
-        self.exact_data = None
-        super().add_data(new_data)
+        if new_data is not None:
+            dumps.restore(new_data, self.exact_data or {})
+            self.exact_data, self.started = None, self.started or self._has_suggested
+            super().add_data(new_data)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Undo a refused assignment, which Pydantic leaves in place."""
+        fields = dict(self.__dict__)
+        try:
+            super().__setattr__(name, value)
+        except ValueError:
+            self.__dict__.update(fields)
+            raise
 
     @field_serializer("exact_data")
-    def _tiny_columns(self, unused: Any) -> dict[str, list[float]] | None:
-        table = pd.DataFrame(self.data).infer_objects().select_dtypes(float)
+    def _endangered(self, unused: Any) -> dumps.Columns | None:
         names = [*self.vocs.variable_names, *self.vocs.output_names]
-        table = table.filter([*names, *(f"{name}_var" for name in names)])
-        finite = table.where(np.isfinite(table))
-        return table.loc[:, finite.max() - finite.min() < TINY].to_dict("list") or None
+        names += [f"{name}_var" for name in names]
+        return dumps.endangered(pd.DataFrame(self.data), names) or None
 
     @model_validator(mode="after")
     def _refuse_early(self) -> Self:

@@ -107,10 +107,11 @@ def test_the_command_goes_on_with_workers_after_it_was_killed(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["regret.png", "results.csv"]
 
 
-def test_only_missing_and_cut_pieces_are_played_again(interrupt, tmp_path):
+@pytest.mark.parametrize("damage", [("}", ""), ('"format": 1', '"format": 2'), ("[[", "[[0, ")])
+def test_only_missing_and_damaged_pieces_are_played_again(damage, interrupt, tmp_path):
     played = interrupt("camelback", "ids,ucb", **SMALL, out=tmp_path)
     (cut,) = tmp_path.glob("*/1.json")
-    cut.write_bytes(cut.read_bytes()[:-1])
+    cut.write_text(cut.read_text().replace(*damage))
     resumed = compare("camelback", "ids,ucb", **SMALL, out=tmp_path)
     assert len(played) == 5
     assert resumed.regret.equals(compare("camelback", "ids,ucb", **SMALL).regret)

@@ -185,3 +185,30 @@ def test_mistakes_in_a_run_are_named():
     rows = pd.DataFrame({"a": [1, 2], "b": 0.0, "size": 1.0, "time": [np.nan, 5]})
     with pytest.raises(ValueError, match="row 0 of the data has none"):
         IDSGenerator(vocs=vocs(), data=rows).generate(1)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_dates_and_tiny_readings_beside_a_penalty_survive_a_dump(zone):
+    rows = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": 0.0, "size": [6.3e-12, 3.6e-10, 1, np.nan]})
+    rows["time"] = [*pd.date_range("2026-01-01", periods=3, freq="10s", tz=zone), pd.NaT]
+    (X := xopt()).add_data(rows)
+    ours, theirs = (each.generator.tuner().history for each in (X, reloaded(reloaded(X))))
+    assert ours[["size", "time"]].equals(theirs[["size", "time"]])
+
+
+def test_start_comes_first_after_earlier_data_and_only_once():
+    start = {"a": 3, "b": 0}
+    X = xopt(start=start, max_step={"a": 1})
+    X.add_data(pd.DataFrame({"a": [10.0, 28], "b": 0.0, "size": [1.0, 2]}))
+    assert stepped(X, 6).data.loc[2, "a"] == 3
+    resumed = IDSGenerator(vocs=vocs(), start=start, max_step={"a": 1}, data=X.data)
+    assert resumed.generate(1) == X.generator.generate(1)
+    X.remove_data(X.data.index[X.data["a"] == 3])
+    assert reloaded(X).generator.generate(1) != [start]
+
+
+def test_a_refused_assignment_changes_nothing():
+    generator = IDSGenerator(vocs=vocs())
+    with pytest.raises(ValueError, match="unknown name 'zz'"):
+        generator.max_step = {"zz": 1}
+    assert generator.max_step is None
