@@ -31,7 +31,7 @@ class Policy(ABC, Generic[Game]):
                 f"Pass runs={game.runs}."
             )
         self._round = 1
-        self._generator = torch.Generator(game.features.device).manual_seed(checks.seed(seed))
+        self._generator = torch.Generator(game.features.device).manual_seed(_own(checks.seed(seed)))
         self._context: Tensor | None = None
 
     def ask(self, context: Any = None) -> Tensor:
@@ -79,6 +79,14 @@ class Policy(ABC, Generic[Game]):
     def _normal(self, like: Tensor, *shape: int) -> Tensor:
         """Draw `shape x d` standard normal numbers, for `... x d` parameters."""
         return like.new_empty(*shape, like.shape[-1]).normal_(generator=self._generator)
+
+
+def _own(seed: int) -> int:
+    """Move the seeds that people type, since they may give the same one to their simulation.
+
+    A policy whose draws are the very numbers behind the noise would get biased readings.
+    """
+    return seed + 2**31 if seed < 10**8 else seed
 
 
 class RatioPolicy:

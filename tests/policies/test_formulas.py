@@ -285,3 +285,9 @@ def test_reductions_refuse_what_they_cannot_use():
 def test_gaps_that_need_the_rewards_level_are_refused_without_it(make, m):
     with pytest.raises(ValueError, match="Use 'relaxed'"):
         make(random_game(m), gap="interval")
+
+
+def test_draws_are_independent_of_a_simulation_with_the_same_seed():
+    actions = UCB(LinearGame(torch.eye(2)), 4000, seed=0).ask()
+    noise = torch.rand(4000, generator=torch.Generator().manual_seed(0))
+    assert torch.corrcoef(torch.stack([actions, noise]))[0, 1].abs() < 0.06
