@@ -21,7 +21,7 @@ CIRCLES = "logistic", "poisson", "logistic-uneven", "poisson-uneven"
 PLAYERS = dict(PROBLEMS["logistic"].policies) | {
     "ofuglb-laplace": on_game(OFUGLB, confidence="laplace"),
     "ofuglb-convex-provable": on_game(OFUGLB, confidence="convex-provable"),
-    "ecolog-paper": on_game(ECOLog, radius="paper"),
+    "ecolog-paper": on_game(ECOLog, beta="paper"),
 }
 # Means and standard errors of independent NumPy implementations on the circles, over 20 runs.
 REFERENCES = {

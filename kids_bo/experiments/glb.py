@@ -21,7 +21,7 @@ def glb_entry(summary: str, problem: Callable[..., Any], discount: float = 1.0) 
         "ecolog": player(ECOLog),
         "ecolog-ts": player(ECOLog, thompson=True),
         "glm-ucb": player(GLMUCB),
-        "glm-ucb-provable": player(GLMUCB, radius="provable"),
+        "glm-ucb-provable": player(GLMUCB, beta="provable"),
     }
     undiscounted = {"ids-undiscounted": on_game(IDS), "ofuglb-undiscounted": on_game(OFUGLB)}
     return Entry(summary, problem, players | undiscounted if discount < 1 else players)

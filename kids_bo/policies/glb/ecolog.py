@@ -21,7 +21,7 @@ class ECOLog(GLBPolicy):
 
     Args:
         thompson: Whether to play the best arm for a random parameter, and not by optimism.
-        radius: `"practical"`, or for the logistic link the `"paper"`'s constants.
+        beta: `"practical"`, or for the logistic link the `"paper"`'s constants.
         restricted: For the logistic link, whether to set aside the readings that would move the
             estimate too far, and to keep it within their own ellipsoid, as the paper does. By
             default every reading counts, and the estimate is kept on the ball.
@@ -35,16 +35,16 @@ class ECOLog(GLBPolicy):
         seed: int | None = None,
         *,
         thompson: bool = False,
-        radius: str = "practical",
+        beta: str = "practical",
         restricted: bool = False,
         delta: float = 0.05,
         discount: float = 1.0,
     ) -> None:
         super().__init__(game, runs, seed, delta=delta, discount=discount)
-        self._paper = checks.one_of("radius", radius, ["practical", "paper"]) == "paper"
+        self._paper = checks.one_of("beta", beta, ["practical", "paper"]) == "paper"
         if (self._paper or restricted) and not isinstance(game.link, Logistic):
             raise checks.InputError(
-                "radius='paper' and restricted=True need the logistic link, but this game has the "
+                "beta='paper' and restricted=True need the logistic link, but this game has the "
                 f"{type(game.link).__name__} link. Leave them out."
             )
         self._thompson, self._restricted = thompson, restricted

@@ -49,7 +49,7 @@ class GLMUCB(LikelihoodPolicy):
     """Adds a linear bandit's bonus to the mean (Filippi, Cappé, Garivier and Szepesvári 2010).
 
     Args:
-        radius: `"practical"`, or `"provable"`, which grows with the game's `kappa`.
+        beta: `"practical"`, or `"provable"`, which grows with the game's `kappa`.
     """
 
     def __init__(
@@ -58,12 +58,12 @@ class GLMUCB(LikelihoodPolicy):
         runs: int = 1,
         seed: int | None = None,
         *,
-        radius: str = "practical",
+        beta: str = "practical",
         delta: float = 0.05,
         discount: float = 1.0,
     ) -> None:
         super().__init__(game, runs, seed, delta=delta, discount=discount)
-        self._provable = checks.one_of("radius", radius, RADII) == "provable"
+        self._provable = checks.one_of("beta", beta, RADII) == "provable"
         self._slopes = game.link.slope_range(self._bound)
         if self._provable:
             self._loss = self._loss._replace(ridge=self._slopes[0])

@@ -15,7 +15,7 @@ POLICIES = {
     "ofuglb": OFUGLB,
     "likelihood-ratio": partial(OFUGLB, confidence="likelihood-ratio"),
     "glm-ucb": GLMUCB,
-    "provable": partial(GLMUCB, radius="provable"),
+    "provable": partial(GLMUCB, beta="provable"),
     "ellipsoid": EllipsoidUCB,
     "ecolog": ECOLog,
     "thompson": partial(ECOLog, thompson=True),

@@ -167,7 +167,7 @@ def test_the_closed_form_policies(seed):
     game = GLBGame(ARMS)
     for policy, width in (
         (GLMUCB(game), math.sqrt(log_rounds) / 4),
-        (GLMUCB(game, radius="provable"), (noise / least + 5) / 4),
+        (GLMUCB(game, beta="provable"), (noise / least + 5) / 4),
         (EllipsoidUCB(game), math.sqrt(log_rounds)),
     ):
         theta = told(policy, counts, sums).estimate[0].numpy()
@@ -185,12 +185,12 @@ def test_the_closed_form_policies(seed):
     [
         ("logistic", {}),
         ("poisson", {}),
-        ("logistic", {"radius": "paper"}),
-        ("logistic", {"restricted": True, "radius": "paper"}),
+        ("logistic", {"beta": "paper"}),
+        ("logistic", {"restricted": True, "beta": "paper"}),
     ],
 )
 def test_ecolog_takes_implicit_steps(link, options):
-    bound, paper, aside = 9 if "restricted" in options else 0.7, "radius" in options, []
+    bound, paper, aside = 9 if "restricted" in options else 0.7, "beta" in options, []
     policy, ridge = ECOLog(GLBGame(ARMS, link, bound), **options), 2 / bound**2
     theta, W, eta = np.zeros(2), np.eye(2) * (1 if paper else ridge), 1 / (2 + 2 * bound * paper)
 
