@@ -10,6 +10,8 @@ MODULES = (
     "acquisitions models tuning integrations.xopt integrations.ax games policies experiments ids"
 )
 XOPTS_OWN = "supports_", "returns_id"
+# What the layers call on each other, and users do not.
+INTERNAL = "support", "slack", "project", "readings", "prior"
 HEAD = """# API
 
 Everything public, as `python docs/api.py` reads it from the code. All else may change. `help()` on
@@ -39,6 +41,7 @@ def members(kind):
         for name, member in vars(owner).items()
         if owner.__module__.startswith("kids_bo")
         and not name.startswith(("_", "model_"))
+        and name not in INTERNAL
         and (inspect.isroutine(member) or isinstance(member, property))
         and summary(getattr(kind, name))
     }

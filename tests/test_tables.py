@@ -3,7 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from kids_bo import tables
+from kids_bo.tables import files, layout
 
 CLEAN = "a,µ b,note\n0.5,1234.5,x\n-2,1e-3,y\n"
 
@@ -11,7 +11,7 @@ CLEAN = "a,µ b,note\n0.5,1234.5,x\n-2,1e-3,y\n"
 def read(tmp_path, content, names=("a", "µ b")):
     path = tmp_path / "log.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tables.read_table(path, names)
+    return layout.read_table(path, names)
 
 
 @pytest.mark.parametrize(
@@ -119,14 +119,14 @@ def test_unclear_times_are_refused(cells, message, tmp_path):
 
 
 def test_a_large_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="over the limit"):
         read(tmp_path, CLEAN)
 
 
 def test_text_stays_text_and_numbers_come_back_exactly(tmp_path):
     numbers = {"=A1": [-0.1 + 1e-17], "a,b": [1 / 3], "µ": [3e-12]}
-    tables.write_table(pd.DataFrame({**numbers, "note": ["@SUM(1)"]}), tmp_path / "out.csv")
+    files.write_table(pd.DataFrame({**numbers, "note": ["@SUM(1)"]}), tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv")
     assert (list(written), written["note"][0]) == (["'=A1", "a,b", "µ", "note"], "'@SUM(1)")
-    assert tables.read_table(tmp_path / "out.csv", list(numbers)).numbers(numbers) == numbers
+    assert layout.read_table(tmp_path / "out.csv", list(numbers)).numbers(numbers) == numbers

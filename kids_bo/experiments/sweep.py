@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from kids_bo import checks, tables
+from kids_bo import checks
 from kids_bo.experiments.entry import Entry
 from kids_bo.experiments.loop import Trace, kept_rounds
 from kids_bo.experiments.pieces import Piece, pieces_of
 from kids_bo.experiments.results import Results, writable_folder
+from kids_bo.tables.files import write_text
 
 FORMAT, MAX_WORKERS = 1, 256
 
@@ -91,7 +92,7 @@ class Sweep:
     def _save(self, index: int, trace: Trace) -> None:
         if self._kept is not None:
             text = json.dumps({"format": FORMAT, **trace._asdict()}, default=torch.Tensor.tolist)
-            tables.write_text(writable_folder(self._kept) / f"{index}.json", text)
+            write_text(writable_folder(self._kept) / f"{index}.json", text)
 
     def _load(self, index: int, entry: Entry) -> Trace | None:
         """Return a kept piece, unless it is missing or damaged."""

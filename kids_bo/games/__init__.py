@@ -10,7 +10,7 @@ from kids_bo.games.classics import (
     finite_dueling,
     label_efficient,
 )
-from kids_bo.games.constraints import Ball, Box, Polytope, Simplex
+from kids_bo.games.constraints import Ball, Box, Simplex
 from kids_bo.games.contextual import ContextualGame
 from kids_bo.games.covering import oracle_ids, primal_dual
 from kids_bo.games.examples import (
@@ -29,6 +29,7 @@ from kids_bo.games.linear import LinearGame
 from kids_bo.games.links import Link
 from kids_bo.games.matrices import read_game
 from kids_bo.games.plots import plot_cells
+from kids_bo.games.polytope import Polytope
 
 __all__ = [
     "Ball",

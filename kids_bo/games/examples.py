@@ -73,7 +73,7 @@ def localized_dueling(items: Tensor, edges: Any = None, **options: Any) -> Dueli
 
 
 def combinatorial(
-    items: Tensor, size: int, semi_bandit: bool = False, **options: Any
+    items: Tensor, size: int, *, semi_bandit: bool = False, **options: Any
 ) -> LinearGame:
     """The actions are all sets of `size` items, in the order of `itertools.combinations`.
 

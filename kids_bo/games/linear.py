@@ -95,7 +95,7 @@ class LinearGame:
         covariance = spread @ spread.T
         # A trace of doubt across the set keeps the covariance invertible.
         covariance.diagonal().mul_(1 + 1e-13).add_(1e-100)
-        return self.constraint.centre, covariance, deviations * self.constraint.radius
+        return self.constraint.centre, covariance, deviations * self.constraint.reach
 
     def readings(self, actions: Tensor, observations: Any) -> Tensor:
         """Check what `(runs,)` actions showed, and return it as `runs x m` readings."""

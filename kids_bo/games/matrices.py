@@ -10,7 +10,8 @@ import torch
 
 from kids_bo import checks
 from kids_bo.games.finite import FiniteGame
-from kids_bo.tables import Table, folded, is_number, read_grid
+from kids_bo.tables.cells import Table, folded, is_number
+from kids_bo.tables.layout import read_grid
 
 
 class Matrix(NamedTuple):

@@ -145,6 +145,7 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         return self._snapshot[1]
 
     def condition_on_observations(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refused: build a new model from all readings."""
         raise UnsupportedError(
             f"A {type(self).__name__} holds fixed readings. Build a new one from all readings, and "
             "pass it this one's state_dict() to keep the hyperparameters."

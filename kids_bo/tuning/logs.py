@@ -6,7 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from kids_bo import checks, tables
+from kids_bo import checks
+from kids_bo.tables.files import read_text
+from kids_bo.tables.layout import read_table
 from kids_bo.tuning.journal import is_journal
 from kids_bo.tuning.readings import marked_failure
 from kids_bo.tuning.tuner import Tuner
@@ -42,7 +44,7 @@ def read_log(log: str | PathLike[str], variables: str | PathLike[str] | None = N
     clocks = [task.column(name) for name in TIME_COLUMNS] if time is None else [str(time)]
     required = [*task.space.variables, *task.outputs, *clocks[: time is not None]]
     date, failed = task.column("date"), task.column("failed")
-    table = tables.read_table(log, required, [*task.variances, *clocks, date, failed])
+    table = read_table(log, required, [*task.variances, *clocks, date, failed])
     with checks.located(f"'{log}'"):
         tuner._session.check_room(len(table.lines), timed=False)
     columns = table.numbers([name for name in task.names if name in table.columns])
@@ -60,7 +62,7 @@ def read_log(log: str | PathLike[str], variables: str | PathLike[str] | None = N
 
 def _arguments(path: str | PathLike[str]) -> dict[str, Any]:
     try:
-        arguments = tomllib.loads(tables.read_text(path))
+        arguments = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise checks.InputError(
             f"'{path}' is not valid TOML: {error}. Correct that line."

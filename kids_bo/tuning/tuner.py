@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from kids_bo import checks, tables
+from kids_bo import checks
+from kids_bo.tables.files import write_table, write_text
 from kids_bo.tuning import driver, readings
 from kids_bo.tuning.advice import Recommendation
 from kids_bo.tuning.estimates import per_reading
@@ -171,11 +172,11 @@ class Tuner:
         """Write the recommendation, the plots and the readings to one self-contained HTML page."""
         from kids_bo.tuning.report import page
 
-        tables.write_text(_not_a_journal(path), page(self._session))
+        write_text(_not_a_journal(path), page(self._session))
 
     def to_csv(self, path: File) -> None:
         """Write `history` so that a spreadsheet keeps text as text, and `read_log` reads it."""
-        tables.write_table(self.history, _not_a_journal(path))
+        write_table(self.history, _not_a_journal(path))
 
     def close(self) -> None:
         """Release the journal for another process. The end of this one does the same."""

@@ -37,7 +37,7 @@ def test_support_and_prior(name):
         assert (constraint.centre + constraint.spread @ torch.tensor(z)).numpy() == pytest.approx(
             x.value, abs=1e-6
         )
-        assert np.linalg.norm(z) <= constraint.radius + 1e-6
+        assert np.linalg.norm(z) <= constraint.reach + 1e-6
 
 
 @pytest.mark.parametrize("name", SETS)
@@ -111,3 +111,7 @@ def test_examples_7_1_and_7_2(constraint, kind, cells):
 def test_bad_input(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_ball_tells_its_own_radius():
+    assert Ball([0.0, 1.0], 2.5).radius == 2.5
