@@ -4,9 +4,11 @@ Run it with `python tutorials/own_game.py`. It takes about ten seconds.
 """
 
 import os
+from functools import partial
 
 import torch
 
+from kids_bo.experiments import compare
 from kids_bo.games import LinearGame, classify, lower_bound, neighbourhood_graph, optimal_allocation
 from kids_bo.policies import IDS, UCB, AsymptoticIDS
 
@@ -39,17 +41,10 @@ def about_the_runner_up(now):
     return now.information_between(second, now.greedy)
 
 
-gaps = (features @ theta).max() - features @ theta
-for name, policy in {
-    "UCB": UCB(game, RUNS, seed=0),
-    "IDS": IDS(game, RUNS, seed=0),
-    "IDS, our gain": IDS(game, RUNS, seed=0, gain=about_the_runner_up),
-    "Asymptotic IDS": AsymptoticIDS(game, RUNS, seed=0),
-}.items():
-    noise, regret = torch.Generator().manual_seed(0), torch.zeros(RUNS)
-    for _ in range(ROUNDS):
-        actions = policy.ask()
-        readings = feedback[actions] @ theta + 0.1**0.5 * torch.randn(RUNS, 2, generator=noise)
-        policy.tell(actions, readings)
-        regret += gaps[actions]
-    print(f"{name}: regret {regret.mean():.0f} ± {regret.std() / RUNS**0.5:.0f}")
+policies = {
+    "UCB": UCB,
+    "IDS": IDS,
+    "IDS with our gain": partial(IDS, gain=about_the_runner_up),
+    "Asymptotic IDS": AsymptoticIDS,
+}
+print(compare(game, policies, theta=theta, rounds=ROUNDS, runs=RUNS))

@@ -1,6 +1,6 @@
 """Plays several policies on one problem."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -10,16 +10,21 @@ from botorch.utils.sampling import draw_sobol_samples
 
 from kids_bo import checks
 from kids_bo.experiments.catalogue import PROBLEMS, function_entry
+from kids_bo.experiments.entry import Entry, Player
+from kids_bo.experiments.own import game_entry, own_players
 from kids_bo.experiments.results import Results, writable_folder
 from kids_bo.experiments.sweep import Sweep
+from kids_bo.games import GLBGame, LinearGame
 
 MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
+Policies = str | Iterable[str] | Mapping[str, Callable[..., Any]] | None
 
 
 def compare(
-    problem: str | SyntheticTestFunction,
-    policies: str | Iterable[str] | None = None,
+    problem: str | SyntheticTestFunction | LinearGame | GLBGame,
+    policies: Policies = None,
     *,
+    theta: Any = None,
     rounds: int | None = None,
     runs: int | None = None,
     seed: int = 0,
@@ -33,43 +38,31 @@ def compare(
     """Play each policy on the same instances and noise, and return their regrets.
 
     Args:
-        problem: A name from `list_problems`, or a BoTorch test function.
+        problem: A name from `list_problems`, a BoTorch test function, or a game.
         policies: Names, in a list or joined by commas. The default is all of the problem's.
+            On a game, also a dict from your own names to functions of `(game, runs, seed)`, such
+            as the classes of `kids_bo.policies`.
+        theta: The true `(d,)` parameter of a game.
         rounds: The number of evaluations in a run. The default is the problem's.
         runs: The number of independent runs. The default is the problem's.
         seed: With `runs`, it fixes each policy's result, whichever others are listed.
         out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
-            It keeps the finished pieces of an interrupted call, with which the same call goes on.
+            It keeps the finished pieces of an interrupted call, with which the same call goes on,
+            unless the game or the policies are your own.
         progress: Whether to show a progress bar on standard error.
         log_time: Whether the saved plot has a log time axis, as for `Results.plot`.
         workers: The number of local Dask processes to start. They do not change the regrets.
         scheduler: Or the address of your own Dask cluster.
         device: Where the batched policies compute.
     """
-    if isinstance(problem, SyntheticTestFunction):
-        name, entry = type(problem).__name__, function_entry(problem)
-        identity = _fingerprint(problem)
-    elif isinstance(problem, str):
-        name, entry = problem, PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]
-        identity = name
-    else:
-        raise checks.InputError(
-            "problem must be a name or a BoTorch SyntheticTestFunction with one objective, but got "
-            f"{problem!r}. Pass for example 'camelback' or Branin(noise_std=1.0)."
-        )
-    if isinstance(policies, str):
-        policies = [policy.strip() for policy in policies.split(",") if policy.strip()]
-    chosen = {
-        policy: entry.policies[checks.one_of("policy", policy, entry.policies)]
-        for policy in (entry.policies if policies is None else policies)
-    }
-    if not chosen:
-        raise checks.InputError(f"policies is empty. Choose from: {', '.join(entry.policies)}.")
-    entry = entry._replace(summary=name, policies=chosen, **sized(entry, rounds, runs))
+    entry, identity = _entry(problem, theta, runs)
+    entry = entry._replace(policies=_players(entry, policies), **sized(entry, rounds, runs))
     sweep = Sweep(seed, progress, workers, scheduler, device)
-    if out is not None:
-        subject = {"problem": identity, "policies": [*chosen], "size": [entry.rounds, entry.runs]}
-        sweep.keep_in(writable_folder(out), subject)
+    folder = None if out is None else writable_folder(out)
+    # Nothing would tell us that a user's own code had changed since a piece was kept.
+    if folder and identity and not _are_own(policies):
+        size = [entry.rounds, entry.runs]
+        sweep.keep_in(folder, {"problem": identity, "policies": [*entry.policies], "size": size})
     (results,) = sweep.play([entry])
     if out is not None:
         results.save(out, log_time=log_time)
@@ -82,6 +75,41 @@ def sized(default: Any, rounds: int | None, runs: int | None) -> dict[str, Any]:
     rounds = checks.integer("rounds", default.rounds if rounds is None else rounds, 1, MAX_ROUNDS)
     runs = checks.integer("runs", default.runs if runs is None else runs, 1, MAX_RUNS)
     return {"rounds": rounds, "runs": runs}
+
+
+def _entry(problem: Any, theta: Any, runs: int | None) -> tuple[Entry, str | None]:
+    """Return a problem's entry under its name, and what tells it from all others."""
+    name = type(problem).__name__
+    if isinstance(problem, LinearGame | GLBGame):
+        return game_entry(problem, theta, runs)._replace(summary=name), None
+    if theta is not None:
+        raise checks.InputError(f"theta belongs to a game, but got {problem!r}. Leave it out.")
+    if isinstance(problem, SyntheticTestFunction):
+        return function_entry(problem)._replace(summary=name), _fingerprint(problem)
+    if not isinstance(problem, str):
+        raise checks.InputError(
+            "problem must be a name, a game or a BoTorch SyntheticTestFunction with one objective, "
+            f"but got {problem!r}. Pass for example 'camelback' or Branin(noise_std=1.0)."
+        )
+    return PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]._replace(summary=problem), problem
+
+
+def _players(entry: Entry, policies: Any) -> dict[str, Player]:
+    if _are_own(policies):
+        return own_players(entry, policies)
+    if isinstance(policies, str):
+        policies = [policy.strip() for policy in policies.split(",") if policy.strip()]
+    chosen = {
+        policy: entry.policies[checks.one_of("policy", policy, entry.policies)]
+        for policy in (entry.policies if policies is None else policies)
+    }
+    if not chosen:
+        raise checks.InputError(f"policies is empty. Choose from: {', '.join(entry.policies)}.")
+    return chosen
+
+
+def _are_own(policies: Any) -> bool:
+    return isinstance(policies, Mapping) and len(policies) > 0
 
 
 def _fingerprint(function: SyntheticTestFunction) -> str:

@@ -68,13 +68,14 @@ class Results:
             band = mean - 2 * error, mean + 2 * error
             axes.fill_between(mean.index, *band, color=line.get_color(), alpha=0.2, linewidth=0)
         axes.set(xlabel="Round", ylabel="Cumulative regret ± 2 standard errors")
-        if log_time and self.slope is not None:
+        if log_time and self.slope is not None and self.slope < np.inf:
             label = f"slope of the lower bound: {self.slope:.3g}"
             axes.plot(mean.index, self.slope * np.log(mean.index), "--", color="grey", label=label)
         axes.set(xscale="log" if log_time else "linear")
         axes.set(xlim=(1 if log_time else 0, None), ylim=(0, None))
         axes.set_title(self._title(), parse_math=False)
-        axes.legend(frameon=False)
+        for label in axes.legend(frameon=False).get_texts():
+            label.set_parse_math(False)
 
     def save(self, folder: str | PathLike[str], *, log_time: bool = False) -> None:
         """Write `results.csv` and `regret.png`. Old files stay whole until both new ones are."""

@@ -12,6 +12,8 @@ from kids_bo.games import LinearGame
 from kids_bo.problems.finite import GameProblem
 
 CONFOUNDERS = ("none", "repeat", "drift")
+# With more, the lower bound could take longer than the play.
+SLOPE_ACTIONS = 200
 
 
 class LinearProblem(GameProblem):
@@ -26,8 +28,9 @@ class LinearProblem(GameProblem):
 
     @cached_property
     def slope(self) -> float | None:
-        shared = self.game.runs is None and self.theta.ndim == 1
-        return games.lower_bound(self.game, self.theta) if shared else None
+        game, shared = self.game, self.game.runs is None and self.theta.ndim == 1
+        known = shared and game.constraint is None and game.num_actions <= SLOPE_ACTIONS
+        return games.lower_bound(game, self.theta) if known else None
 
 
 class ConfoundedProblem(LinearProblem):
