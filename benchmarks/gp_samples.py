@@ -32,14 +32,14 @@ NOISES = {
 class Samples(GameProblem):
     def __init__(self, runs, seed, lengthscale, low, high, sort):
         generator = torch.Generator().manual_seed(seed + 1)
-        self.points = torch.rand(runs, POINTS, 3, generator=generator)
+        self.points = torch.rand(runs, POINTS, 3, generator=generator, dtype=torch.float64)
         if sort:
             self.points[..., 0] = self.points[..., 0].sort().values
-        self.kernel = RBFKernel().requires_grad_(False)
-        self.kernel.lengthscale = lengthscale
+        self.kernel = RBFKernel().double().requires_grad_(False)
+        self.kernel.lengthscale = self.points.new_tensor(lengthscale)
         features = kernel_features(self.kernel(self.points).to_dense())
-        theta = torch.randn(runs, features.shape[-1], 1, generator=generator)
-        noise_var = torch.tensor([low, high]).square().repeat_interleave(POINTS // 2)
+        theta = torch.randn(runs, features.shape[-1], 1, generator=generator, dtype=torch.float64)
+        noise_var = self.points.new_tensor([low, high]).square().repeat_interleave(POINTS // 2)
         game = LinearGame(features, noise_var=noise_var)
         super().__init__(runs, seed, game, (features @ theta).squeeze(-1))
 
@@ -51,7 +51,7 @@ class DropIn:
         self.problem, self.generator = problem, torch.Generator().manual_seed(seed)
         self.options = options
         self.actions = torch.empty(problem.runs, 0, dtype=torch.long)
-        self.readings = torch.empty(problem.runs, 0)
+        self.readings = torch.empty(problem.runs, 0, dtype=torch.float64)
 
     def ask(self):
         return torch.stack([self.suggest(run) for run in range(self.problem.runs)])
@@ -91,7 +91,6 @@ POLICIES = {
 
 def main(rounds: int = 60, runs: int = 200, seed: int = 0, lengthscale: float = 0.4) -> None:
     torch.set_num_threads(1)
-    torch.set_default_dtype(torch.float64)
     for index, (name, noise) in enumerate(NOISES.items()):
 
         def problem(runs, seed, noise=noise):
