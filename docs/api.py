@@ -11,7 +11,9 @@ MODULES = (
 )
 XOPTS_OWN = "supports_", "returns_id"
 # What the layers call on each other, and users do not.
-INTERNAL = "support", "slack", "project", "readings", "prior"
+INTERNAL = {"support", "slack", "project", "readings", "prior"}
+# These are released, so they must keep working, but new code has no need of them.
+INTERNAL |= {"belief", "total", "joined", "on_constants", "noise_of_values"}
 HEAD = """# API
 
 Everything public, as `python docs/api.py` reads it from the code. All else may change. `help()` on
@@ -49,6 +51,9 @@ def members(kind):
 
 def describe(kind, described):
     """Describe a member once: under its own class if that is public, else at first sight."""
+    section = inspect.cleandoc(kind.__doc__ or "").partition("Attributes:")[2]
+    if listed := re.findall(r"^ {4}(\w[\w, ]*):", section, re.M):
+        yield "  - Attributes: " + ", ".join(f"`.{name}`" for name in ", ".join(listed).split(", "))
     others = []
     for name, owner in members(kind).items():
         if described.setdefault(owner, kind) is not kind:

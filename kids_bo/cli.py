@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 Log = Annotated[Path, Argument(help="A CSV log of readings, or a Tuner's journal.")]
-Variables = Annotated[
+Setup = Annotated[
     Path | None, Argument(help="For a CSV log, a TOML file of the variables and the objective.")
 ]
 Workers = Annotated[int | None, Option(help="Start this many local Dask processes.")]
@@ -138,14 +138,16 @@ def classify(
 @app.command()
 def suggest(
     log: Log,
-    variables: Variables = None,
+    setup: Setup = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Print the setting to read next."""
     from kids_bo.tuning import read_log
 
     with _refusals():
-        setting = read_log(log, variables).ask()
+        tuner = read_log(log, setup)
+        setting = tuner.ask()
+    echo(repr(tuner), err=True)
     lines = (f"{name} = {value!r}" for name, value in setting.items())
     echo(json.dumps(setting) if as_json else "\n".join(lines))
 
@@ -153,7 +155,7 @@ def suggest(
 @app.command()
 def report(
     log: Log,
-    variables: Variables = None,
+    setup: Setup = None,
     out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
 ) -> None:
     """Write a page with the drift, the progress, slices and the recommendation."""
@@ -161,10 +163,8 @@ def report(
     from kids_bo.tuning import read_log
 
     with _refusals():
-        tuner = read_log(log, variables)
-        if out.exists() and any(
-            out.samefile(path.expanduser()) for path in (log, variables or log)
-        ):
+        tuner = read_log(log, setup)
+        if out.exists() and any(out.samefile(path.expanduser()) for path in (log, setup or log)):
             raise InputError(f"--out would overwrite the input '{out}'. Choose another name.")
         tuner.report(out)
     echo(f"Wrote {out}")

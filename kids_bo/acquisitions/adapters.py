@@ -1,6 +1,8 @@
 """Finds the fastest way to a model's posterior."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
@@ -33,7 +35,7 @@ def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
     if transform is not None and not isinstance(transform, PosteriorTransform):
         raise UnsupportedError(
             f"posterior_transform must be a PosteriorTransform, but got {transform!r}. "
-            "To minimize, pass ScalarizedPosteriorTransform(torch.tensor([-1.0]))."
+            "To minimize, pass maximize=False."
         )
     if isinstance(model, ExactGP) and not is_ensemble(model) and len(model.batch_shape):
         raise UnsupportedError(
@@ -52,6 +54,20 @@ def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
     if _is_plain(model):
         return _exact_belief(model).transformed(weight, offset)
     return PosteriorBelief(model, transform)
+
+
+@contextmanager
+def in_float64() -> Iterator[None]:
+    """Explain the failure of a model that its `double()` does not wholly convert."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "float" not in str(error).lower():
+            raise
+        raise checks.InputError(
+            f"model is evaluated in float64, but a part of it is not ({error}). Keep its constant "
+            "tensors by register_buffer, or build it in float64."
+        ) from error
 
 
 def observed_points(model: Model, d: int) -> Tensor:
@@ -85,6 +101,17 @@ def _warn_if_unscaled(model: Model) -> None:
             InputDataWarning,
             stacklevel=2,
         )
+    inputs = getattr(model, "input_transform", None)
+    if type(inputs) is Normalize and inputs.learn_bounds:
+        points = model.train_inputs[0].flatten(end_dim=-2)
+        widths = points.amax(dim=0) - points.amin(dim=0)
+        if ((widths > 0) & (widths < inputs.min_range)).any():
+            warnings.warn(
+                "An input varies too little for Normalize to scale it, so the model cannot see it. "
+                "Pass bounds= to Normalize.",
+                InputDataWarning,
+                stacklevel=2,
+            )
 
 
 def _is_plain(model: Model) -> bool:

@@ -5,13 +5,13 @@ from functools import partial
 
 import torch
 from botorch.acquisition import AcquisitionFunction
-from botorch.acquisition.objective import PosteriorTransform
+from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
 from botorch.models.model import Model
 from torch import Generator, Tensor
 from torch.nn.functional import pad
 
 from kids_bo import checks
-from kids_bo.acquisitions.adapters import belief_of, objective_of, observed_points
+from kids_bo.acquisitions.adapters import belief_of, in_float64, objective_of, observed_points
 from kids_bo.acquisitions.beliefs import GivenPending, spread
 from kids_bo.acquisitions.domain import Domain, evaluate, fixed_settings
 from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
@@ -19,7 +19,7 @@ from kids_bo.acquisitions.region import Constraints
 from kids_bo.acquisitions.rivalry import find_rivals
 from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.distribution import METHODS, greedy_action, minimize_ratio
-from kids_bo.ids.gains import GAINS
+from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
 from kids_bo.models import Functional
@@ -51,8 +51,8 @@ class FunctionalIDS(AcquisitionFunction):
         gain: `"directed"` values what is learned about how the most optimistic points compare
             with `greedy`. `"logdet"` values all information.
         noise: The noise variance of a new reading, as for `Measurement`.
-        posterior_transform: For example `ScalarizedPosteriorTransform(torch.tensor([-1.0]))`,
-            to minimize.
+        maximize: `False` minimizes.
+        posterior_transform: For example a `ScalarizedPosteriorTransform` of several outcomes.
         X_pending: `n x d` points whose readings are still to come. They add information, and
             leave the mean as it is.
         seed: Seeds the searches. `None` draws a seed from torch's global generator.
@@ -75,6 +75,7 @@ class FunctionalIDS(AcquisitionFunction):
         beta: float = 4.0,
         gain: str = "directed",
         noise: Noise | None = None,
+        maximize: bool = True,
         posterior_transform: PosteriorTransform | None = None,
         X_pending: Tensor | None = None,
         seed: int | None = None,
@@ -83,20 +84,31 @@ class FunctionalIDS(AcquisitionFunction):
         fixed_features_list: Sequence[Mapping[int, float]] | None = None,
     ) -> None:
         super().__init__(model)
-        self._beta, self._gain = checks.number("beta", beta), checks.one_of("gain", gain, GAINS)
+        self._beta, self._gain = (
+            checks.number("beta", beta),
+            checks.one_of("gain", gain, GAIN_NAMES),
+        )
         self._has_kinds, kinds = isinstance(feedback, Sequence), _kinds(feedback, noise)
         self._reward = objective_of(model) if reward is None else reward
-        self._belief = belief_of(model, posterior_transform)
         seed = checks.seed(seed)
         settings = fixed_settings(fixed_features, fixed_features_list)
         self._domain = domain = Domain(
             bounds, choices, inequality_constraints or [], settings, seed
         )
+        if not maximize and posterior_transform is not None:
+            raise checks.InputError(
+                "maximize=False and posterior_transform both came. Negate the transform instead."
+            )
+        if not maximize:
+            posterior_transform = ScalarizedPosteriorTransform(domain.points.new_tensor([-1]))
+        with in_float64():
+            self._belief = belief_of(model, posterior_transform)
 
         probes = domain.probes()
         rewards = functional_at("reward", self._reward, probes, scalar=True)
         try:
-            self._belief.baseline = float(self._mean(probes[:1]))
+            with in_float64():
+                self._belief.baseline = float(self._mean(probes[:1]))
         except (RuntimeError, IndexError) as error:
             raise checks.InputError(
                 f"model cannot predict at points of {probes.shape[-1]} columns ({error}). "

@@ -16,7 +16,7 @@ from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
 class KernelizedIDS(FunctionalIDS):
     """IDS for readings of the objective itself, on any BoTorch GP with one outcome.
 
-    It takes the keywords of `FunctionalIDS`: `choices`, `beta`, `gain`, `noise`,
+    It takes the keywords of `FunctionalIDS`: `choices`, `beta`, `gain`, `noise`, `maximize`,
     `posterior_transform`, `X_pending`, `seed`, `inequality_constraints`, `fixed_features` and
     `fixed_features_list`.
     """

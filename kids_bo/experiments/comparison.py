@@ -17,7 +17,7 @@ from kids_bo.experiments.sweep import Sweep
 from kids_bo.games import GLBGame, LinearGame
 
 MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
-Policies = str | Iterable[str] | Mapping[str, Callable[..., Any]] | None
+Policies = str | Iterable[str] | Mapping[str, str | Callable[..., Any]] | None
 
 
 def compare(
@@ -40,8 +40,8 @@ def compare(
     Args:
         problem: A name from `list_problems`, a BoTorch test function, or a game.
         policies: Names, in a list or joined by commas. The default is all of the problem's.
-            On a game, also a dict from your own names to functions of `(game, runs, seed)`, such
-            as the classes of `kids_bo.policies`.
+            Or a dict from your own labels to such names, or to functions of `(game, runs, seed)`
+            like the classes of `kids_bo.policies`.
         theta: The true `(d,)` parameter of a game.
         rounds: The number of evaluations in a run. The default is the problem's.
         runs: The number of independent runs. The default is the problem's.

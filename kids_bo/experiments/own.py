@@ -1,8 +1,11 @@
 """A user's own game and policies, as entries of the one loop."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+
+from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.experiments.entry import Entry, Player, on_game
@@ -28,6 +31,7 @@ def game_entry(game: LinearGame | GLBGame, theta: Any, runs: int | None) -> Entr
     if isinstance(game, FiniteGame):
         return finite_entry("", lambda: game, theta=checks.distribution("theta", theta, d))
     theta = checks.tensor("theta", theta, (d,)).detach()
+    _check_plausible(game, theta)
     if isinstance(game, GLBGame):
         if type(game.link) not in (Logistic, Poisson):
             raise checks.InputError(
@@ -48,19 +52,54 @@ def game_entry(game: LinearGame | GLBGame, theta: Any, runs: int | None) -> Entr
     return entry if game.runs is None else entry._replace(runs=game.runs, batch=game.runs)
 
 
-def own_players(entry: Entry, policies: Mapping[str, Callable[..., Any]]) -> dict[str, Player]:
-    """Check named functions from a game, a number of runs and a seed to a policy."""
-    if not hasattr(entry.problem(entry.runs, 0), "game"):
-        raise checks.InputError(
-            "Policies of your own need a problem with a game, but this one is continuous. "
-            f"Choose from: {', '.join(entry.policies)}."
-        )
+def own_players(entry: Entry, policies: Mapping[str, Any]) -> dict[str, Player]:
+    """Check named policies: the entry's own names, or functions of a game, runs and a seed."""
+    players: dict[str, Player] = {}
     for name, policy in checks.named("policies", policies, ()).items():
         # A spreadsheet would take some other names for formulas, and a legend would drop some.
-        if not (name[0].isalnum() and callable(policy)):
+        if not (name[0].isalnum() and (callable(policy) or isinstance(policy, str))):
             raise checks.InputError(
                 "policies must map names that start with a letter or digit to classes or functions "
                 f"of (game, runs, seed), but has {name!r}: {policy!r:.60}. Pass for example "
-                "{'mine': functools.partial(IDS, gain='logdet')}."
+                "{'mine': functools.partial(IDS, gain='logdet'), 'ucb': 'ucb'}."
             )
-    return {name: on_game(policy) for name, policy in policies.items()}
+        if isinstance(policy, str):
+            players[name] = entry.policies[checks.one_of("policy", policy, entry.policies)]
+        elif hasattr(entry.problem(entry.runs, 0), "game"):
+            players[name] = on_game(partial(_Checked, name, policy))
+        else:
+            raise checks.InputError(
+                "Policies of your own need a problem with a game, but this one is continuous. "
+                f"Choose from: {', '.join(entry.policies)}."
+            )
+    return players
+
+
+class _Checked:
+    """A user's policy, whose actions are checked before a problem sees them."""
+
+    def __init__(
+        self, name: str, policy: Callable[..., Any], game: Any, runs: int, seed: int
+    ) -> None:
+        self._policy, self._what = policy(game, runs, seed), f"The actions of {name!r}"
+        self._limits, self.tell = (game.num_actions, (runs,)), self._policy.tell
+
+    def ask(self, *context: Tensor) -> Tensor:
+        return checks.indices(self._what, self._policy.ask(*context), *self._limits)
+
+
+def _check_plausible(game: LinearGame | GLBGame, theta: Tensor) -> None:
+    """Policies believe the game, so a truth that it rules out would only make them look bad."""
+    if (constraint := getattr(game, "constraint", None)) is not None:
+        offset = theta - constraint.centre
+        across = offset - constraint.spread @ (constraint.spread.pinverse() @ offset)
+        if (constraint.slack(theta) < -1e-5).any() or across.norm() > 1e-5 * theta.norm():
+            raise checks.InputError(
+                f"theta must lie in the game's constraint, but is {theta.tolist()}. Widen that."
+            )
+    elif (norm := float(theta.norm())) > 2 * game.norm_bound:
+        warnings.warn(
+            f"theta has the length {norm:.3g}, far beyond the game's norm_bound of "
+            f"{game.norm_bound:g}, so policies will explore too little. Raise norm_bound.",
+            stacklevel=5,
+        )

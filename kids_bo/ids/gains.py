@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-GAINS = ("logdet", "directed")
+GAIN_NAMES = ("logdet", "directed")
 
 
 def logdet_gain(covariance: Tensor, noise_var: Tensor) -> Tensor:

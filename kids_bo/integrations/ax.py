@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.acquisitions import KernelizedIDS
-from kids_bo.ids.gains import GAINS
+from kids_bo.ids.gains import GAIN_NAMES
 
 with checks.extra("ax"):
     from ax.adapter.registry import Generators
@@ -62,7 +62,7 @@ def ids_strategy(
         )
     _refuse_unsupported(goal.is_moo_problem, goal.outcome_constraints)
     options: dict[str, Any] = {} if beta is None else {"beta": checks.number("beta", beta)}
-    options |= {} if gain is None else {"gain": checks.one_of("gain", gain, GAINS)}
+    options |= {} if gain is None else {"gain": checks.one_of("gain", gain, GAIN_NAMES)}
     count = checks.integer("initial_trials", initial_trials, 2)
     enough = {"transition_to": "IDS", "use_all_trials_in_exp": True}
     sobol = GenerationNode(

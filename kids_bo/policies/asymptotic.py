@@ -14,7 +14,7 @@ from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.snapshot import Snapshot
 
-GAINS = ("a-ucb", "a", "a-ucb-cell", "a-cell")
+GAIN_NAMES = ("a-ucb", "a", "a-ucb-cell", "a-cell")
 
 
 def asymptotic_gain(
@@ -72,7 +72,7 @@ class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
         super().__init__(
             game, runs, seed, beta="logarithmic" if beta is None else beta, delta=delta
         )
-        self._gain = checks.one_of("gain", gain, GAINS)
+        self._gain = checks.one_of("gain", gain, GAIN_NAMES)
         self._eta = None if eta is None else checks.number("eta", eta)
         self._set_rule(method)
         self.explorations = torch.zeros_like(self._estimator.mean[:, 0])

@@ -7,7 +7,7 @@ from kids_bo import checks
 from kids_bo.games import ContextualGame
 from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.contextual import METHODS, best_marginals
-from kids_bo.ids.gains import GAINS
+from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.sampling import draw
 from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
@@ -47,7 +47,10 @@ class ContextualIDS(ConfidencePolicy):
         super().__init__(game, runs, seed, beta=beta, delta=delta)
         if not isinstance(game, ContextualGame):
             raise self._cannot_play("a ContextualGame", "has no contexts")
-        self._probabilities, self._gain = game.probabilities, checks.one_of("gain", gain, GAINS)
+        self._probabilities, self._gain = (
+            game.probabilities,
+            checks.one_of("gain", gain, GAIN_NAMES),
+        )
         self._rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
         rows = torch.arange(self.runs * game.contexts, device=game.features.device)
         self._rows = rows // game.contexts, rows % game.contexts

@@ -84,7 +84,7 @@ class Snapshot:
 
     def information_about(self, direction: Tensor) -> Tensor:
         """Return each action's information about `direction @ θ`, `runs x d -> runs x k`."""
-        return self._information(direction.unsqueeze(-2))
+        return self._information(direction.to(self.covariance).unsqueeze(-2))
 
     def information_between(self, actions: Tensor, others: Tensor) -> Tensor:
         """Return the same about the difference between the rewards of two actions per run."""

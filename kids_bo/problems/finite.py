@@ -14,7 +14,7 @@ class GameProblem(Problem):
     Args:
         game: What the learner is told. It also sets the noise.
         rewards: `[runs x] k` true rewards.
-        readings: `[runs x] k x m` noise-free feedback. The default is the rewards.
+        readings: `[runs x] k x m` noise-free feedback. For a bandit, the default is the rewards.
         bias: Is applied to the noisy readings.
     """
 
@@ -30,6 +30,8 @@ class GameProblem(Problem):
         super().__init__(runs, seed)
         self.game, self._bias = game, bias
         self._gaps = (rewards.amax(dim=-1, keepdim=True) - rewards).expand(runs, -1)
+        if readings is None and not game.is_bandit:
+            raise ValueError("A game with feedback maps needs its readings, but none came.")
         readings = rewards.unsqueeze(-1) if readings is None else readings
         self._readings = readings.expand(runs, -1, -1)
         self._each_run = torch.arange(runs)

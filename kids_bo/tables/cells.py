@@ -22,6 +22,7 @@ class Table(NamedTuple):
     columns: Mapping[str, Sequence[str]]
     lines: Sequence[int]
     delimiter: str
+    others: Mapping[str, Sequence[str]] = {}  # The columns that were not asked for.
 
     def numbers(self, names: Collection[str]) -> dict[str, list[float]]:
         """Parse columns, which share one decimal mark. An empty or `N/A` cell is NaN."""

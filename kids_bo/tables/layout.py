@@ -21,7 +21,7 @@ COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 def read_table(
     path: str | PathLike[str], required: Sequence[str], optional: Sequence[str] = ()
 ) -> Table:
-    """Read the named columns. Other columns, rows above the header and blank rows are skipped.
+    """Read the named columns. Rows above the header and blank rows are skipped.
 
     A name matches a heading as it is or, failing that, whatever its case, spacing and unit.
     """
@@ -57,7 +57,12 @@ def read_table(
                 f"{len(row)}. Complete or remove it, and quote any cell that holds {delimiter!r}."
             )
     columns = {name: [row[index] for _, row in rows] for name, index in place.items()}
-    return Table(str(path), columns, [line for line, _ in rows], delimiter)
+    others = {
+        name: [row[index] for _, row in rows if index < len(row)]
+        for index, name in enumerate(header)
+        if index not in place.values()
+    }
+    return Table(str(path), columns, [line for line, _ in rows], delimiter, others)
 
 
 def read_grid(path: str | PathLike[str]) -> Table:

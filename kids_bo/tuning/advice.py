@@ -17,6 +17,8 @@ from kids_bo.tuning.space import Setting, Space
 CAUTIONS = (1.0, 0.0)
 CLEARANCE = 0.15
 HYPERPARAMETER_DRAWS = 8
+# In its own standard deviations, a gain that is no reason to prefer a setting.
+NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,14 @@ def recommendation(
         return found.X[worst.argmin(), None]
 
     best = surest(search.refined(found, surest, (0.3, 0.2, 0.1, 0.05, 0.02)))
-    gain, gain_std = _gain(model, torch.cat([best, space.points([reference])]), generator)
+    origin = space.points([reference])
+    gain, gain_std = _gain(model, torch.cat([best, origin]), generator)
+    if abs(gain) < NEGLIGIBLE * gain_std:
+        # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
+        read = torch.cat([search.allowed(search.best_visited(model.series.y)).X, best])[:1]
+        own, own_std = _gain(model, torch.cat([read, origin]), generator)
+        if own > -NEGLIGIBLE * own_std:
+            best, gain, gain_std = read, own, own_std
     return Recommendation(space.setting(best[0]), gain, gain_std, dict(reference))
 
 

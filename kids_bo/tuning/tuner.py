@@ -183,6 +183,13 @@ class Tuner:
         if self._journal is not None:
             self._journal.close()
 
+    def __repr__(self) -> str:
+        told, last = self._session.readings, self._session.last
+        failed = sum(reading.failed(self._task) for reading in told)
+        order = "with" if told and told[0].time is not None else "without"
+        place = f"; the machine is at {last}" if last else ""
+        return f"<Tuner: {len(told)} readings {order} times, {failed} failed{place}>"
+
     def __enter__(self) -> Self:
         return self
 

@@ -169,6 +169,9 @@ def test_minimizing_is_maximizing_the_negative(make):
     flipped, plain = make(scale=-1.0, posterior_transform=flip), make()
     assert_close(flipped.greedy, plain.greedy)
     assert_close(flipped(X), plain(X))
+    assert_close(make(scale=-1.0, maximize=False)(X), plain(X))
+    with pytest.raises(ValueError, match="both came"):
+        make(maximize=False, posterior_transform=flip)
 
 
 def test_constraints_and_fixed_features(make):

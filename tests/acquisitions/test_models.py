@@ -201,3 +201,25 @@ def test_large_models_are_solved_exactly():
     model, X = stock_gp(*hill_data(900)), torch.rand(5, 2)
     cached, general = (KernelizedIDS(m, choices=X) for m in (model, Wrapped(model)))
     assert_close(cached.information_gain(X[:, None]), general.information_gain(X[:, None]))
+
+
+def test_a_constant_left_in_float32_is_explained():
+    class Sloped(ZeroMean):
+        def forward(self, X):
+            return X @ torch.ones(2, dtype=torch.float32)
+
+    class Turned(RBFKernel):
+        def forward(self, left, right, **options):
+            turn = torch.eye(2, dtype=torch.float32)
+            return super().forward(left @ turn, right @ turn, **options)
+
+    for part in {"mean_module": Sloped()}, {"covar_module": Turned()}:
+        model = SingleTaskGP(torch.rand(5, 2).float(), torch.rand(5, 1).float(), **part)
+        with pytest.raises(ValueError, match="register_buffer"):
+            KernelizedIDS(model, unit_box(2))
+
+
+def test_inputs_too_narrow_for_normalize_are_pointed_out():
+    model = SingleTaskGP(3e-12 * torch.rand(5, 2), torch.rand(5, 1), input_transform=Normalize(2))
+    with pytest.warns(InputDataWarning, match="Pass bounds= to Normalize"):
+        KernelizedIDS(model, 3e-12 * unit_box(2))

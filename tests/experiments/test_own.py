@@ -1,12 +1,14 @@
 """`compare` on a user's own game, and with their own policies."""
 
 from functools import partial
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 from kids_bo.experiments import compare
-from kids_bo.games import Ball, ContextualGame, GLBGame, LinearGame, apple_tasting
+from kids_bo.games import Ball, Box, ContextualGame, GLBGame, LinearGame, Simplex, apple_tasting
 from kids_bo.policies import IDS
 
 ARMS, THETA = [[1.0, 0.0], [0.0, 1.0]], [1.0, 0.25]
@@ -72,3 +74,25 @@ def test_an_interrupted_own_policy_is_not_mixed_with_its_next_version(tmp_path):
 def test_bad_input(problem, options, message):
     with pytest.raises(ValueError, match=message):
         run(problem, **options)
+
+
+@pytest.mark.parametrize("actions", [[-1, 0], [0], [0.5, 1], [0, 2], [[0], [1]], 1])
+def test_an_own_policys_actions_are_checked(actions):
+    def policy(game, runs, seed):
+        return SimpleNamespace(ask=lambda: np.array(actions), tell=None)
+
+    with pytest.raises(ValueError, match="The actions of 'mine' must"):
+        run(LinearGame(ARMS), {"mine": policy}, theta=THETA, runs=2)
+
+
+def test_a_label_may_stand_for_a_name():
+    labelled, named = (run("end-of-optimism", each).regret for each in ({"a": "ucb"}, "ucb"))
+    assert labelled["regret"].equals(named["regret"])
+
+
+def test_a_truth_that_the_game_rules_out():
+    with pytest.warns(UserWarning, match="Raise norm_bound"):
+        run(LinearGame(ARMS), "ids", theta=[10, 11])
+    for constraint in Box([0, 0], [1, 0.1]), Box([0, 0], [1, 0]), Simplex(2):
+        with pytest.raises(ValueError, match="must lie in the game's constraint"):
+            run(LinearGame(ARMS, constraint=constraint), theta=THETA)

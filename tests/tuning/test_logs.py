@@ -138,3 +138,26 @@ def test_the_plots_show_the_objective_in_its_own_units():
     corrected = figures["progress"].axes[0].lines[0].get_ydata()
     assert corrected.min() == pytest.approx(3e-6, abs=0.3e-6)
     figures["drift"].savefig(io.BytesIO())
+
+
+@pytest.mark.parametrize("heading", ["Date/Time", "Time stamp", "Date", "Zeit"])
+def test_times_are_never_passed_over_in_silence(heading):
+    Path("log.csv").write_text(f"{heading},a,y\n14.03.2026 23:55,2,4\n14.03.2026 23:50,1,5\n")
+
+    def order(line=""):
+        Path("v.toml").write_text(f"{line}\nmaximize='y'\nvariables={{a=[0,5]}}")
+        return read_log("log.csv", "v.toml").history["a"].tolist()
+
+    assert (order(f"time='{heading}'"), order("time=false")) == ([1, 2], [2, 1])
+    if "Time" in heading:
+        assert order() == [1, 2]
+        said = command("suggest", "log.csv", "v.toml").stderr
+        assert "2 readings with times, 0 failed; the machine is at {'a': 2.0}" in said
+    else:
+        with pytest.raises(ValueError, match=f"(?i)'{heading}' seems to hold times"):
+            order()
+
+
+def test_read_log_takes_only_files():
+    with pytest.raises(ValueError, match="setup must name a file"):
+        read_log(LOG, {"q1": (0, 30)})

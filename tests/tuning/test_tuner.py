@@ -226,3 +226,11 @@ def test_run_refuses_before_it_reads_the_machine(tmp_path):
         result.run(pytest.fail, 1, clock=lambda: 6.0)
     with pytest.raises(ValueError, match="callable"):
         Tuner(BOX, minimize="y").run(3, 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_scan_that_looks_like_a_drift_gives_its_best_setting(seed):
+    result, noise = Tuner({"q": (0, 30)}, minimize="size"), np.random.default_rng(seed)
+    for q in range(0, 31, 2):
+        result.tell({"q": q}, 1 + (q - 9) ** 2 / 90 + 0.05 * noise.normal())
+    assert result.recommend().setting["q"] == pytest.approx(9, abs=3)

@@ -8,7 +8,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import GLBGame
 from kids_bo.ids import directed_gain, logdet_gain
-from kids_bo.ids.gains import GAINS
+from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.gaps import gaps_below
 from kids_bo.ids.sampling import argmax, pick
 from kids_bo.policies.base import RatioPolicy
@@ -36,8 +36,13 @@ class GeneralizedIDS(SetPolicy, RatioPolicy):
     ) -> None:
         known = "gain", "method", "confidence", "horizon", "delta", "discount"
         checks.named("IDS on a GLBGame", options, (), known)
+        if callable(gain):
+            raise checks.InputError(
+                "A gain of your own needs a linear game, but this is a GLBGame. Choose from: "
+                f"{', '.join(GAIN_NAMES)}."
+            )
         super().__init__(game, runs, seed, **options)
-        self._gain = checks.one_of("gain", gain, GAINS)
+        self._gain = checks.one_of("gain", gain, GAIN_NAMES)
         self._set_rule(method)
 
     def _choose(self) -> Tensor:
