@@ -102,7 +102,7 @@ def _warn_if_unscaled(model: Model) -> None:
             stacklevel=2,
         )
     inputs = getattr(model, "input_transform", None)
-    if type(inputs) is Normalize and inputs.learn_bounds:
+    if inputs and type(inputs) is Normalize and inputs.learn_bounds:
         points = model.train_inputs[0].flatten(end_dim=-2)
         widths = points.amax(dim=0) - points.amin(dim=0)
         if ((widths > 0) & (widths < inputs.min_range)).any():

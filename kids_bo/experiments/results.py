@@ -74,8 +74,8 @@ class Results:
         axes.set(xscale="log" if log_time else "linear")
         axes.set(xlim=(1 if log_time else 0, None), ylim=(0, None))
         axes.set_title(self._title(), parse_math=False)
-        for label in axes.legend(frameon=False).get_texts():
-            label.set_parse_math(False)
+        for text in axes.legend(frameon=False).get_texts():
+            text.set_parse_math(False)
 
     def save(self, folder: str | PathLike[str], *, log_time: bool = False) -> None:
         """Write `results.csv` and `regret.png`. Old files stay whole until both new ones are."""
