@@ -56,10 +56,17 @@ class Loss(NamedTuple):
         loss = self._replace(counts=factor * self.counts, sums=factor * self.sums)
         kept = loss.counts.amax(dim=0) > FORGOTTEN
         kept[:fixed] = True
+        return loss._only(kept)
+
+    def compact(self) -> "Loss":
+        """Return the same function, without the arms that no row has played."""
+        return self._only(self.counts.any(dim=0))
+
+    def _only(self, kept: Tensor) -> "Loss":
         if kept.all():
-            return loss
-        arms, counts, sums = loss.arms[..., kept, :], loss.counts[:, kept], loss.sums[:, kept]
-        return loss._replace(arms=arms, counts=counts, sums=sums)
+            return self
+        arms, counts, sums = self.arms[..., kept, :], self.counts[:, kept], self.sums[:, kept]
+        return self._replace(arms=arms, counts=counts, sums=sums)
 
     def counted(self, places: Tensor, rewards: Tensor, weights: Tensor) -> "Loss":
         """Add one weighted reward for each row, at an arm that is already listed."""

@@ -43,6 +43,7 @@ def optimistic_values(region: Sublevel, inside: Tensor, arms: Tensor, only_best:
     """
     (runs, k, _), lengths = arms.shape, arms.norm(dim=-1).flatten()
     pairs = torch.arange(runs * k, device=arms.device)
+    region = region._replace(loss=region.loss.compact())
     theta = _interior(region, inside).repeat_interleave(k, dim=0)
     region, lengths = region.select(pairs // k), lengths.clamp_min(1e-300)
     units = arms.flatten(0, 1) / lengths.unsqueeze(-1)

@@ -241,3 +241,10 @@ def test_a_new_link_is_one_small_class():
     policy = told(IDS(GLBGame([[1.0], [-1.0]], Noisy(), 1)), (6, 0), (12, 0))
     assert policy.estimate.item() == pytest.approx(12 / 25)
     assert policy.ask() == 0
+
+
+def test_arms_never_played_change_no_value():
+    angles = np.linspace(0, 2 * np.pi, 20_000)
+    arms = np.concatenate([ARMS, np.stack([np.cos(angles), np.sin(angles)], axis=-1)])
+    few, many = (told(OFUGLB(GLBGame(each)), (10, 5, 20), (7, 1, 12)) for each in (ARMS, arms))
+    assert_close(many.optimistic_values()[:, :3], few.optimistic_values(), atol=5e-4, rtol=0)
