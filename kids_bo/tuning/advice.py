@@ -65,7 +65,8 @@ def recommendation(
     best = surest(search.refined(found, surest, (0.3, 0.2, 0.1, 0.05, 0.02)))
     origin = space.points([reference])
     gain, gain_std = _gain(model, torch.cat([best, origin]), generator)
-    if abs(gain) < NEGLIGIBLE * gain_std:
+    fitted = model.fit.scale * (model.at(best).mean - model.at(origin).mean)
+    if abs(gain) < NEGLIGIBLE * gain_std and fitted < gain_std / 2:
         # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
         read = torch.cat([search.allowed(search.best_visited(model.series.y)).X, best])[:1]
         own, own_std = _gain(model, torch.cat([read, origin]), generator)

@@ -229,8 +229,17 @@ def test_run_refuses_before_it_reads_the_machine(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_scan_that_looks_like_a_drift_gives_its_best_setting(seed):
+@pytest.mark.parametrize(("spacing", "best"), [(2, 9), (1, 20)])
+def test_a_scan_that_looks_like_a_drift_gives_its_best_setting(spacing, best, seed):
     result, noise = Tuner({"q": (0, 30)}, minimize="size"), np.random.default_rng(seed)
-    for q in range(0, 31, 2):
-        result.tell({"q": q}, 1 + (q - 9) ** 2 / 90 + 0.05 * noise.normal())
-    assert result.recommend().setting["q"] == pytest.approx(9, abs=3)
+    for q in range(0, 31, spacing):
+        result.tell({"q": q}, 1 + (q - best) ** 2 / 90 + 0.05 * noise.normal())
+    assert result.recommend().setting["q"] == pytest.approx(best, abs=3)
+
+
+def test_doubt_of_the_gain_leaves_the_models_favourite_alone(monkeypatch):
+    result = played(60, partial(reading, drift=0.5), start=CORNER, max_step=STEPS)
+    sure = copy.deepcopy(result).recommend()
+    monkeypatch.setattr("kids_bo.tuning.advice.chance_of_no_effect", lambda model: 1.0)
+    doubted = result.recommend()
+    assert (doubted.setting, doubted.gain) == (sure.setting, 0)
