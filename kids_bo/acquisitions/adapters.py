@@ -76,10 +76,9 @@ def observed_points(model: Model, d: int) -> Tensor:
         return model.data.units.physical(model.data.functional.atoms.points.unique(dim=0))
     if isinstance(model, FunctionalGP):
         return torch.empty(0, d)
-    points = (getattr(model, "train_inputs", None) or [torch.empty(0, d)])[0]
-    if not isinstance(points, Tensor) or points.shape[-1] != d:
+    points = _train_inputs(model)
+    if points is None or points.shape[-1] != d:
         return torch.empty(0, d)
-    points = points.detach().flatten(end_dim=-2)
     transform = getattr(model, "input_transform", None)
     if transform is None:
         return points
@@ -89,6 +88,12 @@ def observed_points(model: Model, d: int) -> Tensor:
 def objective_of(model: Model) -> AtPoints:
     """Return the map from points to the functional that a model's `posterior` predicts."""
     return model.objective if isinstance(model, FunctionalGP) else Value
+
+
+def _train_inputs(model: Model) -> Tensor | None:
+    """Return the rows that a model keeps as its inputs. Not every model keeps any."""
+    points = (getattr(model, "train_inputs", None) or [None])[0]
+    return points.detach().flatten(end_dim=-2) if isinstance(points, Tensor) else None
 
 
 def _warn_if_unscaled(model: Model) -> None:
@@ -101,9 +106,8 @@ def _warn_if_unscaled(model: Model) -> None:
             InputDataWarning,
             stacklevel=2,
         )
-    inputs = getattr(model, "input_transform", None)
-    if inputs and type(inputs) is Normalize and inputs.learn_bounds:
-        points = model.train_inputs[0].flatten(end_dim=-2)
+    inputs, points = getattr(model, "input_transform", None), _train_inputs(model)
+    if points is not None and inputs and type(inputs) is Normalize and inputs.learn_bounds:
         widths = points.amax(dim=0) - points.amin(dim=0)
         if ((widths > 0) & (widths < inputs.min_range)).any():
             warnings.warn(

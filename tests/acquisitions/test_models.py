@@ -67,6 +67,7 @@ GENERAL = {
     "warped": lambda X, Y: SingleTaskGP(X, Y, input_transform=Warp(2, [0, 1])),
     "mixed": lambda X, Y: MixedSingleTaskGP(torch.stack([X[:, 0], X[:, 1].round()], 1), Y, [1]),
     "variational": lambda X, Y: SingleTaskVariationalGP(X, Y),
+    "scaled variational": lambda X, Y: SingleTaskVariationalGP(X, Y, input_transform=Normalize(2)),
     "multitask": lambda X, Y: MultiTaskGP(torch.cat([X, Y.round()], 1), Y, 2, output_tasks=[0]),
     "robust": lambda X, Y: RobustRelevancePursuitSingleTaskGP(X, Y),
     "list": lambda X, Y: ModelListGP(stock_gp(X, Y)),
