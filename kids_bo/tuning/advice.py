@@ -63,19 +63,19 @@ def recommendation(
         return found.X[worst.argmin(), None]
 
     best = surest(search.refined(found, surest, (0.3, 0.2, 0.1, 0.05, 0.02)))
-    origin = space.points([reference])
-    gain, gain_std = _gain(model, torch.cat([best, origin]), generator)
+    origin, doubt = space.points([reference]), chance_of_no_effect(model)
+    gain, gain_std = _gain(model, torch.cat([best, origin]), doubt, generator)
     fitted = model.fit.scale * (model.at(best).mean - model.at(origin).mean)
     if abs(gain) < NEGLIGIBLE * gain_std and fitted < gain_std / 2:
         # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
         read = torch.cat([search.allowed(search.best_visited(model.series.y)).X, best])[:1]
-        own, own_std = _gain(model, torch.cat([read, origin]), generator)
+        own, own_std = _gain(model, torch.cat([read, origin]), doubt, generator)
         if own > -NEGLIGIBLE * own_std:
             best, gain, gain_std = read, own, own_std
     return Recommendation(space.setting(best[0]), gain, gain_std, dict(reference))
 
 
-def _gain(model: DriftGP, ends: Tensor, generator: Generator) -> tuple[float, float]:
+def _gain(model: DriftGP, ends: Tensor, doubt: float, generator: Generator) -> tuple[float, float]:
     """Compare two points, under several plausible sets of hyperparameters."""
     steps = plausible_steps(model, HYPERPARAMETER_DRAWS, generator)
     moments = []
@@ -87,6 +87,6 @@ def _gain(model: DriftGP, ends: Tensor, generator: Generator) -> tuple[float, fl
         )
     means, variances = torch.stack(moments).T
     # The best of many noisy means looks like a gain even where the settings do nothing.
-    gain, doubt = float(means[0]), chance_of_no_effect(model)
+    gain = float(means[0])
     variance = float((variances + (means - gain).square()).mean()) + doubt * gain**2
     return model.fit.scale * (1 - doubt) * gain, model.fit.scale * variance**0.5
