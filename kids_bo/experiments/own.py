@@ -65,13 +65,13 @@ def own_players(entry: Entry, policies: Mapping[str, Any]) -> dict[str, Player]:
             )
         if isinstance(policy, str):
             players[name] = entry.policies[checks.one_of("policy", policy, entry.policies)]
-        elif hasattr(entry.problem(entry.runs, 0), "game"):
-            players[name] = on_game(partial(_Checked, name, policy))
         else:
-            raise checks.InputError(
-                "Policies of your own need a problem with a game, but this one is continuous. "
-                f"Choose from: {', '.join(entry.policies)}."
-            )
+            players[name] = on_game(partial(_Checked, name, policy))
+    if any(map(callable, policies.values())) and not hasattr(entry.problem(entry.runs, 0), "game"):
+        raise checks.InputError(
+            "Policies of your own need a problem with a game, but this one is continuous. "
+            f"Choose from: {', '.join(entry.policies)}."
+        )
     return players
 
 
