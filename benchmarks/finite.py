@@ -146,6 +146,6 @@ def speed(repeats: int = 5, seed: int = 0):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    # The free twins of `speed` are, and only their time counts.
+    # The free twins of `speed` are hopeless, but only their time counts.
     warnings.filterwarnings("ignore", "The game is hopeless")
     app()

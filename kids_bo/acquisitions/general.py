@@ -84,10 +84,8 @@ class FunctionalIDS(AcquisitionFunction):
         fixed_features_list: Sequence[Mapping[int, float]] | None = None,
     ) -> None:
         super().__init__(model)
-        self._beta, self._gain = (
-            checks.number("beta", beta),
-            checks.one_of("gain", gain, GAIN_NAMES),
-        )
+        self._beta = checks.number("beta", beta)
+        self._gain = checks.one_of("gain", gain, GAIN_NAMES)
         self._has_kinds, kinds = isinstance(feedback, Sequence), _kinds(feedback, noise)
         self._reward = objective_of(model) if reward is None else reward
         seed = checks.seed(seed)

@@ -47,10 +47,8 @@ class ContextualIDS(ConfidencePolicy):
         super().__init__(game, runs, seed, beta=beta, delta=delta)
         if not isinstance(game, ContextualGame):
             raise self._cannot_play("a ContextualGame", "has no contexts")
-        self._probabilities, self._gain = (
-            game.probabilities,
-            checks.one_of("gain", gain, GAIN_NAMES),
-        )
+        self._probabilities = game.probabilities
+        self._gain = checks.one_of("gain", gain, GAIN_NAMES)
         self._rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
         rows = torch.arange(self.runs * game.contexts, device=game.features.device)
         self._rows = rows // game.contexts, rows % game.contexts
