@@ -9,7 +9,7 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tuning import Tuner
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.task.task import Task
 
 # After so many rows without an error, a column that is still missing is taken for a mistake.
 PATIENCE = 5

@@ -11,14 +11,14 @@ from torch import Generator
 
 from kids_bo import checks
 from kids_bo.models.drift.gp import DriftGP
-from kids_bo.tuning.advice import Recommendation, recommendation
-from kids_bo.tuning.beliefs import Beliefs, Learners
-from kids_bo.tuning.choice import choose
-from kids_bo.tuning.pairs import Pair
-from kids_bo.tuning.readings import Reading
-from kids_bo.tuning.search import anywhere
-from kids_bo.tuning.space import Setting
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.deciding.advice import Recommendation, recommendation
+from kids_bo.tuning.deciding.choice import choose
+from kids_bo.tuning.deciding.search import anywhere
+from kids_bo.tuning.model.beliefs import Beliefs, Learners
+from kids_bo.tuning.records.pairs import Pair
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.task import Task
 
 MAX_READINGS = 20_000
 T = TypeVar("T")

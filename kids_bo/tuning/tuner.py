@@ -9,13 +9,14 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tables.files import write_table, write_text
-from kids_bo.tuning import driver, readings
-from kids_bo.tuning.advice import Recommendation
-from kids_bo.tuning.estimates import per_reading
-from kids_bo.tuning.journal import Journal, is_journal, read_journal
-from kids_bo.tuning.readings import Reading
+from kids_bo.tuning import driver
+from kids_bo.tuning.deciding.advice import Recommendation
+from kids_bo.tuning.records import readings
+from kids_bo.tuning.records.journal import Journal, is_journal, read_journal
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.reports.estimates import per_reading
 from kids_bo.tuning.session import Session
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.task.task import Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,13 +165,13 @@ class Tuner:
 
     def plots(self) -> dict[str, "Figure"]:
         """Return the report's Matplotlib figures: `"drift"`, `"progress"` and `"slices"`."""
-        from kids_bo.tuning.plots import figures
+        from kids_bo.tuning.reports.plots import figures
 
         return figures(self._session)
 
     def report(self, path: File) -> None:
         """Write the recommendation, the plots and the readings to one self-contained HTML page."""
-        from kids_bo.tuning.report import page
+        from kids_bo.tuning.reports.page import page
 
         write_text(_not_a_journal(path), page(self._session))
 

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from kids_bo.models.drift.gp import DriftGP, Fit
 from kids_bo.models.drift.series import Series
-from kids_bo.tuning import choice
+from kids_bo.tuning.deciding import choice
 
 
 def model_of(X, y):

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulated import BOX, MIDDLE, as_array, bowl, play, played, reading, tuner
 
-from kids_bo.tuning.space import Space
+from kids_bo.tuning.task.space import Space
 
 DRIFTS = pytest.mark.parametrize("drift", ["model", "paired", "none"])
 

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from kids_bo.tuning.session import Session
-from kids_bo.tuning.space import Setting
+from kids_bo.tuning.task.space import Setting
 
 SLICE_POINTS = 121
 

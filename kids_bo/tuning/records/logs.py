@@ -11,8 +11,8 @@ from kids_bo import checks
 from kids_bo.tables.cells import Table
 from kids_bo.tables.files import read_text
 from kids_bo.tables.layout import read_table
-from kids_bo.tuning.journal import is_journal
-from kids_bo.tuning.readings import marked_failure
+from kids_bo.tuning.records.journal import is_journal
+from kids_bo.tuning.records.readings import marked_failure
 from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from kids_bo import checks
-from kids_bo.tuning.space import Space, interval
+from kids_bo.tuning.task.space import Space, interval
 
 DRIFTS = ("model", "paired", "none")
 BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}

@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from kids_bo.models.drift.gp import DriftGP, Values
-from kids_bo.tuning.beliefs import Beliefs
+from kids_bo.tuning.model.beliefs import Beliefs
 
 # From the candidates so far, the `k x d` points near which to look next.
 Promising = Callable[[Values], Tensor]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kids_bo.tuning.space import Setting, Space
+from kids_bo.tuning.task.space import Setting, Space
 
 # As a share of the range. A readback this close to the request counts as the request.
 CLOSE = 0.02

@@ -11,9 +11,9 @@ from kids_bo.ids.gaps import upper_bounds
 from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import draw
 from kids_bo.models.drift.gp import Values
-from kids_bo.tuning.beliefs import Beliefs
-from kids_bo.tuning.search import Search, anywhere
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.deciding.search import Search, anywhere
+from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.task.task import Task
 
 # The rivals are the most optimistic candidates under each of these shares of beta, so that the gain
 # counts what a reading teaches about likely improvements, and not only about long shots.

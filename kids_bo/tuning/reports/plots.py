@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import style
-from kids_bo.tuning.estimates import per_reading, slice_through
+from kids_bo.tuning.reports.estimates import per_reading, slice_through
 from kids_bo.tuning.session import Session
-from kids_bo.tuning.space import Setting
+from kids_bo.tuning.task.space import Setting
 
 BLUE, GREEN, RED = style.COLOURS[:3]
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from kids_bo import checks
-from kids_bo.tuning.pairs import Pair
-from kids_bo.tuning.space import Setting
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.records.pairs import Pair
+from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.task import Task
 
 
 class Reading(NamedTuple):

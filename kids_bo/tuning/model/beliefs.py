@@ -11,8 +11,8 @@ from torch import Tensor
 from kids_bo.models.drift.gp import DriftGP
 from kids_bo.models.drift.learner import Learned, Learner
 from kids_bo.models.drift.series import Series
-from kids_bo.tuning.readings import Reading
-from kids_bo.tuning.task import Task
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.task import Task
 
 # A setting may fail a little more often than those that were read. Failures may pass, so the
 # allowance grows with the readings since the last one, and more slowly the more there have been.

@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from kids_bo import checks
-from kids_bo.tuning.plots import figures
-from kids_bo.tuning.readings import history
+from kids_bo.tuning.records.readings import history
+from kids_bo.tuning.reports.plots import figures
 from kids_bo.tuning.session import Session
 
 TABLE_ROWS = 2000
@@ -26,7 +26,7 @@ def page(session: Session) -> str:
         refusal = str(error)
     table = history(task, session.readings)
     shown = table.dropna(axis="columns", how="all").tail(TABLE_ROWS).astype(object)
-    templates = Environment(loader=PackageLoader("kids_bo.tuning", "."), autoescape=True)
+    templates = Environment(loader=PackageLoader("kids_bo.tuning.reports", "."), autoescape=True)
     return templates.get_template("report.html").render(
         task=task,
         advice=advice,

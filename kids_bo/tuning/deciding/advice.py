@@ -9,9 +9,9 @@ from kids_bo import checks
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.models.drift.fitting import chance_of_no_effect, plausible_steps
 from kids_bo.models.drift.gp import DriftGP, Values
-from kids_bo.tuning.beliefs import Beliefs
-from kids_bo.tuning.search import Search
-from kids_bo.tuning.space import Setting, Space
+from kids_bo.tuning.deciding.search import Search
+from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.task.space import Setting, Space
 
 # A recommendation keeps the limits by the first of these standard deviations that it can.
 CAUTIONS = (1.0, 0.0)

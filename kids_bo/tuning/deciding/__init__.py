@@ -1,0 +1,1 @@
+"""From the beliefs to the next setting, a route, and the recommendation."""

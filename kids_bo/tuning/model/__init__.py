@@ -1,0 +1,1 @@
+"""From the readings to beliefs about the objective, the limits and failures."""

@@ -1,0 +1,1 @@
+"""Estimates, plots and the page about a run."""

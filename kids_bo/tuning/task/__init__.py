@@ -1,0 +1,1 @@
+"""What the Tuner is asked to do: its variables, objective and limits."""
