@@ -15,6 +15,10 @@ class InputError(ValueError):
     """Input that we refuse. The command prints its message without a traceback."""
 
 
+class Unsupported(InputError):
+    """A request that is well formed, but that the readings so far do not support."""
+
+
 class MissingExtra(InputError, ImportError):
     """An optional library is not installed."""
 

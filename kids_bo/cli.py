@@ -141,13 +141,18 @@ def suggest(
     setup: Setup = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Print the setting to read next."""
+    """Print the setting to read next, and on standard error the recommendation so far."""
+    from kids_bo.checks import Unsupported
     from kids_bo.tuning import read_log
 
     with _refusals():
         tuner = read_log(log, setup)
         setting = tuner.ask()
     echo(repr(tuner), err=True)
+    try:
+        echo(str(tuner.recommend()), err=True)
+    except Unsupported as reason:
+        echo(f"No recommendation: {reason}", err=True)
     lines = (f"{name} = {value!r}" for name, value in setting.items())
     echo(json.dumps(setting) if as_json else "\n".join(lines))
 

@@ -45,6 +45,7 @@ class IDSGenerator(Generator):
     policy: str = Field("ids", description="The rule: ids, ucb or ei")
     beta: float | None = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
+    caution: float = Field(2.5, description="Standard deviations by which constraints are kept")
     started: bool = Field(False, description="Set once a suggestion has been evaluated")
     exact_data: dict[str, list[float | str]] | None = Field(
         None, description="Set by a dump: the columns that it would spoil"
@@ -117,7 +118,7 @@ class IDSGenerator(Generator):
                 f"The objective {objective!r} must be MINIMIZE or MAXIMIZE, but is "
                 f"{type(sense).__name__}. To explore, use Xopt's bayesian_exploration."
             )
-        own = "drift", "start", "max_step", "policy", "beta", "seed"
+        own = "drift", "start", "max_step", "policy", "beta", "seed", "caution"
         return {
             "variables": {name: _domain(name, each) for name, each in self.vocs.variables.items()},
             SENSES[type(sense)]: objective,

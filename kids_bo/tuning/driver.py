@@ -1,5 +1,6 @@
 """Drives a user's function, and loses no reading to an exception or to Ctrl-C."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -7,61 +8,121 @@ from typing import Any
 from tqdm import tqdm
 
 from kids_bo import checks
+from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.session import Session
+from kids_bo.tuning.task.space import Setting
+
+FINISHES = ("best", "start", "here")
+# Each reading may change the recommendation. The machine follows it at most so often.
+FOLLOWS = 6
 
 
-def drive(
-    session: Session,
-    tell: Callable[..., None],
-    function: Callable[[dict[str, float]], Any],
-    budget: int,
-    clock: Callable[[], float] | None,
-    max_errors: int,
-    progress: bool,
-) -> None:
-    """Do the work of `Tuner.run`."""
-    budget, errors = checks.integer("budget", budget, 0), 0
-    checks.integer("max_errors", max_errors, 1)
-    _check(session, function, clock, budget)
-    with (
-        tqdm(total=budget, unit="reading", disable=not progress) as bar,
-        suppress(KeyboardInterrupt),
-    ):
-        for _ in range(budget):
-            setting, count, failure = session.suggestion(), len(session.readings), None
-            try:
-                reading = function(dict(setting))
-            except Exception as error:
-                reading, failure = None, error
-            arguments = setting, reading, clock and clock()
-            text = None if failure is None else f"{type(failure).__name__}: {failure}"
-            try:
-                tell(*arguments, error=text)
-            except KeyboardInterrupt:
-                if len(session.readings) == count:
-                    tell(*arguments, error=text)
-                raise
-            except Exception as error:
-                error.add_note(f"The function returned {reading!r} at {setting}.")
-                raise
-            errors = 0 if failure is None else errors + 1
-            if failure is not None and errors == max_errors:
-                failure.add_note(f"run() stopped after {errors} errors in a row. All are recorded.")
-                raise failure
-            bar.set_postfix_str(text or _summary(session), refresh=False)
-            bar.update()
+class Driver:
+    """Does the work of `Tuner.run`, whose arguments it takes."""
 
+    def __init__(
+        self,
+        session: Session,
+        tell: Callable[..., None],
+        function: Callable[[Setting], Any],
+        clock: Callable[[], float] | None,
+        max_errors: int,
+    ) -> None:
+        if not callable(function) or not (clock is None or callable(clock)):
+            raise checks.InputError(
+                f"function and clock must be callable, but got {function!r} and {clock!r}. Pass a "
+                "function from a setting to its reading, and for example clock=time.time."
+            )
+        self._session, self._tell, self._function, self._clock = session, tell, function, clock
+        self._max_errors = checks.integer("max_errors", max_errors, 1)
+        self._errors = 0  # In a row.
 
-def _check(session: Session, function: Any, clock: Any, budget: int) -> None:
-    """Refuse now what `tell` would refuse only once the machine has been read."""
-    if not callable(function) or not (clock is None or callable(clock)):
-        raise checks.InputError(
-            f"function and clock must be callable, but got {function!r} and {clock!r}. Pass a "
-            "function from a setting to its reading, and for example clock=time.time."
-        )
-    session.check_room(budget, timed=clock is not None, argument="clock")
+    def run(self, budget: int, finish: str | None, progress: bool) -> Recommendation | None:
+        budget = checks.integer("budget", budget, 0)
+        finish = checks.one_of("finish", "here" if finish is None else finish, FINISHES)
+        self._check_room(budget)
+        with (
+            tqdm(total=budget, unit="reading", disable=not progress) as bar,
+            suppress(KeyboardInterrupt),
+        ):
+            for _ in range(budget):
+                self._read(self._session.suggestion())
+                bar.set_postfix_str(self._summary(), refresh=False)
+                bar.update()
+            if finish != "here":
+                self._finish(finish, bar)
+        advice = self._session.advice()
+        for warning in () if advice is None else advice.warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        return advice
 
+    def _finish(self, finish: str, bar: tqdm) -> None:
+        """Leave the machine as asked. If that is refused, say why, and leave it where it is."""
+        session = self._session
+        try:
+            session.situation("Finishing")
+            if finish == "start":
+                self._go(session.reference)
+                return
+            best = session.recommendation().setting
+            self._go(best)
+            # A reference that failed or broke a limit is not visited again for a comparison.
+            if session.can_reach(session.reference):
+                self._go(session.reference)
+                self._go(best)
+            for _ in range(FOLLOWS):
+                if (best := session.recommendation().setting) == session.last:
+                    return
+                self._go(best)
+                self._go(best)
+            raise checks.Unsupported("The recommendation keeps changing. Take more readings.")
+        except checks.Unsupported as reason:
+            bar.write(
+                f"Warning: finish={finish!r} left the machine at {session.last}. {reason}",
+                sys.stderr,
+            )
 
-def _summary(session: Session) -> str:
-    value = session.readings[-1].values[session.task.objective]
-    return "failed" if value is None else f"{session.task.objective}={value:.4g}"
+    def _go(self, goal: Setting) -> None:
+        """Walk to a setting, and plan the way anew after each reading."""
+        session = self._session
+        for _ in range(2 * len(session.route(goal)) + 2):
+            if not session.has_signal():
+                raise checks.Unsupported("The signal is lost, so nothing more was moved.")
+            self._check_room(1)
+            self._read(stop := session.route(goal)[0])
+            if stop == goal:
+                return
+        raise checks.Unsupported(f"The way to {goal} is blocked.")
+
+    def _read(self, setting: Setting) -> None:
+        count, failure = len(self._session.readings), None
+        try:
+            reading = self._function(dict(setting))
+        except Exception as error:
+            reading, failure = None, error
+        arguments = setting, reading, self._clock and self._clock()
+        text = None if failure is None else f"{type(failure).__name__}: {failure}"
+        try:
+            self._tell(*arguments, error=text)
+        except KeyboardInterrupt:
+            if len(self._session.readings) == count:
+                self._tell(*arguments, error=text)
+            raise
+        except Exception as error:
+            error.add_note(f"The function returned {reading!r} at {setting}.")
+            raise
+        self._errors = 0 if failure is None else self._errors + 1
+        if failure is not None and self._errors == self._max_errors:
+            failure.add_note(
+                f"run() stopped after {self._errors} errors in a row. All are recorded."
+            )
+            raise failure
+
+    def _check_room(self, count: int) -> None:
+        """Refuse now what `tell` would refuse only once the machine has been read."""
+        self._session.check_room(count, timed=self._clock is not None, argument="clock")
+
+    def _summary(self) -> str:
+        reading, objective = self._session.readings[-1], self._session.task.objective
+        value = reading.values[objective]
+        return reading.error or ("failed" if value is None else f"{objective}={value:.4g}")

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
-from torch import Generator
+from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.drift.gp import DriftGP
-from kids_bo.tuning.deciding.advice import Recommendation, recommendation
-from kids_bo.tuning.deciding.choice import choose
-from kids_bo.tuning.deciding.search import anywhere
+from kids_bo.tuning.deciding import advice, choice, doubts
+from kids_bo.tuning.deciding.advice import Recommendation
+from kids_bo.tuning.deciding.control import control_point
+from kids_bo.tuning.deciding.route import line, route
+from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners
 from kids_bo.tuning.records.pairs import Pair
 from kids_bo.tuning.records.readings import Reading
@@ -32,6 +32,7 @@ class Session:
         self.readings: list[Reading] = []
         self._learners = Learners(task)
         self._cache: dict[str, tuple[int, Any]] = {}
+        self._asked: dict[int, Setting] = {}  # By the number of readings before.
 
     @property
     def last(self) -> Setting | None:
@@ -39,6 +40,12 @@ class Session:
         return (
             self.task.start if self._at_start() or not self.readings else self.readings[-1].setting
         )
+
+    @property
+    def reference(self) -> Setting:
+        """The setting against which gains are measured. Some reading must have succeeded."""
+        successes = (each.setting for each in self.readings if not each.failed(self.task))
+        return self.task.start or next(successes)
 
     def check_room(self, count: int, timed: bool, argument: str = "time") -> None:
         """Raise unless `count` readings, with or without times, may follow those so far."""
@@ -54,22 +61,19 @@ class Session:
                 f"time. {remedy} {argument}=."
             )
 
-    @torch.inference_mode()
     def beliefs(self) -> Beliefs:
         return self._cached("beliefs", lambda: self._learners.beliefs(self.readings))
 
-    def model(self, purpose: str) -> DriftGP:
-        """Return the objective's model, or say why there is none."""
-        if all(reading.failed(self.task) for reading in self.readings):
+    def situation(self, purpose: str) -> Situation:
+        """Return what decisions start from, or say why there is nothing."""
+        if (situation := self._situation()) is None:
             state = (
                 f"all {len(self.readings)} failed" if self.readings else "there are no readings yet"
             )
-            raise checks.InputError(
+            raise checks.Unsupported(
                 f"{purpose} needs a successful reading, but {state}. Tell one first."
             )
-        model = self.beliefs().objective
-        assert model is not None
-        return model
+        return situation
 
     def pair(self) -> Pair:
         """Return the pair in progress, or else a new plan of one or two settings."""
@@ -77,45 +81,104 @@ class Session:
         return pair if pair and pair.awaited else Pair(self._cached("plan", self._plan))
 
     def suggestion(self) -> Setting:
-        return self.task.space.clipped(self.pair().awaited[0], self.last)
+        result = self.task.space.clipped(self.pair().awaited[0], self.last)
+        self._asked[len(self.readings)] = dict(result)
+        return result
 
     def recommendation(self) -> Recommendation:
-        model, task = self.model("recommend()"), self.task
-        reference = task.start or next(
-            each.setting for each in self.readings if not each.failed(task)
-        )
-        parts = task.space, self.beliefs(), model, reference, self._generator()
-        return copy.deepcopy(self._cached("recommendation", lambda: recommendation(*parts)))
+        return copy.deepcopy(self._cached("recommendation", self._recommendation))
 
     def advice(self) -> Recommendation | None:
         """Return the recommendation, if the readings allow one."""
-        with suppress(checks.InputError):
+        with suppress(checks.Unsupported):
             return self.recommendation()
         return None
 
+    def has_signal(self) -> bool:
+        """Return whether the latest readings give no cause to think that the signal is lost."""
+        situation = self._situation()
+        return situation is not None and not doubts.lost_readings(situation)
+
+    def can_reach(self, goal: Setting) -> bool:
+        with suppress(checks.Unsupported):
+            return bool(self.route(goal))
+        return False
+
     @torch.inference_mode()
-    def _plan(self) -> list[Setting]:
-        task, space, last, generator = self.task, self.task.space, self.last, self._generator()
-        box = space.box(last)
-        if not self.readings or self._at_start():
-            first = task.start or space.setting(anywhere(box, 2, generator).mean(dim=0))
-            return [first]
-        visited = space.points([reading.setting for reading in self.readings])
-        # With a reading in between, a peak can be told from a glitch that lasts.
-        if self.beliefs().suspect and not visited[-2].equal(visited[-4]):
-            return [self.readings[-2].setting]
-        points = choose(
-            task, self.beliefs(), visited, box, lambda x: space.box(space.setting(x)), generator
+    def route(self, goal: Setting) -> list[Setting]:
+        """Return the settings that lead to a goal: a careful way, or else a likely one."""
+        space, last = self.task.space, self.last or goal
+        space.reach(last)
+        here, end = space.points([last]), space.points([goal])
+        if not self.readings:
+            return space.walk(last, line(space, here, end), goal)
+        for deviations in self.task.caution, 0:
+            if (stops := route(self.beliefs(), here, end, deviations)) is not None:
+                return space.walk(last, stops, goal)
+        raise checks.Unsupported(
+            f"No way from {last} to {goal} is known that avoids failed readings and is expected "
+            "to keep the constraints. Choose another setting, or move the machine by hand."
         )
-        return [space.setting(point) for point in points]
+
+    def _situation(self) -> Situation | None:
+        if all(reading.failed(self.task) for reading in self.readings):
+            return None
+        if (model := self.beliefs().objective) is None:
+            return None
+        here, reference = self.task.space.points([self.last or {}, self.reference]).split(1)
+        return self._cached("situation", lambda: Situation(self.beliefs(), model, here, reference))
+
+    def _plan(self) -> list[Setting]:
+        task, last = self.task, self.last
+        task.space.reach(last)
+        if not self.readings or self._at_start():
+            return [task.start or self._setting(choice.first_point(task))]
+        if (situation := self._situation()) is None:
+            return [self._setting(choice.elsewhere(self.beliefs().evidence, task.space.box(last)))]
+        control = control_point(situation)
+        points = choice.choose(situation, task.space.box(last)) if control is None else control
+        return [self._setting(point) for point in points.split(1)]
+
+    def _recommendation(self) -> Recommendation:
+        situation, warnings = self.situation("recommend()"), []
+        if doubts.is_erratic(situation):
+            situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
+        point, gain = advice.best_point(situation)
+        warnings += doubts.about_the_advice(situation, point, gain)
+        warnings += doubts.about_the_knobs(self.task, self.readings, self._asked_after)
+        value = advice.expected_value(situation, point)
+        return Recommendation(
+            self._setting(point), *gain, dict(self.reference), value, tuple(warnings)
+        )
+
+    def _setting(self, point: Tensor) -> Setting:
+        """Return the setting at a `1 x d` point. A value that was told keeps its very digits."""
+        space = self.task.space
+        result = space.setting(point[0])
+        told = [self.task.start or result, self.last or result]
+        if self.readings:
+            nearest = abs(self.beliefs().evidence.X - point.numpy()).max(axis=1).argmin()
+            told.append(self.readings[nearest].setting)
+        for setting in told:
+            equal = (space.points([setting]) == point)[0].tolist()
+            result |= {
+                name: setting[name] for name, same in zip(space.free, equal, strict=True) if same
+            }
+        return space.clipped(result)
+
+    def _asked_after(self, count: int) -> Setting | None:
+        """Return what `ask` gave after so many readings, or would have given."""
+        if count not in self._asked:
+            earlier = Session(self.task)
+            earlier.readings, earlier._learners = self.readings[:count], self._learners
+            with suppress(checks.InputError):
+                self._asked[count] = earlier.suggestion()
+        return self._asked.get(count)
 
     def _at_start(self) -> bool:
         return self.task.start is not None and (not self.readings or self.readings[-1].earlier)
 
-    def _generator(self) -> Generator:
-        sequence = np.random.SeedSequence([self.task.seed, len(self.readings)])
-        return torch.Generator().manual_seed(int(sequence.generate_state(1)[0]))
-
+    @torch.inference_mode()
     def _cached(self, key: str, compute: Callable[[], T]) -> T:
         if self._cache.get(key, (None,))[0] != len(self.readings):
             self._cache.pop(key, None)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tables.files import write_table, write_text
-from kids_bo.tuning import driver
 from kids_bo.tuning.deciding.advice import Recommendation
+from kids_bo.tuning.driver import Driver
 from kids_bo.tuning.records import readings
 from kids_bo.tuning.records.journal import Journal, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
@@ -42,6 +42,7 @@ class Tuner:
         beta: The squared confidence radius. The default is 7 for IDS and 2 for UCB.
         seed: Fixes the suggestions. `None` draws one from torch's global generator.
         journal: A new file, in which each reading is stored before `tell` returns.
+        caution: By how many standard deviations a suggestion is expected to keep the constraints.
     """
 
     def __init__(
@@ -59,9 +60,20 @@ class Tuner:
         beta: float | None = None,
         seed: int | None = 0,
         journal: File | None = None,
+        caution: float = 2.5,
     ) -> None:
         self._task = task = Task(
-            variables, minimize, maximize, drift, start, max_step, constraints, policy, beta, seed
+            variables,
+            minimize,
+            maximize,
+            drift,
+            start,
+            max_step,
+            constraints,
+            policy,
+            beta,
+            seed,
+            caution,
         )
         self._session = Session(task)
         self._journal: Journal | None = None
@@ -103,19 +115,22 @@ class Tuner:
         time: Any = None,
         *,
         error: str | None = None,
+        readback: Mapping[str, Any] | None = None,
     ) -> None:
         """Record a reading. If this raises, neither the tuner nor its journal has changed.
 
         Args:
-            setting: Where it was taken, whether or not that was asked for.
+            setting: The setpoints at which it was taken, whether or not that was asked for.
             reading: The objective, or a dict of it and the constrained readings. NaN, an infinity
                 or `None` is a failed reading. `"<name>_var"` gives a known noise variance, and any
                 other entry is only logged.
             time: In seconds, or a `datetime`. Give it for every reading or for none.
             error: Says why the reading failed. With it, any number is logged but not believed.
+            readback: What some or all knobs truly reached, in the same units. A steady offset from
+                the setpoint is harmless. Bounds, steps and advice stay in setpoints.
         """
         task, session = self._task, self._session
-        new = readings.checked_reading(task, setting, reading, time)
+        new = readings.checked_reading(task, setting, reading, time, readback)
         new = new._replace(error=None if error is None else str(error))
         if task.drift == "paired":
             # Far outside the bounds there is no plan, but the reading must still be kept.
@@ -125,8 +140,15 @@ class Tuner:
         self._keep(new)
 
     def recommend(self) -> Recommendation:
-        """Return the best setting so far, with its gain. It may be several steps away."""
+        """Return the best setting that readings vouch for, with its gain and any warnings."""
         return self._session.recommendation()
+
+    def route(self, setting: Mapping[str, Any]) -> list[dict[str, float]]:
+        """Return the settings that lead to one within `max_step`, itself included.
+
+        They go around failed readings and expected violations. If none do, this raises.
+        """
+        return self._session.route(self._task.space.inside("the setting", setting))
 
     def run(
         self,
@@ -136,6 +158,7 @@ class Tuner:
         clock: Callable[[], float] | None = None,
         max_errors: int = 5,
         progress: bool = True,
+        finish: str | None = None,
     ) -> Recommendation | None:
         """Ask, call `function` and tell, `budget` times or until Ctrl-C.
 
@@ -145,14 +168,18 @@ class Tuner:
             clock: Gives each reading's time, such as `time.time`.
             max_errors: After this many exceptions in a row, the last one is raised.
             progress: Whether to show a progress bar on standard error.
+            finish: Where to leave the machine, by readings beyond the budget. `"best"` reads the
+                recommendation and the reference in turn, and ends at what it then recommends.
+                `"start"` returns to the reference. By default the machine stays where it is, as it
+                does after Ctrl-C, too many errors or a lost signal.
 
         Returns:
-            The recommendation, or `None` if the readings allow none.
+            The recommendation, or `None` if the readings allow none. Its warnings are printed too.
         """
         if self._journal is not None:
             self._journal.check_open()
-        driver.drive(self._session, self.tell, function, budget, clock, max_errors, progress)
-        return self._session.advice()
+        driver = Driver(self._session, self.tell, function, clock, max_errors)
+        return driver.run(budget, finish, progress)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -160,7 +187,7 @@ class Tuner:
         return readings.history(self._task, self._session.readings)
 
     def estimates(self) -> pd.DataFrame:
-        """Return each reading's `drift`, `drift_std`, `corrected` objective and `outlier` flag."""
+        """Return each reading's `drift`, `drift_std`, `corrected` value, `outlier` and `silent`."""
         return per_reading(self._session)
 
     def plots(self) -> dict[str, "Figure"]:

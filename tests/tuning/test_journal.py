@@ -132,7 +132,7 @@ def test_another_process_is_refused_while_the_writer_lives(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "version 2.*Upgrade"),
+        (b'"version": 2', b'"version": 3', "version 3.*Upgrade"),
         (b'"kids_bo journal"', b'"other"', "header"),
         (b'{"setting"', b'"setting"', "Line 2 .* is damaged"),
         (b'"setting"', b'"seting"', "Line 2 .* no value for 'setting'"),

@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ def test_it_walks_to_the_optimum_and_knows_its_gain(policy, drift, size):
 def test_minimizing_mirrors_maximizing():
     up = played(20, start=MIDDLE)
     down = played(20, lambda *args: -reading(*args), maximize=None, minimize="y", start=MIDDLE)
-    assert up.recommend() == down.recommend()
+    assert up.recommend() == replace(down.recommend(), value=-down.recommend().value)
     assert down.recommend().gain > 0.2
 
 
@@ -240,6 +241,6 @@ def test_a_scan_that_looks_like_a_drift_gives_its_best_setting(spacing, best, se
 def test_doubt_of_the_gain_leaves_the_models_favourite_alone(monkeypatch):
     result = played(60, partial(reading, drift=0.5), start=CORNER, max_step=STEPS)
     sure = copy.deepcopy(result).recommend()
-    monkeypatch.setattr("kids_bo.tuning.deciding.advice.chance_of_no_effect", lambda model: 1.0)
+    monkeypatch.setattr("kids_bo.tuning.deciding.gain.chance_of_no_effect", lambda model: 1.0)
     doubted = result.recommend()
     assert (doubted.setting, doubted.gain) == (sure.setting, 0)

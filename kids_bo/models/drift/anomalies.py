@@ -29,8 +29,8 @@ def screened(model: DriftGP, false_outlier: float = FALSE_OUTLIER) -> Series:
     for found in range(min(n // 4 + 1, freedom)):
         alpha = precision @ y
         gains = [alpha.square() / (precision.diagonal() + 1e-8)]
-        if later is not None:
-            inner = (rows > 1) & (rows < n - 1)
+        if later is not None and series.t is not None:
+            inner = (rows > 1) & (rows < n - 1) & (series.t.diff(prepend=series.t[:1]) > 0)
             gains.append((alpha.flip(0).cumsum(0).square() / (later + 1e-8)).flip(0) * inner)
         jump, row = divmod(int(torch.cat(gains).argmax()), n)
         gain = float(gains[jump][row])

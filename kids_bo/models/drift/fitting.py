@@ -40,10 +40,10 @@ def plausible_steps(model: DriftGP, count: int, generator: Generator) -> Tensor:
 def chance_of_no_effect(model: DriftGP) -> float:
     """Return the posterior probability, from even odds, that the settings do not matter at all."""
     flat = improved(DriftGP(model.series._replace(X=0 * model.series.X), model.fit), 15)
-    return float(torch.sigmoid(_log_evidence(flat) - _log_evidence(model)))
+    return float(torch.sigmoid(log_evidence(flat) - log_evidence(model)))
 
 
-def _log_evidence(model: DriftGP) -> Tensor:
+def log_evidence(model: DriftGP) -> Tensor:
     """Integrate over the hyperparameters by Laplace's approximation."""
     curvatures = torch.linalg.svdvals(slope_and_curvature(model)[1]).square()
     return -model.energy() - curvatures.log1p().sum() / 2

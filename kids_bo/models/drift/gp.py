@@ -1,5 +1,6 @@
 """The posterior for given hyperparameters, from one Cholesky factor."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -70,6 +71,26 @@ class DriftGP:
     @cached_property
     def inverse_metric(self) -> Tensor:
         return self.values.metric.pinverse()
+
+    @cached_property
+    def recent_noise_var(self) -> Tensor:
+        """What to expect of the next reading, if the latest came with their own variances."""
+        return self.noise_var[-20:].median()
+
+    def errors(self) -> Tensor:
+        """Return how far each row is from what the others predict."""
+        return self.coefficients / self.precision.diagonal()
+
+    def surprises(self) -> Tensor:
+        """Return those errors in their own standard deviations."""
+        return self.errors() * self.precision.diagonal().sqrt()
+
+    def unpredictable_std(self) -> float:
+        """Return by how much a repeat differs from what the noise-free readings so far foretell."""
+        values = self.values
+        # For a smooth wave, this is about the error of going on in a straight line.
+        bend = values.wave * math.expm1(-(values.period**-2)) ** 2
+        return math.sqrt(self.recent_noise_var + values.walk + bend)
 
     def energy(self) -> float:
         """Return minus the log posterior density of the hyperparameters, up to a constant."""

@@ -13,7 +13,7 @@ from kids_bo.models.radial import RBF
 SCALARS = {
     "amplitude": (1.0, 1.5),
     "core": (0.05, 1.5),
-    "noise_var": (0.01, 2.0),
+    "noise_var": (0.04, 2.0),
     "walk": (0.002, 3.0),
     "trend": (2.5e-3, 0.5),
     "wave": (0.1, 3.0),

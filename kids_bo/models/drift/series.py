@@ -36,7 +36,7 @@ class Series(NamedTuple):
             return 0.0
         y = y / largest
         spread = ((y - y.mean()).square().sum() / within.sum()).sqrt()
-        if self.t is not None:
+        if self.t is not None and self.t[0] < self.t[len(y) // 2]:
             # A slow drift may be far larger than anything that happens between two readings.
             spread = spread.minimum(4 * y.diff()[within].square().mean().sqrt())
         return largest * float(spread)

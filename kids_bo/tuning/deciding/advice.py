@@ -1,24 +1,24 @@
-"""The setting that we recommend, and an honest account of its gain."""
+"""The setting that we recommend, and an honest account of it."""
 
+import math
 from dataclasses import dataclass
 
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.ids.gaps import upper_bounds
-from kids_bo.models.drift.fitting import chance_of_no_effect, plausible_steps
-from kids_bo.models.drift.gp import DriftGP, Values
-from kids_bo.tuning.deciding.search import Search
-from kids_bo.tuning.model.beliefs import Beliefs
-from kids_bo.tuning.task.space import Setting, Space
+from kids_bo.models.drift.fitting import improved
+from kids_bo.models.drift.gp import DriftGP, Fit
+from kids_bo.models.drift.learner import FITTED_ROWS
+from kids_bo.models.drift.series import condensed
+from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding.gain import Gain, gains
+from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model.places import same
 
-# A recommendation keeps the limits by the first of these standard deviations that it can.
-CAUTIONS = (1.0, 0.0)
-CLEARANCE = 0.15
-HYPERPARAMETER_DRAWS = 8
 # In its own standard deviations, a gain that is no reason to prefer a setting.
 NEGLIGIBLE = 0.1
+NEWTON_STEPS = 15
 
 
 @dataclass(frozen=True)
@@ -26,67 +26,86 @@ class Recommendation:
     """What `Tuner.recommend` returns.
 
     Attributes:
-        setting: The best setting that the readings support, within the bounds and constraints.
+        setting: The best setting that readings vouch for, within the bounds and constraints.
         gain: How much better the objective is there than at `reference`, with the drift removed.
             It is positive when better, also when minimizing.
         gain_std: Its standard deviation.
         reference: `start` or, without one, the setting of the first successful reading.
+        value: What the objective is expected to read there now, or as of the last live reading.
+        warnings: Reasons not to rely on the above, in plain sentences. A healthy run has none.
     """
 
     setting: dict[str, float]
     gain: float
     gain_std: float
     reference: dict[str, float]
+    value: float = math.nan
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        setting = ", ".join(f"{name} = {value:.6g}" for name, value in self.setting.items())
+        expected = (
+            f"Expected there: {self.value:.4g}, a gain of {self.gain:.3g} ± {self.gain_std:.2g}"
+        )
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join([f"Recommended: {setting}", expected, *warnings])
 
 
-def recommendation(
-    space: Space, beliefs: Beliefs, model: DriftGP, reference: Setting, generator: Generator
-) -> Recommendation:
-    # A setting that has been read can be read, whatever failed around it.
-    beliefs = beliefs._replace(failures=None)
-    for caution in CAUTIONS:
-        search = Search(beliefs, model, space.box(), caution, generator)
-        found = search.allowed(search.best_visited())
-        if visited := len(found.X):
-            break
-    else:
-        raise checks.InputError(
+def best_point(situation: Situation) -> tuple[Tensor, Gain]:
+    """Return the `1 x d` point to recommend, and its gain."""
+    beliefs, model = situation.beliefs, situation.model
+    if not len(situation.vouched):
+        raise checks.Unsupported(
             "recommend() needs a setting that keeps the constraints, but none that was read within "
-            "the bounds is believed to. Take more readings, or relax the constraints."
+            "the bounds did. Take more readings, or relax the constraints."
         )
-
-    def surest(found: Values) -> Tensor:
-        """Discount guesses far from any reading, and trust none that is close to a failure."""
-        worst = upper_bounds(-found.mean, model.readings(found)[1], 0.25)
-        distances = torch.cdist(found.X[visited:], beliefs.trouble)
-        worst[visited:][(distances < CLEARANCE).any(dim=-1)] = torch.inf
-        return found.X[worst.argmin(), None]
-
-    best = surest(search.refined(found, surest, (0.3, 0.2, 0.1, 0.05, 0.02)))
-    origin, doubt = space.points([reference]), chance_of_no_effect(model)
-    gain, gain_std = _gain(model, torch.cat([best, origin]), doubt, generator)
-    fitted = model.fit.scale * (model.at(best).mean - model.at(origin).mean)
-    if abs(gain) < NEGLIGIBLE * gain_std and fitted < gain_std / 2:
-        # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
-        read = torch.cat([search.allowed(search.best_visited(model.series.y)).X, best])[:1]
-        own, own_std = _gain(model, torch.cat([read, origin]), doubt, generator)
-        if own > -NEGLIGIBLE * own_std:
-            best, gain, gain_std = read, own, own_std
-    return Recommendation(space.setting(best[0]), gain, gain_std, dict(reference))
+    if situation.shows_nothing and len(situation.visits(situation.reference)) > 1:
+        return situation.best, gains(situation, situation.best)[0]
+    best = _tidied(situation, vouching.best_mixture(beliefs, model, situation.vouched))
+    if _may_stay(situation, best):
+        best = situation.here
+    by_reading = vouching.safest(beliefs, situation.ranked(beliefs.good, model.series.y))
+    highest = by_reading[:1] if len(by_reading) else best
+    gain, highest_gain = gains(situation, torch.cat([best, highest]))
+    # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
+    undecided = abs(gain.mean) < NEGLIGIBLE * gain.std and situation.lead(best) < gain.std / 2
+    if undecided and highest_gain.mean > -NEGLIGIBLE * highest_gain.std:
+        return highest, highest_gain
+    return best, gain
 
 
-def _gain(model: DriftGP, ends: Tensor, doubt: float, generator: Generator) -> tuple[float, float]:
-    """Compare two points, under several plausible sets of hyperparameters."""
-    steps = plausible_steps(model, HYPERPARAMETER_DRAWS, generator)
-    moments = []
-    for step in torch.cat([0 * steps[:1], steps, -steps]):
-        other = DriftGP(model.series, model.fit._replace(scores=model.fit.scores + step))
-        best, reference = other.at(ends[:1]), other.at(ends[1:])
-        moments.append(
-            torch.cat([best.mean - reference.mean, other.difference_variance(best, reference)])
-        )
-    means, variances = torch.stack(moments).T
-    # The best of many noisy means looks like a gain even where the settings do nothing.
-    gain = float(means[0])
-    variance = float((variances + (means - gain).square()).mean()) + doubt * gain**2
-    return model.fit.scale * (1 - doubt) * gain, model.fit.scale * variance**0.5
+def expected_value(situation: Situation, point: Tensor) -> float:
+    model = situation.model
+    return situation.task.sign * float(model.physical(model.readings(model.at(point))[0].mean))
+
+
+def without_drift(situation: Situation) -> Situation:
+    """Take the readings at their face value, for when the drift term would explain anything."""
+    series = situation.evidence.objective()
+    series = series.select(~torch.from_numpy(situation.beliefs.outliers)[series.source])
+    series = condensed(series._replace(t=None, stretch=0 * series.stretch), FITTED_ROWS)
+    model = improved(
+        DriftGP(series, Fit.initial(series.X.shape[-1], series.spread() or 1.0)), NEWTON_STEPS
+    )
+    return Situation(situation.beliefs, model, situation.here, situation.reference)
+
+
+def _tidied(situation: Situation, best: Tensor) -> Tensor:
+    """Put idle knobs back, if readings enclose the result, and the nearest is good enough."""
+    beliefs, reference, vouched = situation.beliefs, situation.reference, situation.vouched
+    around = vouching.surroundings(situation.model, vouched)
+    enclosed = (around.amin(dim=0) <= reference) & (reference <= around.amax(dim=0))
+    tidy = reference.where(beliefs.idle & enclosed, best)
+    witness = vouched[torch.cdist(tidy, vouched).argmin(), None]
+    shortfall = situation.lead(situation.best) - situation.lead(witness)
+    as_good = shortfall <= max(2 * situation.noise_std, situation.lead(best) / 5)
+    return tidy if as_good and vouching.is_clear(beliefs, tidy) else best
+
+
+def _may_stay(situation: Situation, best: Tensor) -> bool:
+    """Return whether the machine is at a setting that it has confirmed, and that is as good."""
+    model, here = situation.model, situation.here
+    if len(situation.visits(here)) < 2 or not same(here.numpy(), situation.vouched.numpy()).any():
+        return False
+    ahead, behind = model.at(best), model.at(here)
+    return bool(ahead.mean - behind.mean <= model.difference_variance(ahead, behind).sqrt())

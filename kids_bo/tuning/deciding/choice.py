@@ -1,9 +1,7 @@
 """Chooses the next point, or pair of points, by IDS, UCB or EI."""
 
-from collections.abc import Callable
-
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
 from kids_bo.ids import directed_gain, relaxed_gaps
 from kids_bo.ids.distribution import minimize_ratio
@@ -11,54 +9,62 @@ from kids_bo.ids.gaps import upper_bounds
 from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import draw
 from kids_bo.models.drift.gp import Values
+from kids_bo.tuning.deciding import opening
+from kids_bo.tuning.deciding.route import line, route
 from kids_bo.tuning.deciding.search import Search, anywhere
-from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.deciding.situation import Situation, seeded
+from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.task.task import Task
 
 # The rivals are the most optimistic candidates under each of these shares of beta, so that the gain
 # counts what a reading teaches about likely improvements, and not only about long shots.
 RIVALS, OPTIMISM = 8, (0.1, 0.3, 1.0)
-# A suggestion keeps the limits by this many standard deviations.
-CAUTION = 2.5
+CANDIDATES = 150
+# Of each further round of candidates, in the kernel's metric.
+RADII = (0.4, 0.3)
+# Idle knobs are free in one reading of so many, lest a mistake about them last.
+RETEST = 4
 
 
-def choose(
-    task: Task,
-    beliefs: Beliefs,
-    visited: Tensor,
-    box: Tensor,
-    box_around: Callable[[Tensor], Tensor],
-    generator: Generator,
-) -> list[Tensor]:
-    """Return the next point within a `2 x d` box or, if readings are paired, the next two.
+def first_point(task: Task) -> Tensor:
+    """Return a `1 x d` point to begin with, which is more likely in the middle than at an edge."""
+    return anywhere(task.space.box(), 2, seeded(task.seed, 0)).mean(dim=0, keepdim=True)
 
-    Args:
-        visited: The `n x d` points that were read, failed or not.
-        box_around: Gives the box of the points that may follow a point.
-    """
-    model, spread = beliefs.objective, anywhere(box, 150, generator)
-    if model is None:
-        return [spread[torch.cdist(spread, visited).amin(dim=-1).argmax()]]
-    search = Search(beliefs, model, box, CAUTION, generator)
-    best = search.best_visited()[:1]
-    home = (best if len(best) else visited[-1:]).clamp(*box)
-    first = torch.cat([home, visited[-1:].clamp(*box), spread, search.near(home, 150, 1.0)])
-    found = search.allowed(first)
-    if len(found.X) < 2:
-        return [home[0] if len(best) and not home.equal(best) else _safest(beliefs, first)]
-    rule = Rule(task, search)
-    found = search.refined(found, rule.promising, (0.4, 0.3))
-    if len(best) and rule.bounds(found).max() < model.at(best).mean:
-        return [home[0]]
-    if task.drift != "paired":
-        return [found.X[rule.pick(found)]]
-    greedy = found.X[found.mean.argmax()]
-    lower, upper = box_around(greedy)
-    found = found.select(
-        ((lower <= found.X) & (upper >= found.X)).all(dim=-1) | (greedy == found.X).all(dim=-1)
+
+def elsewhere(evidence: Evidence, box: Tensor) -> Tensor:
+    """Return a `1 x d` point of a `2 x d` box that is far from all readings, since all failed."""
+    visited = torch.from_numpy(evidence.X)
+    box = _near(box, visited[:1], opening.radius(evidence))
+    spread = anywhere(box, CANDIDATES, seeded(evidence.task.seed, len(visited)))
+    return spread[torch.cdist(spread, visited).amin(dim=-1).argmax(), None]
+
+
+def choose(situation: Situation, box: Tensor) -> Tensor:
+    """Return the next `1 x d` point within a `2 x d` box or, for a pair, the next two."""
+    task, model, best = situation.task, situation.model, situation.best
+    centre = best if len(best) else situation.here
+    box = _tidied(situation, _near(box, centre, opening.radius(situation.evidence)))
+    search = Search(situation.beliefs, model, box, task.caution, situation.generator())
+    home = centre.clamp(*box)
+    spread = anywhere(box, CANDIDATES, search.generator)
+    seeds = torch.cat(
+        [home, situation.here.clamp(*box), spread, search.near(home, CANDIDATES, 1.0)]
     )
-    duel = [greedy, found.X[rule.pick(found)]]
-    return duel[::-1] if draw(torch.ones(2), generator) else duel
+    found = search.allowed(seeds)
+    if len(found.X) < 2:
+        return _retreat(situation, seeds)
+    rule = Rule(task, search)
+    found = search.refined(found, rule.promising, RADII)
+    if len(best) and rule.bounds(found).max() < model.at(best).mean:
+        return _retreat(situation, seeds)
+    if task.drift != "paired":
+        return found.X[rule.pick(found), None]
+    greedy = found.X[found.mean.argmax()]
+    lower, upper = task.space.box(task.space.setting(greedy))
+    in_reach = ((lower <= found.X) & (upper >= found.X)).all(dim=-1)
+    found = found.select(in_reach | (greedy == found.X).all(dim=-1))
+    duel = torch.stack([greedy, found.X[rule.pick(found)]])
+    return duel.flip(0) if draw(torch.ones(2), search.generator) else duel
 
 
 class Rule:
@@ -86,7 +92,7 @@ class Rule:
             found.mean, doubt.new_tensor(OPTIMISM)[:, None] * doubt, self._task.beta
         )
         rivals = bounds.topk(min(RIVALS, len(gaps))).indices.flatten()
-        noise_var = model.noise_var[-20:].median()
+        noise_var = model.recent_noise_var
         targets = greedy.joined(found.select(rivals))
         if self._duels:
             cross = model.covariance(found, targets) - model.covariance(greedy, targets)
@@ -106,9 +112,33 @@ class Rule:
         return self._model.readings(found)[1]
 
 
+def _near(box: Tensor, centre: Tensor, radius: float) -> Tensor:
+    """Return the part of a box that is within a radius of a `1 x d` point, or nearest to that."""
+    return torch.cat([centre - radius, centre + radius]).clamp(*box)
+
+
 def _greedy(found: Values) -> Values:
     return found.select(found.mean.argmax().view(1))
 
 
-def _safest(beliefs: Beliefs, X: Tensor) -> Tensor:
-    return X[beliefs.margin(X, 0).argmax()]
+def _tidied(situation: Situation, box: Tensor) -> Tensor:
+    """Hold idle knobs as near the reference as a box allows, but test them now and then."""
+    idle, reference = situation.beliefs.idle, situation.reference
+    if len(situation.evidence.X) % RETEST == 0 or not idle.any() or not len(situation.best):
+        return box
+    # What does nothing to the objective may be what keeps a limit.
+    if (
+        situation.beliefs.margin(reference.where(idle, situation.best), situation.task.caution / 2)
+        < 0
+    ):
+        return box
+    return reference.clamp(*box).where(idle, box)
+
+
+def _retreat(situation: Situation, seeds: Tensor) -> Tensor:
+    """Head for the best setting, or else for the safest of `k x d` points."""
+    beliefs, here, best = situation.beliefs, situation.here, situation.best
+    if len(best) and not situation.is_at(best):
+        stops = route(beliefs, here, best, situation.task.caution)
+        return (line(situation.task.space, here, best) if stops is None else stops)[:1]
+    return seeds[beliefs.margin(seeds, 0).argmax(), None]

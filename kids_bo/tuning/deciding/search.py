@@ -40,12 +40,6 @@ class Search(NamedTuple):
             found = found.joined(self.allowed(self.near(promising(found), 150, radius)))
         return found
 
-    def best_visited(self, scores: Tensor | None = None) -> Tensor:
-        """Return up to five of the settings read, best first, at which the limits hold."""
-        scores = self.model.fitted() if scores is None else scores
-        X = self.model.series.X[scores.argsort(descending=True, stable=True)]
-        return X[self.beliefs.margin(X, self.deviations) >= 0][:5]
-
 
 def uniform(count: int, d: int, generator: Generator) -> Tensor:
     return torch.rand(count, d, generator=generator, dtype=torch.float64)

@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from kids_bo import checks
 
-FORMAT, VERSION = "kids_bo journal", 1
+FORMAT, VERSION = "kids_bo journal", 2
 Record = dict[str, Any]
 
 # By process, since a forked child inherits this table but must not take the files over.
@@ -57,10 +57,10 @@ def read_journal(path: str | PathLike[str]) -> Contents:
             f"'{path}' does not begin with a whole journal header. Name a file that a Tuner wrote, "
             "or start a new Tuner on a new file."
         )
-    if header.get("version") != VERSION:
+    if header.get("version") not in range(1, VERSION + 1):
         raise checks.InputError(
             f"The journal '{path}' has format version {header.get('version')!r}, but this release "
-            f"reads version {VERSION}. Upgrade kids-bo."
+            f"reads versions up to {VERSION}. Upgrade kids-bo."
         )
     return Contents(header["setup"], records, size)
 

@@ -55,10 +55,14 @@ def read_log(log: str | PathLike[str], setup: str | PathLike[str] | None = None)
     clocks = usual if time is None else [] if time is False else [str(time)]
     required = [*task.space.variables, *task.outputs, *clocks[: time is not None]]
     date, failed = task.column("date"), task.column("failed")
-    table = read_table(log, required, [*task.variances, *clocks, date, failed])
+    table = read_table(
+        log, required, [*task.variances, *task.readbacks.values(), *clocks, date, failed]
+    )
     with checks.located(f"'{log}'"):
         tuner._session.check_room(len(table.lines), timed=False)
-    columns = table.numbers([name for name in task.names if name in table.columns])
+    columns = table.numbers(
+        [name for name in (*task.names, *task.readbacks.values()) if name in table.columns]
+    )
     clock = next((name for name in clocks if any(table.columns.get(name, ()))), None)
     if clock is None and time is None:
         _refuse_unnamed_clock(table, date, task.column("logged"))
@@ -69,7 +73,8 @@ def read_log(log: str | PathLike[str], setup: str | PathLike[str] | None = None)
         with checks.located(f"'{log}', line {table.lines[row]}"):
             mark = table.columns[failed][row] if failed in table.columns else None
             error = marked_failure(mark, [values[name] for name in task.outputs])
-            tuner.tell(setting, values, times[row], error=error)
+            readback = {name: values.pop(heading, None) for name, heading in task.readbacks.items()}
+            tuner.tell(setting, values, times[row], error=error, readback=readback)
     return tuner
 
 

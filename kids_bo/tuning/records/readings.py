@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     error: str | None = None
     earlier: bool = False  # Whether it came as `data`.
     pair: Pair | None = None
+    readback: Setting | None = None  # Of some or all variables.
 
     def failed(self, task: Task) -> bool:
         return self.error is not None or any(self.values[name] is None for name in task.outputs)
@@ -35,7 +36,9 @@ class Reading(NamedTuple):
         }
 
 
-def checked_reading(task: Task, setting: Any, values: Any, time: Any, **fields: Any) -> Reading:
+def checked_reading(
+    task: Task, setting: Any, values: Any, time: Any, readback: Any = None, **fields: Any
+) -> Reading:
     setting = task.space.checked("the setting", setting)
     if not hasattr(values, "keys"):
         values = {task.objective: values}
@@ -55,7 +58,7 @@ def checked_reading(task: Task, setting: Any, values: Any, time: Any, **fields: 
         else:
             result[name] = _extra(value)
     fields.setdefault("logged", datetime.now(UTC).isoformat(timespec="milliseconds"))
-    return Reading(setting, result, _seconds(time), **fields)
+    return Reading(setting, result, _seconds(time), readback=_readback(task, readback), **fields)
 
 
 def from_record(task: Task, record: dict[str, Any]) -> Reading:
@@ -86,7 +89,10 @@ def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
         error = marked_failure(row.get(task.column("failed")), [row[name] for name in task.outputs])
         with checks.located(f"Row {index} of data"):
             when = (math.nan if row[time] is None else row[time]) if timed else None
-            result.append(checked_reading(task, setting, values, when, error=error, earlier=True))
+            readback = {name: row.get(heading) for name, heading in task.readbacks.items()}
+            result.append(
+                checked_reading(task, setting, values, when, readback, error=error, earlier=True)
+            )
     return sorted(result, key=lambda reading: reading.time or 0)
 
 
@@ -112,10 +118,20 @@ def history(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
         "logged": pd.to_datetime([reading.logged for reading in readings], format="ISO8601"),
     }
     own = {task.column(name): column for name, column in own.items()}
+    for name, heading in task.readbacks.items():
+        column = np.array([(each.readback or {}).get(name) for each in readings], dtype=float)
+        own |= {} if np.isnan(column).all() else {heading: column}
     taken = {*settings, *own}
     values = values.astype(dict.fromkeys(task.outputs, float))
     values = values.rename(columns=lambda name: f"{name} (read)" if name in taken else name)
     return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
+
+
+def _readback(task: Task, readback: Any) -> Setting | None:
+    """Return the readbacks that are known. One that is missing does not spoil its reading."""
+    told = checks.named("readback", {} if readback is None else readback, (), task.space.variables)
+    numbers = {name: _output(f"{name} (readback)", value) for name, value in told.items()}
+    return {name: number for name, number in numbers.items() if number is not None} or None
 
 
 def _misspells(name: str, known: str) -> bool:

@@ -21,7 +21,7 @@ class Slice(NamedTuple):
 
 def per_reading(session: Session) -> pd.DataFrame:
     """Return a row for each reading. The drift is 0 at the earliest successful one."""
-    task, model, readings = session.task, session.model("estimates()"), session.readings
+    task, model, readings = session.task, session.situation("estimates()").model, session.readings
     time = np.array([row if each.time is None else each.time for row, each in enumerate(readings)])
     value = np.array([each.values[task.objective] for each in readings], dtype=float)
     # The model has no row for a reading that failed, was an outlier or was merged.
@@ -37,21 +37,24 @@ def per_reading(session: Session) -> pd.DataFrame:
             "drift": task.sign * drift,
             "drift_std": drift_std,
             "corrected": value - task.sign * drift,
-            "outlier": np.isin(np.arange(len(readings)), session.beliefs().outliers),
+            "outlier": session.beliefs().outliers,
+            "silent": session.beliefs().evidence.silent,
         }
     )
 
 
 def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     """Move one variable over its range, and hold the others at `centre`."""
-    space, model = session.task.space, session.model("A slice")
+    space, model = session.task.space, session.situation("A slice").model
     lower, upper, _ = space.variables[name]
     # A peak may be far narrower than the range, so the points crowd around the centre.
     shares = np.linspace(-1, 1, SLICE_POINTS)
     values = centre[name] + shares**2 * (np.where(shares < 0, lower, upper) - centre[name])
     X = space.points([centre | {name: value} for value in values])
     points, anchor = model.at(X), model.at(space.points([centre]))
-    change = session.task.sign * (points.mean - anchor.mean)
+    # What the model has fitted along an idle knob is noise. Its doubt remains.
+    matters = ~session.beliefs().idle[space.free.index(name)]
+    change = matters * session.task.sign * (points.mean - anchor.mean)
     std = model.difference_variance(points, anchor).sqrt()
     change, std = (model.fit.scale * torch.stack([change, std])).numpy()
     return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())

@@ -17,10 +17,12 @@ TABLE_ROWS = 2000
 def page(session: Session) -> str:
     """Return the page. If nothing can be recommended it says why, and shows what there is."""
     task, advice, refusal, pictures, outliers = session.task, None, None, {}, 0
+    silent = 0
     try:
-        session.model("A recommendation")
+        session.situation("A recommendation")
         pictures = {name: _data_uri(figure) for name, figure in figures(session).items()}
-        outliers = len(session.beliefs().outliers)
+        outliers = int(session.beliefs().outliers.sum())
+        silent = int(session.beliefs().evidence.silent.sum())
         advice = session.recommendation()
     except checks.InputError as error:
         refusal = str(error)
@@ -35,6 +37,7 @@ def page(session: Session) -> str:
         count=len(table),
         failures=table[task.column("failed")].sum(),
         outliers=outliers,
+        silent=silent,
         table=shown.where(shown.notna(), ""),
     )
 

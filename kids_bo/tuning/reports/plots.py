@@ -16,8 +16,8 @@ BLUE, GREEN, RED = style.COLOURS[:3]
 
 
 def figures(session: Session) -> dict[str, Figure]:
-    session.model("A plot")
-    table = per_reading(session)
+    session.situation("A plot")
+    table = per_reading(session).assign(failed=session.beliefs().evidence.failed)
     table = table.assign(time=table["time"] - table["time"].min()).sort_values(
         "time", kind="stable"
     )
@@ -36,7 +36,7 @@ def figures(session: Session) -> dict[str, Figure]:
 
 def _drift(session: Session, table: pd.DataFrame) -> Figure:
     figure, axes = _over_time(session, table, "reading", "Readings and the estimated drift")
-    line = table["drift"] + table["corrected"][~table["outlier"]].dropna().iloc[0]
+    line = table["drift"] + _sound(table)["corrected"].dropna().iloc[0]
     axes.plot(table["time"], line, color=GREEN, label="First setting, had it been kept")
     _band(axes, table["time"], line, table["drift_std"], GREEN)
     return _with_legend(figure)
@@ -52,12 +52,13 @@ def _over_time(
     session: Session, table: pd.DataFrame, column: str, title: str
 ) -> tuple[Figure, Axes]:
     figure, (axes,) = style.figure()
-    sound = table[~table["outlier"]]
+    sound = _sound(table)
     axes.plot(sound["time"], sound[column], ".", color=BLUE, label="Reading")
     # These are marked on the edge, since their values would flatten the rest.
     for label, marker, rows in (
-        ("Failed", "x", table["reading"].isna()),
+        ("Failed", "x", table["failed"]),
         ("Outlier", "^", table["outlier"]),
+        ("No response", "|", table["silent"]),
     ):
         if rows.any():
             edge: dict[str, Any] = {
@@ -94,6 +95,10 @@ def _slices(session: Session, centre: Setting, label: str) -> Figure:
     return _with_legend(figure)
 
 
+def _sound(table: pd.DataFrame) -> pd.DataFrame:
+    return table[~table[["failed", "outlier", "silent"]].any(axis="columns")]
+
+
 def _band(axes: Axes, x: np.ndarray, mean: np.ndarray, std: np.ndarray, colour: str) -> None:
     axes.fill_between(x, mean - 2 * std, mean + 2 * std, color=colour, alpha=0.2, linewidth=0)
 
@@ -101,5 +106,5 @@ def _band(axes: Axes, x: np.ndarray, mean: np.ndarray, std: np.ndarray, colour: 
 def _with_legend(figure: Figure) -> Figure:
     pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     handles = {label: handle for pair in pairs for handle, label in pair}
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -10,9 +10,12 @@ from torch import Tensor
 from kids_bo import checks
 
 MAX_VARIABLES = 50
-STEPS_PER_UNIT = 10
+# In units: a step that the limit allows or, without one, a tenth of the range.
+STEP = 0.1
 # In units. Settings further off teach nothing, and their squares could overflow.
 FARTHEST = 100
+# As a share of a step.
+ROUNDING = 1e-9
 
 Setting = dict[str, float]
 
@@ -59,7 +62,8 @@ class Space:
         columns = torch.tensor([self.variables[name] for name in self.free], dtype=torch.float64)
         self._lower, upper, steps = columns.T
         width = torch.where(upper > self._lower, upper - self._lower, 1)
-        self._unit = (STEPS_PER_UNIT * steps).clamp(width / FARTHEST, width)
+        self._unit = (steps / STEP).clamp(width / FARTHEST, width)
+        self._step = steps / self._unit
 
     def checked(self, where: str, setting: Any) -> Setting:
         """Return a setting as finite floats. It may lie outside the bounds."""
@@ -67,6 +71,18 @@ class Space:
         return {
             name: checks.finite(f"{name!r} in {where}", setting[name]) for name in self.variables
         }
+
+    def inside(self, where: str, setting: Any) -> Setting:
+        """Return a setting as finite floats, which must lie within the bounds."""
+        setting = self.checked(where, setting)
+        for name, value in setting.items():
+            lower, upper, _ = self.variables[name]
+            if not lower <= value <= upper:
+                raise checks.InputError(
+                    f"{where} of {name!r} must lie within its bounds ({lower!r}, {upper!r}), but "
+                    f"is {value!r}. Move it, or widen the bounds."
+                )
+        return setting
 
     def reach(self, last: Setting | None) -> tuple[Setting, Setting]:
         """Return the lowest and the highest setting that may follow `last`."""
@@ -89,6 +105,24 @@ class Space:
         rows = [[setting[name] for name in self.free] for setting in settings]
         values = self._lower.new_tensor(rows).reshape(len(rows), len(self.free))
         return ((values - self._lower) / self._unit).clamp(-FARTHEST, 2 * FARTHEST)
+
+    def steps(self, start: Tensor, end: Tensor) -> int:
+        """Return the number of moves from one `1 x d` point to another, which is at least 1."""
+        return max(1, math.ceil(float(((end - start).abs() / self._step).max()) - ROUNDING))
+
+    def adjacent(self, X: Tensor) -> Tensor:
+        """Return whether one move leads from each of `k x d` points to each other."""
+        return torch.cdist(X / self._step, X / self._step, p=math.inf) <= 1 + ROUNDING
+
+    def walk(self, last: Setting, stops: Tensor, goal: Setting) -> list[Setting]:
+        """Return the settings at `k x d` stops, of which the last is the goal, in exact steps."""
+        settings = [last]
+        for point in stops[:-1]:
+            settings.append(self.clipped(self.setting(point), settings[-1]))
+        # Rounding may leave the goal a hair out of reach, which takes one more move.
+        while len(settings) == len(stops) or settings[-1] != goal:
+            settings.append(self.clipped(goal, settings[-1]))
+        return settings[1:]
 
     def setting(self, point: Tensor) -> Setting:
         """Return the setting at a point, within the bounds."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from kids_bo import checks
 from kids_bo.tuning.task.space import Space, interval
@@ -12,12 +12,21 @@ BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
 MAX_CONSTRAINTS = 20
 
 
+class End(NamedTuple):
+    """One finite end of a reading's limits."""
+
+    column: int  # Among the task's outputs.
+    value: float
+    sign: int  # 1 for an upper end, and -1 for a lower one.
+
+
 class Task:
     """Takes the arguments of `Tuner`.
 
     Attributes:
         sign: Makes larger values of the objective better.
         outputs: The objective and the constrained readings.
+        readbacks: For each variable, the heading of its readback in a table.
     """
 
     def __init__(
@@ -32,6 +41,7 @@ class Task:
         policy: Any,
         beta: Any,
         seed: Any,
+        caution: Any,
     ) -> None:
         self.space = Space(variables, max_step)
         self.sign, self.objective = (1, maximize) if minimize is None else (-1, minimize)
@@ -43,18 +53,17 @@ class Task:
                 f"{minimize!r} and {maximize!r}. Pass for example minimize='size'."
             )
         self.drift = checks.one_of("drift", drift, DRIFTS)
-        self.start = None if start is None else self.space.checked("start", start)
-        for name, value in (self.start or {}).items():
-            lower, upper, _ = self.space.variables[name]
-            if not lower <= value <= upper:
-                raise checks.InputError(
-                    f"start of {name!r} must lie within its bounds ({lower!r}, {upper!r}), but is "
-                    f"{value!r}. Move it, or widen the bounds."
-                )
+        self.start = None if start is None else self.space.inside("start", start)
         limits = checks.named("constraints", {} if constraints is None else constraints, ())
         checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
         self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
         self.outputs = list(dict.fromkeys([self.objective, *self.limits]))
+        self.ends = [
+            End(self.outputs.index(name), value, sign)
+            for name, ends in self.limits.items()
+            for value, sign in zip(ends, (-1, 1), strict=True)
+            if math.isfinite(value)
+        ]
         self.variances = [f"{name}_var" for name in self.outputs]
         self.names = [*self.space.variables, *self.outputs, *self.variances]
         if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
@@ -62,9 +71,11 @@ class Task:
                 f"Variables, readings and their variances need distinct names, but {repeated[0]!r} "
                 "stands for two. Rename one."
             )
+        self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.variables}
         self.policy = checks.one_of("policy", policy, BETAS)
         self.beta = BETAS[self.policy] if beta is None else checks.number("beta", beta)
         self.seed = checks.seed(seed)
+        self.caution = checks.number("caution", caution)
 
     def column(self, name: str) -> str:
         """Return the heading for a column of our own, which gives way to the user's names."""
@@ -86,6 +97,7 @@ class Task:
             "policy": self.policy,
             "beta": self.beta,
             "seed": self.seed,
+            "caution": self.caution,
         }
 
 

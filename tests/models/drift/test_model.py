@@ -117,6 +117,11 @@ def test_the_fit_finds_knobs_that_act_together():
     assert slope_and_curvature(model)[0].abs().max() < 0.05
 
 
+def learned(series, learner=None):
+    learner = learner or Learner(screens=True)
+    return learner.learn(len(series.y), lambda count: series.select(series.source < count))
+
+
 def smooth(n):
     X = torch.rand(n, D)
     return X, X.square().sum(-1) + 0.01 * torch.randn(n)
@@ -127,13 +132,13 @@ def smooth(n):
 def test_outliers_are_found_wherever_they_come(size, rows):
     X, y = smooth(40)
     y[rows] += size
-    assert Learner(screens=True).learn(series_of(X, y)).outliers == rows
+    assert learned(series_of(X, y)).outliers == rows
 
 
 def test_a_jump_starts_a_new_stretch_and_is_measured():
     X, y = smooth(60)
     y[35:] += 30
-    model, outliers = Learner(screens=True).learn(series_of(X, y))
+    model, outliers = learned(series_of(X, y))
     assert not outliers
     assert model.series.stretch.tolist() == [0] * 35 + [1] * 25
     assert_close(model.drift()[0], 30.0 * model.series.stretch, atol=0.1, rtol=0)
@@ -142,7 +147,7 @@ def test_a_jump_starts_a_new_stretch_and_is_measured():
 def test_a_reading_that_repeats_is_no_outlier():
     X, y = smooth(40)
     X[-1], y[-3::2] = X[-3], 500.0
-    assert not Learner(screens=True).learn(series_of(X, y)).outliers
+    assert not learned(series_of(X, y)).outliers
 
 
 def test_clean_readings_pass_the_screen():
@@ -154,8 +159,8 @@ def test_the_model_does_not_depend_on_when_it_was_asked_for():
     series = series_of(*smooth(45))._replace(t=torch.rand(45).mul(5).exp().cumsum(0))
     eager = Learner(screens=True)
     for count in range(1, 46):
-        model = eager.learn(series.select(series.source < count)).model
-    assert torch.equal(model.coefficients, Learner(screens=True).learn(series).model.coefficients)
+        model = learned(series.select(series.source < count), eager).model
+    assert torch.equal(model.coefficients, learned(series).model.coefficients)
 
 
 def test_repeats_merge_into_their_means_without_the_wild_ones():

@@ -1,0 +1,138 @@
+"""Control readings: when to go back and ask the machine, and not the model.
+
+Each check returns the `1 x d` point that it wants read, or `None`. A check goes on wanting it, step
+after step, until it has been read, so no state is needed for the walk.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding.route import is_passable, line, route
+from kids_bo.tuning.deciding.search import anywhere
+from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model.places import same
+from kids_bo.tuning.task.space import STEP
+
+# While it waits, the Tuner probes half a step around, and a whole step after so many readings.
+LONG_WAIT = 40
+# Of each so many readings in a wait, the last two are at or toward the reference.
+WAITING_CYCLE = 6
+# A signal is being lost if the latest readings are far below the best of the recent ones.
+LATEST, RECENT = 3, 20
+# The reference is due after this many times the length of the trip, and at least so many readings.
+PATIENCE, LEAST_INTERVAL = 4, 8
+# In standard deviations of the noise, a change that is worth a check.
+NOTABLE = 3
+
+
+def control_point(situation: Situation) -> Tensor | None:
+    """Return the next `1 x d` point on the way to a control reading, if one is due."""
+    beliefs, here = situation.beliefs, situation.here
+    for goal in _goals(situation):
+        if (stops := route(beliefs, here, goal, situation.task.caution)) is not None:
+            return stops[:1]
+        # Deep in trouble no way is clear, and the straight one is the shortest.
+        if not beliefs.good[-LATEST:].any() and goal.equal(situation.best):
+            return line(situation.task.space, here, goal)[:1]
+    return None
+
+
+def _goals(situation: Situation) -> Iterator[Tensor]:
+    checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _glitch, _luck]
+    if situation.task.drift == "model":
+        checks += [_reference, _fading_signal]
+    for check in checks if len(situation.best) else ():
+        if (goal := check(situation)) is not None and len(goal):
+            yield goal
+
+
+def _wait(situation: Situation) -> Tensor | None:
+    """While the machine is silent, alternate the best setting with probes that could wake it.
+
+    The repeats show the noise, so that a response to the probes can be told from it.
+    """
+    waited, best = int(situation.evidence.silent[::-1].argmin()), situation.best
+    if not waited:
+        return None
+    if not situation.is_at(best):
+        return best
+    reference = situation.reference
+    if waited % WAITING_CYCLE >= WAITING_CYCLE - 2 and not situation.is_at(reference):
+        probes = line(situation.task.space, best, reference)[:1]
+    else:
+        size = STEP * (1 + min(waited / LONG_WAIT, 1)) / 2
+        box = torch.cat([best - size, best + size]).clamp(*situation.task.space.box())
+        probes = anywhere(box, 20, situation.generator())
+    return torch.cat(
+        [probes[is_passable(situation.beliefs, probes, situation.task.caution)], best]
+    )[:1]
+
+
+def _suspect(situation: Situation) -> Tensor | None:
+    """If the latest readings look silent, read the best setting from before them."""
+    beliefs, suspected = situation.beliefs, situation.evidence.suspected
+    if not suspected.any():
+        return None
+    return vouching.safest(beliefs, situation.ranked(beliefs.good & ~suspected))[:1]
+
+
+def _glitch(situation: Situation) -> Tensor | None:
+    """Repeat a reading that was too good. With another in between, a peak differs from a glitch."""
+    X = situation.evidence.X
+    if len(X) > 3 and situation.beliefs.too_good[-2] and not same(X[-2:-1], X[-4:-3]):
+        return torch.from_numpy(X[-2:-1]).clamp(*situation.task.space.box())
+    return None
+
+
+def _luck(situation: Situation) -> Tensor | None:
+    """Where limits break wildly, repeat a promising setting until it has a record."""
+    beliefs, evidence = situation.beliefs, situation.evidence
+    if not evidence.wild.any():
+        return None
+    favourite = situation.ranked(beliefs.good)[:1]
+    standing = vouching.standings(beliefs, favourite).max(initial=vouching.Standing.REFUTED)
+    unsettled = vouching.Standing.REFUTED < standing < vouching.Standing.VOUCHED
+    return (
+        favourite
+        if unsettled and same(favourite.numpy(), evidence.X).sum() < vouching.RECORD
+        else None
+    )
+
+
+def _reference(situation: Situation) -> Tensor | None:
+    """Read the reference if the gain rests on the drift since its last reading, or is not there."""
+    space, reference, visits = (
+        situation.task.space,
+        situation.reference,
+        situation.visits(situation.reference),
+    )
+    last = visits[-1] if len(visits) else 0
+    row = int(situation.model.series.source[last])
+    since = len(situation.evidence.X) - 1 - row
+    trip = 2 * space.steps(situation.best, reference)
+    interval = max(PATIENCE * trip, LEAST_INTERVAL, 0 if situation.shows_nothing else row // 2)
+    # The trips are only so long, since a machine that never arrives must not be asked forever.
+    if since < interval or since % interval > trip + LATEST:
+        return None
+    drifted = abs(situation.drift[-1] - situation.drift[last])
+    matters = drifted > max(situation.lead(situation.best) / 2, NOTABLE * situation.noise_std)
+    return reference if matters or situation.shows_nothing else None
+
+
+def _fading_signal(situation: Situation) -> Tensor | None:
+    """If the readings have fallen and the model blames the drift, read the recent best again."""
+    series, shots = situation.model.series, situation.evidence.X
+    y = series.y.numpy()
+    # One repeat among the latest shots has just put the question.
+    if len(y) <= LEAST_INTERVAL or same(shots[-2 * LATEST :], shots).sum() > 2 * LATEST:
+        return None
+    recent = np.arange(len(y))[-RECENT:-LATEST]
+    top = recent[y[recent].argmax()]
+    fall = y[top] - y[-LATEST:].max()
+    steep = fall > max(NOTABLE * situation.noise_std, np.ptp(y[recent]) / 2)
+    blamed = situation.drift[top] - situation.drift[-1] > fall / 2
+    return series.X[top, None].clamp(*situation.task.space.box()) if steep and blamed else None

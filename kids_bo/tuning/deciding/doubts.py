@@ -1,0 +1,146 @@
+"""Reasons not to rely on a recommendation, as sentences for an operator."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding.gain import Gain, is_confirmed
+from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model.places import SAME
+from kids_bo.tuning.model.shots import strays
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.space import STEP, Setting
+from kids_bo.tuning.task.task import Task
+
+# Something that happens in each of so many readings keeps happening.
+STREAK = 6
+# The model no longer fits if its errors on the latest readings are this many standard deviations.
+LATEST, MISFIT = 10, 3.0
+# A machine is erratic if it fell silent this often, in episodes that make up this share of the run,
+EPISODES, SILENT_SHARE = 3, 0.1
+# or if this share of its readings' spread is unpredictable, and yet small moves change them by less
+# than this share of that. Noise would not spare the small moves, as backlash does.
+UNPREDICTABLE, CALM = 0.15, 0.42
+
+UNCONFIRMED = (
+    "The gain was never confirmed: it rests on the estimated drift. Read the reference and the "
+    'recommended setting one right after the other, as run(..., finish="best") does.'
+)
+ERRATIC = (
+    "The readings no longer fit the model: the same setting does not give the same reading, so "
+    "the gain may not be real. Look for backlash, hysteresis, or a signal that comes and goes."
+)
+MISFITTING = (
+    "The readings no longer fit the model: the latest are far from what it expects. Check the "
+    "machine, and take more readings before you rely on the gain."
+)
+SORTED = (
+    "The rows look sorted by result, so their order says nothing about time, and no drift was "
+    "removed from them. Give their times, or put them back in the order of reading."
+)
+UNSAFE = (
+    "The recommended setting kept the limits when it was read, but the readings around it suggest "
+    "that this was luck. Read it a few more times before you rely on it."
+)
+
+
+def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterator[str]:
+    evidence, beliefs = situation.evidence, situation.beliefs
+    if count := lost_readings(situation):
+        yield (
+            f"The signal is lost: the last {count} readings failed, or did not respond to the "
+            "settings. The advice is from before that. Check the beam and the monitors."
+        )
+    if evidence.sorted_rows:
+        yield SORTED
+    if not is_confirmed(situation, point, gain):
+        yield UNCONFIRMED
+    surprises = situation.model.surprises()[-LATEST:]
+    if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or surprises.square().mean() > MISFIT**2:
+        yield MISFITTING
+    if (inside := int(situation.is_inside.sum())) < len(evidence.X) / 4 or not len(
+        situation.visits(situation.best)
+    ):
+        yield (
+            f"Only {inside} of {len(evidence.X)} readings were taken within the bounds, so few or "
+            "none vouch for the advice. Check that settings and bounds have the same units."
+        )
+    elif vouching.standings(beliefs, situation.best)[0] < vouching.Standing.LIKELY:
+        yield UNSAFE
+
+
+def lost_readings(situation: Situation) -> int:
+    """Return for how many of the latest readings the signal has been lost, which may be none."""
+    evidence = situation.evidence
+    count = int((evidence.silent | evidence.suspected)[::-1].argmin())
+    # A healthy machine has a few flat readings now and then.
+    return count if count >= STREAK or evidence.silent[-1] or evidence.failed[-1] else 0
+
+
+def is_erratic(situation: Situation) -> bool:
+    """Return whether readings change in ways that neither noise nor a drift would explain."""
+    model, silent = situation.model, situation.evidence.silent
+    y = model.series.y.numpy()
+    if model.series.t is None or len(y) < 2 * LATEST:
+        return False
+    if (np.diff(silent.astype(int)) > 0).sum() >= EPISODES and silent.mean() > SILENT_SHARE:
+        return True
+    unpredictable = model.fit.scale * model.unpredictable_std()
+    if unpredictable <= UNPREDICTABLE * y.std():
+        return False
+    moves = model.series.X.diff(dim=0).abs().amax(dim=-1).numpy()
+    after_small_moves = np.median(abs(np.diff(y))[moves.argsort()[: len(y) // 5]])
+    blames_drift = unpredictable > 2 * situation.noise_std
+    return bool(after_small_moves < CALM * (1 + blames_drift) * unpredictable)
+
+
+def about_the_knobs(
+    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
+) -> Iterator[str]:
+    """Say which knobs do not follow.
+
+    Args:
+        asked: Gives the suggestion that followed a number of readings.
+    """
+    if len(readings) <= STREAK:
+        return
+    names = np.array(task.space.free)
+    stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
+    if stray.any():
+        yield (
+            f"The readback of {checks.listed(names[stray].tolist())} does not follow the "
+            "setpoint. Look for a supply that is stuck or at its limit."
+        )
+    if (missing := _missing_knobs(task, readings, asked)).any():
+        yield (
+            f"The settings told keep missing the ones asked for, in "
+            f"{checks.listed(names[missing].tolist())}. Tell the setpoint as the setting, and what "
+            "the knob reached as readback=."
+        )
+
+
+def _missing_knobs(
+    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
+) -> np.ndarray:
+    """Mark the knobs that missed every late suggestion, in a run that was following them.
+
+    A run was if other knobs hit, or if the misses are small or steady. A scan by hand is neither.
+    """
+    missing, wanted, told = np.ones(len(task.space.free), bool), [], []
+    for count in range(len(readings) - 1, len(readings) - 1 - STREAK, -1):
+        if readings[count].earlier or (suggestion := asked(count)) is None:
+            return ~np.ones_like(missing)
+        points = task.space.points([suggestion, readings[count].setting]).numpy()
+        wanted.append(points[0])
+        told.append(points[1])
+        missing &= abs(points[1] - points[0]) > 2 * SAME
+        if not missing.any():
+            return missing
+    misses = np.array(told) - np.array(wanted)
+    others_hit = ((abs(misses) <= 2 * SAME).all(axis=0) & (np.ptp(wanted, axis=0) > STEP / 4)).any()
+    steady = misses.std(axis=0) < 0.1 * abs(misses.mean(axis=0))
+    follows = misses.std(axis=0) < 0.3 * np.std(wanted, axis=0)
+    return missing & (others_hit | (steady | follows)[missing].all())

@@ -1,0 +1,30 @@
+"""A gentle start: the first moves are small, and grow as the readings allow."""
+
+import math
+
+import numpy as np
+
+from kids_bo.tuning.model.evidence import Evidence
+from kids_bo.tuning.task.space import STEP
+
+FIRST = STEP / 5
+# The factors after a reading among the better half so far, and after any other. Ranks need no
+# scale, which the first readings do not have. Moves too small to matter grow, by chance.
+GROWTH, RETREAT = 1.7, 0.85
+# A falling drift makes every reading a poor one, so the moves grow by this factor regardless,
+LEAST_GROWTH = 1.08
+# and after so many readings they span the whole range.
+LENGTH = 50
+
+
+def radius(evidence: Evidence) -> float:
+    """Return how far each knob may move from the best setting."""
+    merit = np.where(evidence.good, evidence.merit, -np.inf)[~evidence.silent]
+    if evidence.task.start is None or len(merit) > LENGTH:
+        return math.inf
+    result = FIRST
+    for count in range(1, len(merit)):
+        median = np.sort(merit[:count])[count // 2]
+        result *= GROWTH if merit[count] >= median else RETREAT
+        result = max(result, FIRST * LEAST_GROWTH**count)
+    return result

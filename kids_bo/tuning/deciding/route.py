@@ -1,0 +1,79 @@
+"""Ways from one setting to another that keep the step limits, and go around trouble."""
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import breadth_first_order
+from torch import Tensor
+
+from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding.search import anywhere
+from kids_bo.tuning.deciding.situation import seeded
+from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.model.places import same
+from kids_bo.tuning.task.space import Space
+
+# A detour may stop at so many settings that were read, and at about as many that were not.
+PLACES = 1000
+
+
+def route(beliefs: Beliefs, here: Tensor, goal: Tensor, deviations: float) -> Tensor | None:
+    """Return the `k x d` stops that lead to a `1 x d` goal, itself included, or `None`.
+
+    Args:
+        deviations: By how many standard deviations each stop on the way keeps the limits.
+    """
+    space = beliefs.evidence.task.space
+    if not is_passable(beliefs, goal, 0):
+        return None
+    direct = line(space, here, goal)
+    if is_passable(beliefs, direct[:-1], deviations).all():
+        return direct
+    places = _places(beliefs, here, goal, len(direct))
+    places = torch.cat([here, goal, places[is_passable(beliefs, places, deviations)]])
+    _, previous = breadth_first_order(space.adjacent(places).numpy(), 0)
+    if previous[1] < 0:
+        return None
+    stops = [1]
+    while previous[stops[-1]] > 0:
+        stops.append(previous[stops[-1]])
+    return places[stops[::-1]]
+
+
+def line(space: Space, start: Tensor, end: Tensor) -> Tensor:
+    """Return the fewest evenly spaced `k x d` stops from one `1 x d` point to another."""
+    count = space.steps(start, end)
+    return start.lerp(end, torch.arange(1, count + 1, dtype=start.dtype)[:, None] / count)
+
+
+def is_passable(beliefs: Beliefs, X: Tensor, deviations: float) -> Tensor:
+    """Return whether a route may stop at `k` points. Where one was read, its readings decide."""
+    if not len(X) or not (beliefs.limits or beliefs.troubled.any()):
+        return torch.ones(len(X), dtype=torch.bool)
+    result = beliefs.slack(X) >= deviations
+    # Near a bad shot, the model says whether that was chance. A careful route does not ask.
+    near = vouching.nearness_of_trouble(beliefs, X) > (0.5 if deviations else 1)
+    if beliefs.failures:
+        result &= ~near | ((beliefs.failures.slack(X) >= 0) & (deviations == 0))
+    read = torch.from_numpy(
+        same(X.numpy(), beliefs.evidence.X[beliefs.good | beliefs.bad]).any(axis=1)
+    )
+    if read.any():
+        least = vouching.Standing.LIKELY if deviations else vouching.Standing.DOUBTFUL
+        result[read] = torch.from_numpy(vouching.standings(beliefs, X[read]) >= least)
+    return result
+
+
+def _places(beliefs: Beliefs, here: Tensor, goal: Tensor, length: int) -> Tensor:
+    """Return the settings of good readings, and the stops of detours by way of random points."""
+    task, shots = beliefs.evidence.task, beliefs.evidence.X
+    box = task.space.box()
+    read = torch.from_numpy(np.unique(shots[beliefs.good][-PLACES:], axis=0)).clamp(*box)
+    room = (goal - here).abs().max()
+    around = torch.cat([here.minimum(goal) - room, here.maximum(goal) + room]).clamp(*box)
+    count = PLACES // (2 * length)
+    turns = anywhere(around, count, seeded(task.seed, len(shots)))
+    turns = torch.cat([turns, read[:: 1 + len(read) // max(count, 1)][:count]])
+    legs = [
+        line(task.space, end, turn) for turn in turns.split(1) if len(turn) for end in (here, goal)
+    ]
+    return torch.cat([read, *legs])[: 4 * PLACES].clamp(*box)

@@ -1,0 +1,105 @@
+"""What every decision starts from: the beliefs, where the machine is, and the best setting."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from kids_bo.models.drift.fitting import chance_of_no_effect
+from kids_bo.models.drift.gp import DriftGP
+from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.model.places import SAME, same
+
+# Fewer readings than this cannot show that the settings do nothing.
+FEWEST = 6
+
+
+class Situation:
+    """A run in which some reading has succeeded. Points are `1 x d`.
+
+    Attributes:
+        here: Where the machine is.
+        reference: The point against which gains are measured.
+    """
+
+    def __init__(self, beliefs: Beliefs, model: DriftGP, here: Tensor, reference: Tensor) -> None:
+        self.beliefs, self.model, self.here, self.reference = beliefs, model, here, reference
+        self.evidence, self.task = beliefs.evidence, beliefs.evidence.task
+
+    @cached_property
+    def vouched(self) -> Tensor:
+        """The `k x d` settings that may be recommended as they were read, the best first."""
+        vouched = vouching.safest(self.beliefs, self.ranked(self.beliefs.good))
+        if not self.is_inside[self.beliefs.good].any():
+            # Readings beyond the bounds vouch for nothing, but they are all that there is.
+            X = self.model.series.X.clamp(*self.task.space.box())
+            X = X[self.model.at(X).mean.argsort(descending=True, stable=True)]
+            return X[vouching.is_clear(self.beliefs, X)]
+        if not self.shows_nothing:
+            return vouched
+        elsewhere = ~same(vouched.numpy(), self.reference.numpy())[:, 0]
+        return vouched[elsewhere.argsort(kind="stable")]
+
+    @cached_property
+    def shows_nothing(self) -> bool:
+        """Whether the readings look like noise alone. Then the reference is as good as any."""
+        model = self.model
+        if len(model.targets) < FEWEST or model.errors().std() < 0.7 * model.targets.std():
+            return False
+        return chance_of_no_effect(model) > 0.3
+
+    @property
+    def best(self) -> Tensor:
+        """The best of them, or no row if there is none."""
+        return self.vouched[:1]
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """The model's drift at each of its rows, in the objective's units."""
+        return self.model.drift()[0].numpy()
+
+    @cached_property
+    def noise_std(self) -> float:
+        """Of a reading, in the objective's units."""
+        return self.model.fit.scale * float(self.model.recent_noise_var.sqrt())
+
+    @cached_property
+    def is_inside(self) -> np.ndarray:
+        """Marks the readings that were taken within the bounds."""
+        lower, upper = self.task.space.box().numpy()
+        return ((lower - SAME <= self.evidence.X) & (upper + SAME >= self.evidence.X)).all(axis=1)
+
+    def ranked(self, readings: np.ndarray, scores: Tensor | None = None) -> Tensor:
+        """Return the settings of the marked readings that are within the bounds, the best first.
+
+        Args:
+            scores: For each row of the model. By default they are its means.
+        """
+        scores = self.model.fitted() if scores is None else scores
+        rows = self.model.series.source[scores.argsort(descending=True, stable=True)].numpy()
+        rows = rows[(readings & self.is_inside)[rows]]
+        return torch.from_numpy(self.evidence.X[rows]).clamp(*self.task.space.box())
+
+    def visits(self, point: Tensor) -> np.ndarray:
+        """Return the rows of the model that were read at a point."""
+        return np.flatnonzero(same(point.numpy(), self.model.series.X.numpy())[0])
+
+    def is_at(self, point: Tensor) -> bool:
+        return bool(same(self.here.numpy(), point.numpy()).any())
+
+    def lead(self, point: Tensor) -> float:
+        """Return by how much the model prefers a point to the reference."""
+        ahead, behind = self.model.at(torch.cat([point, self.reference])).mean
+        return self.model.fit.scale * float(ahead - behind)
+
+    def generator(self) -> Generator:
+        return seeded(self.task.seed, len(self.evidence.X))
+
+
+def seeded(seed: int, count: int) -> Generator:
+    """Return the same random numbers whenever a run has the same number of readings."""
+    return torch.Generator().manual_seed(
+        int(np.random.SeedSequence([seed, count]).generate_state(1)[0])
+    )

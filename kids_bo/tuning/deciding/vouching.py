@@ -1,0 +1,102 @@
+"""The settings that readings vouch for: those that were read, and those that they surround."""
+
+from enum import IntEnum
+
+import numpy as np
+import torch
+from scipy.spatial.distance import cdist
+from torch import Tensor
+
+from kids_bo.models.drift.gp import DriftGP
+from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.model.places import neighbours, same
+from kids_bo.tuning.task.space import STEP
+
+# So many clean shots at a setting outrank whatever the models think of its safety.
+RECORD = 3
+# With fewer, the limits must hold by this many standard deviations of their models,
+SLACK = 1.0
+# and none of this many nearest shots may have broken one wildly.
+NEIGHBOURS = 6
+# Only readings within this distance of the best one surround a setting closely.
+CLOSE = 3.5 * STEP
+# A mixture moves toward a neighbour by one of these shares at a time.
+SHARES = (0.5, 0.2, 0.07)
+# The settings that are weighed at once, since each is compared with every shot.
+BATCH = 300
+
+
+class Standing(IntEnum):
+    """What the readings say about the safety of a setting that was read."""
+
+    REFUTED = 0  # It broke a limit, or failed as often as not.
+    DOUBTFUL = 1  # Its shots were clean, but the models or its neighbours put that down to luck.
+    LIKELY = 2
+    VOUCHED = 3
+
+
+def standings(beliefs: Beliefs, X: Tensor) -> np.ndarray:
+    """Return the standing of each of `k x d` settings that were read."""
+    evidence, slack = beliefs.evidence, beliefs.slack(X).numpy()
+    result = np.select(
+        [slack >= SLACK, slack >= 0], [Standing.VOUCHED, Standing.LIKELY], Standing.DOUBTFUL
+    )
+    if evidence.wild.any():
+        lucky = evidence.wild[neighbours(X.numpy(), evidence.X, NEIGHBOURS)].any(axis=1)
+        result[lucky] = Standing.DOUBTFUL
+    own = same(X.numpy(), evidence.X)
+    clean = own[:, beliefs.good].sum(axis=1)
+    for row in np.flatnonzero((clean >= RECORD) & (result < Standing.VOUCHED)):
+        excesses = (excess[own[row] & beliefs.good] for excess in evidence.excess.values())
+        if all(each.mean() + 3 * each.std(ddof=1) <= 0 for each in excesses):
+            result[row] = Standing.VOUCHED
+    result[
+        own[:, evidence.broken].any(axis=1) | (own[:, beliefs.troubled].sum(axis=1) >= clean)
+    ] = Standing.REFUTED
+    return result
+
+
+def safest(beliefs: Beliefs, X: Tensor) -> Tensor:
+    """Return those of `k x d` settings read that have the highest standing, but none refuted."""
+    if not len(X) or not (beliefs.limits or beliefs.troubled.any()):
+        return X
+    standing = np.concatenate([standings(beliefs, batch) for batch in X.split(BATCH)])
+    return X[standing == standing.max(initial=Standing.DOUBTFUL)]
+
+
+def nearness_of_trouble(beliefs: Beliefs, X: Tensor) -> Tensor:
+    """Return the distance of `k` points to a good shot, over their distance to a bad one."""
+    good, bad = (
+        torch.from_numpy(cdist(X.numpy(), beliefs.evidence.X[shots]).min(axis=1, initial=np.inf))
+        for shots in (beliefs.good, beliefs.bad)
+    )
+    return (good / bad).nan_to_num(1.0)
+
+
+def is_clear(beliefs: Beliefs, X: Tensor) -> Tensor:
+    """Return whether `k` points lie well on the good side of every failure and broken limit."""
+    if not (beliefs.limits or beliefs.troubled.any()):
+        return torch.ones(len(X), dtype=torch.bool)
+    return (nearness_of_trouble(beliefs, X) < 0.5) & (beliefs.slack(X) >= SLACK)
+
+
+def surroundings(model: DriftGP, vouched: Tensor) -> Tensor:
+    """Return the nearest of the `k x d` vouched settings to the first, enough to enclose it."""
+    places = vouched[:BATCH].unique(dim=0)
+    offsets = places - vouched[:1]
+    nearest = (offsets @ model.values.metric).norm(dim=-1).argsort()[: 4 * (places.shape[-1] + 1)]
+    return places[nearest][offsets[nearest].abs().amax(dim=-1) <= CLOSE]
+
+
+def best_mixture(beliefs: Beliefs, model: DriftGP, vouched: Tensor) -> Tensor:
+    """Return the surest `1 x d` point in the convex hull of the best setting's surroundings."""
+    best, around = vouched[:1], surroundings(model, vouched)
+    shares = best.new_tensor(SHARES)[:, None, None]
+    for _ in range(min(len(around), 24)):
+        mixtures = best.lerp(around, shares).flatten(end_dim=1)
+        found = model.at(torch.cat([best, mixtures[is_clear(beliefs, mixtures)]]))
+        surest = (found.mean - model.readings(found)[1].sqrt() / 2).argmax()
+        if surest == 0:
+            break
+        best = found.X[surest, None]
+    return best

@@ -1,0 +1,114 @@
+"""Models of how near a setting is to a limit, and of where readings fail."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kids_bo.models.drift.gp import DriftGP
+from kids_bo.models.drift.learner import Learner
+from kids_bo.models.drift.series import Series
+from kids_bo.tuning.model.evidence import Evidence, room
+from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.task import End
+
+# A loss is expected to grow by factors from this share of its room upward.
+SMALLEST_LOSS = 0.05
+# The model of factors is blunt, so it judges only points this far from every safe reading.
+LEAP = 0.8 * STEP
+# Until readings vary, we expect them to by this much, on the plain scale and on that of factors.
+PLAIN_SPREAD, FACTORS_SPREAD = 0.3, 0.5
+# A setting may fail a little more often than those that were read. Failures may pass, so the
+# allowance grows with the readings since the last one, and more slowly the more there have been.
+FAILURE_FACTOR, EXTRA_FAILURES, FORGIVENESS = 1.3, 0.05, 0.2
+# Some failures are down to chance, so no single one settles the matter.
+CHANCE_VAR = 0.1
+
+# Gives the evidence as it was after a number of readings.
+Past = Callable[[int], Evidence]
+
+
+class Limit(NamedTuple):
+    model: DriftGP
+    upper: float
+
+    def slack(self, X: Tensor) -> Tensor:
+        """Return by how many standard deviations the next reading at `k` points keeps the limit."""
+        readings, variance = self.model.readings(self.model.at(X))
+        inside = (self.upper - self.model.physical(readings.mean)) / self.model.fit.scale
+        return inside / variance.sqrt().clamp_min(1e-9)
+
+
+class LeapLimit(Limit):
+    """A limit that points near a safe reading keep in any case."""
+
+    def slack(self, X: Tensor) -> Tensor:
+        series = self.model.series
+        near = (torch.cdist(X, series.X[series.y < self.upper]) <= LEAP).any(dim=-1)
+        return super().slack(X).masked_fill(near, math.inf)
+
+
+class EndLearner:
+    """Learns one end of a limit twice: as it is read, and as a loss that grows by factors.
+
+    The first is precise near the limit. To the second, a loss that is flat and then shoots up is a
+    straight line, so it heeds the first rise and forbids the leap that would break the limit.
+    """
+
+    def __init__(self, end: End) -> None:
+        self._end = end
+        self._plain = Learner(least_scale=PLAIN_SPREAD)
+        self._factors = Learner(least_scale=FACTORS_SPREAD)
+
+    def limits(self, count: int, past: Past) -> list[Limit]:
+        plain = self._plain.learn(count, lambda count: self._loss(past(count))).model
+        factors = self._factors.learn(
+            count, lambda count: _in_factors(self._loss(past(count)))
+        ).model
+        if plain is None or factors is None:
+            return []
+        return [Limit(plain, 1.0), LeapLimit(factors, math.asinh(1 / SMALLEST_LOSS))]
+
+    def _loss(self, evidence: Evidence) -> Series:
+        """Return the readings on a scale where the limit is 1, and the kindest are about 0.
+
+        Wild readings may be true, and are kept, at a size that a model can take.
+        """
+        excess = evidence.excess[self._end]
+        unit = room(excess) or 1.0
+        noise_std = np.sqrt(evidence.shots.variances[:, self._end.column]) / unit
+        return evidence.series((1 + excess / unit).clip(-9, 3), noise_std**2)
+
+
+class FailureLearner:
+    """Regresses on the shots in trouble. The fit finds out whether that depends on the setting."""
+
+    def __init__(self) -> None:
+        self._learner = Learner()
+
+    def limit(self, troubled: np.ndarray, past: Past) -> Limit | None:
+        """Return the limit on the rate of trouble, if any of the `n` shots had some."""
+        if not troubled.any():
+            return None
+        count = len(troubled)
+        series = _trouble(past(count), troubled)
+        model = self._learner.learn(count, lambda count: _trouble(past(count)), series).model
+        if model is None:
+            return None
+        rates = model.physical(model.readings(model.at(model.series.X))[0].mean)
+        usual = float(rates[model.series.y < 1].mean().nan_to_num().clamp_min(0))
+        forgiven = FORGIVENESS * int(troubled[::-1].argmax()) / int(troubled.sum())
+        return Limit(model, FAILURE_FACTOR * usual + EXTRA_FAILURES + forgiven)
+
+
+def _in_factors(loss: Series) -> Series:
+    y = (loss.y / SMALLEST_LOSS).clamp_min(-1).asinh()
+    return loss._replace(y=y, noise_var=torch.full_like(y, math.nan))
+
+
+def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
+    y = np.where(evidence.silent, np.nan, evidence.troubled if troubled is None else troubled)
+    return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)

@@ -1,0 +1,64 @@
+"""Numbers that are not what they seem: penalties, dropouts, and rows in the order of their result.
+
+Notation: `y` holds `n` readings of one quantity, NaN where there is none, and `X` their points.
+"""
+
+import numpy as np
+
+from kids_bo.tuning.model.places import neighbours, same
+
+NEIGHBOURS = 5
+# A penalty lies this many times farther from the real readings than they do from each other.
+PENALTY_GAP = 3
+# By chance, so many rows are in order once in 20,000 tables.
+SORTED_ROWS = 8
+
+
+def at_floor(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Mark the lowest readings, if different settings gave that very same number."""
+    lowest = y == np.fmin.reduce(y)
+    return lowest & (not same(X[lowest][:1], X[lowest]).all())
+
+
+def penalties(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Mark a floor that lies so far below all else that it is a code for a bad run."""
+    floor = at_floor(X, y)
+    real = y[~floor & ~np.isnan(y)]
+    if not floor.any() or len(np.unique(real)) < 2:
+        return np.zeros_like(floor)
+    return floor & (real.min() - y[floor][0] > PENALTY_GAP * np.ptp(real))
+
+
+def dropouts(X: np.ndarray, y: np.ndarray, zero: np.ndarray, room: float) -> np.ndarray:
+    """Mark the lowest readings of a loss where their neighbours are all at another level.
+
+    Args:
+        zero: Marks the readings that were exactly 0, which a live monitor seldom shows.
+        room: The distance of the readings from their limit. A small part of it is no dropout.
+    """
+    result, read = np.zeros(len(y), bool), np.flatnonzero(~np.isnan(y))
+    if len(read) <= NEIGHBOURS:
+        return result
+    lowest = read[y[read] <= y[read].min() + room / 10][-200:]
+    around = y[read[neighbours(X[lowest], X[read], 1 + NEIGHBOURS)[:, 1:]]]
+    usual = np.median(around, axis=1)
+    scatter = np.median(abs(around - usual[:, None]), axis=1)
+    lack = usual - y[lowest]
+    # Where the neighbours agree exactly, the monitor has few values, and 0 is one of them.
+    result[lowest] = (scatter > 0) & np.where(zero[lowest], lack > 0, lack > 6 * scatter + room / 4)
+    return result
+
+
+def sorted_rows(X: np.ndarray, y: np.ndarray) -> int:
+    """Return how many of the first rows are in the order of their result, and not of a walk."""
+    rows = np.flatnonzero(~np.isnan(y))
+    changes = np.diff(y[rows])
+    length = 1 + max(np.r_[ordered, False].argmin() for ordered in (changes >= 0, changes <= 0))
+    block = rows[:length]
+    if len(np.unique(y[block])) < SORTED_ROWS:
+        return 0
+    moves = np.diff(X[block], axis=0)
+    turns_back = (moves[1:] * moves[:-1]).sum(axis=1) < 0
+    # A strong drift can order a short stretch too, so more rows are needed if others follow.
+    enough = length == len(rows) or length >= 2 * SORTED_ROWS
+    return int(block[-1]) + 1 if enough and turns_back.mean() > 0.4 else 0

@@ -1,0 +1,51 @@
+"""The readings as arrays, with a row for each in the order told."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.task import Task
+
+# A readback that strays by less than this from its usual offset is taken for its own noise.
+READBACK_NOISE = STEP / 10
+
+
+class Shots(NamedTuple):
+    """A row depends on no later reading, so the first rows are what was known at the time."""
+
+    X: np.ndarray  # n x d points at which the machine was.
+    time: np.ndarray  # The row's number, if no times were told.
+    pair: np.ndarray  # Counts up with each pair that was opened.
+    values: np.ndarray  # n x outputs, NaN where a reading failed.
+    variances: np.ndarray  # n x outputs, NaN where unknown.
+
+    @classmethod
+    def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
+        names = task.outputs + task.variances
+        told = ({} if reading.error is not None else reading.values for reading in readings)
+        numbers = np.array([[values.get(name) for name in names] for values in told], dtype=float)
+        values, variances = np.hsplit(numbers, 2)
+        time = [row if each.time is None else each.time for row, each in enumerate(readings)]
+        opened = [bool(each.pair and each.pair.opened) for each in readings]
+        setpoints = task.space.points([reading.setting for reading in readings]).numpy()
+        X = setpoints + strays(task, readings)
+        return cls(X, np.array(time, dtype=float), np.cumsum(opened), values, variances)
+
+    def first(self, count: int) -> "Shots":
+        return Shots._make(field[:count] for field in self)
+
+
+def strays(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+    """Return by how much each of `n x d` readbacks left its usual offset from the setpoint."""
+    space = task.space
+    if not any(reading.readback for reading in readings):
+        return np.zeros((len(readings), len(space.free)))
+    unread = dict.fromkeys(space.free, np.nan)
+    readbacks = space.points([unread | (reading.readback or {}) for reading in readings])
+    offsets = (readbacks - space.points([reading.setting for reading in readings])).numpy()
+    unusual = offsets - pd.DataFrame(offsets).expanding().median().to_numpy()
+    return np.where(abs(unusual) > READBACK_NOISE, unusual, 0)

@@ -1,0 +1,160 @@
+"""Stretches in which a reading did not respond to the settings, as when the beam is lost.
+
+A drift model takes such a stretch for a jump of the zero, after which all settings are equally
+good. So it is found from the readings alone. They change abruptly to a level that they had not
+passed before, and stay there. Either the settings are to blame or the machine is, and a reading at
+a setting that was good before decides.
+
+Notation: `y` holds `n` readings of one quantity, and `X` their `n x d` points. A machine that is
+off most often reads low; the caller chooses the sign to make that so.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial.distance import cdist
+
+from kids_bo.tuning.model.places import same
+
+# A stretch is compared with this many readings before it.
+BEFORE = 8
+# Three flat readings are worth a check. A fourth, at a known setting, can make them a silence.
+SHORTEST = 3
+# A stretch stays within this share of its fall from the readings before.
+BAND = 0.2
+# Of that fall, this share comes within the last two readings.
+ABRUPT = 0.6
+# Noise alone spreads some dozen readings over about half as many standard deviations.
+RESPONSE = 8
+# Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
+SEARCHED = 40
+
+
+class Silence(NamedTuple):
+    """Each field marks `n` readings."""
+
+    proven: np.ndarray  # The machine did not respond.
+    suspected: np.ndarray  # The latest readings look that way, and have not been checked.
+
+
+def silence(X: np.ndarray, y: np.ndarray) -> Silence:
+    """Find the silent stretches. Readings that are NaN are passed over."""
+    rows = np.flatnonzero(~np.isnan(y))
+    result = Silence(np.zeros(len(y), bool), np.zeros(len(y), bool))
+    if len(rows) > SHORTEST:
+        # Differences of the wildest readings must not overflow when they are squared.
+        result.proven[rows], result.suspected[rows] = _scan(X[rows], y[rows].clip(-1e150, 1e150))
+    return result
+
+
+def _scan(X: np.ndarray, y: np.ndarray) -> Silence:
+    proven, suspected = np.zeros(len(y), bool), np.zeros(len(y), bool)
+    resume = _silent_opening(X, y)
+    proven[:resume] = True
+    for start in _flat_starts(y):
+        live = np.flatnonzero(~proven[:start])
+        if start < resume or len(live) < 2:
+            continue
+        length, fall = _stretch(y[live[-BEFORE:]], y[start:])
+        rows = np.arange(start, start + length)
+        if length < SHORTEST or _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
+            continue
+        resume = start + length
+        verdict = _is_contradicted(X, y, rows, live, fall)
+        proven[rows] = bool(verdict)
+        # Repeats of one setting are meant to be flat.
+        moved = not same(X[rows[:1]], X[rows]).all()
+        suspected[rows] = verdict is None and moved and resume == len(y)
+    return Silence(proven, suspected)
+
+
+def _flat_starts(y: np.ndarray) -> np.ndarray:
+    """Return, quickly, the rows at which a stretch could begin, and some others."""
+    ahead = sliding_window_view(y, SHORTEST)
+    behind = sliding_window_view(np.r_[np.full(BEFORE, y[0]), y], BEFORE)[: len(ahead)]
+    heights = behind - ahead[:, :1]
+    band, spread = BAND * abs(heights).max(axis=1), np.ptp(ahead, axis=1)
+    extreme = (heights.min(axis=1) > -2 * band) | (heights.max(axis=1) < 0)
+    return np.flatnonzero((spread <= 2 * band) & (band > 0) & (extreme | (spread == 0)))
+
+
+def _stretch(before: np.ndarray, after: np.ndarray) -> tuple[int, float]:
+    """Return for how many readings `after` stays at a new level, and how far that is from `before`.
+
+    The fall is negative for a rise.
+    """
+    level = np.median(after[:SHORTEST])
+    heights = np.sort(before) - level
+    # One wild reading sets no standard.
+    fall = heights[-2]
+    if fall > 0 and heights[0] > -BAND * fall:
+        if before[-2:].max() - level > ABRUPT * fall and not _slides(before):
+            return _leading(abs(after - level) <= BAND * fall), fall
+        # A drift gets there by degrees too, but does not lie so flat for so long.
+        length = _leading(abs(after - level) <= BAND * fall / 4)
+        return length * (length >= 2 * SHORTEST), fall
+    # Good tuning makes readings rise and level off too, but not in such a leap.
+    if heights[-1] < -(before.max() - np.median(before)):
+        return _leading(abs(after - level) <= BAND * -heights[-1]), heights[-1]
+    # A monitor that is frozen repeats itself exactly, which a live one with noise never does.
+    return _leading(after == level) * bool(np.diff(before).all()), 0.0
+
+
+def _slides(y: np.ndarray) -> bool:
+    """Return whether readings have been falling steadily."""
+    ranks = y.argsort().argsort()
+    return len(y) == BEFORE and np.corrcoef(ranks, np.arange(BEFORE))[0, 1] < -0.7
+
+
+def _responds(X: np.ndarray, y: np.ndarray, before: np.ndarray) -> bool:
+    """Return whether a stretch varies by more than noise, as it does if only the zero jumped."""
+    if np.ptp(y) <= np.quantile(abs(np.diff(before)), 0.5, method="lower") / 3:
+        return False
+    twins = np.tril(same(X[:SEARCHED], X[:SEARCHED]), -1)
+    repeats = np.flatnonzero(twins.any(axis=1))
+    if len(repeats) < SHORTEST:
+        return len(before) >= BEFORE and y.std() > 0.7 * before.std()
+    noise = np.sqrt(np.square(y[repeats] - y[twins[repeats].argmax(axis=1)]).mean() / 2)
+    return bool(np.ptp(y) > RESPONSE * noise)
+
+
+def _is_contradicted(
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, live: np.ndarray, fall: float
+) -> bool | None:
+    """Return whether the settings of a stretch read otherwise elsewhere, or `None` if unknown."""
+    own, live = rows[:: 1 + len(rows) // 500], live[-1000:]
+    differs = abs(y[live] - y[own, None]) > abs(fall) / 2
+    twins = same(X[own], X[live])
+    # A setting that goes bad while it is held may be a bad setting. It counts on a return.
+    held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])
+    if (twins & differs)[~held].any():
+        return True
+    # Somebody else's log has no repeats, but a long stretch may lie amid readings that differ.
+    if fall > 0 and len(rows) >= BEFORE <= len(live):
+        distances = cdist(X[own], X[live])
+        spacing = np.median(np.sort(cdist(X[live], X[live]), axis=1)[:, 1])
+        amid = distances.min(axis=1) <= 1.5 * spacing
+        nearest_differs = differs[np.arange(len(own)), distances.argmin(axis=1)]
+        if (amid & nearest_differs).mean() > 1 / 3:
+            return True
+    return False if twins[:, y[live].argmax()].any() or twins.sum() >= SHORTEST else None
+
+
+def _silent_opening(X: np.ndarray, y: np.ndarray) -> int:
+    """Return for how many readings the machine was silent at first.
+
+    Nothing came before, so the proof must come later: a leap, and signal at one of their settings.
+    """
+    highest, lowest = np.maximum.accumulate(y), np.minimum.accumulate(y)
+    leaps = np.flatnonzero(BAND * (y[1:] - highest[:-1]) > (highest - lowest)[:-1]) + 1
+    for end in leaps[leaps > SHORTEST]:
+        signal = end + np.flatnonzero(y[end:] > (y[end] + highest[end - 1]) / 2)[:SEARCHED]
+        proof = signal[same(X[signal], X[:end]).any(axis=1)]
+        if len(proof) and len(signal) >= SHORTEST:
+            return int(end)
+    return 0
+
+
+def _leading(marks: np.ndarray) -> int:
+    return int(np.r_[marks, False].argmin())

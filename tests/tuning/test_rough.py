@@ -1,0 +1,108 @@
+"""The advice on rough machines, at the size of a test. `benchmarks/rough.py` has more seeds."""
+
+import numpy as np
+import pytest
+
+from kids_bo import Tuner
+from kids_bo.problems.rough import HEALTHY, ROUGH, peak
+
+WARNINGS = {"readback told": "keep missing", "sorted log": "sorted by result"}
+
+
+def tuned(machine, shots=None, **options):
+    tuner = Tuner(**machine.arguments, **options)
+    for _ in range(machine.shots if shots is None else shots):
+        tuner.tell(*machine.read(tuner.ask()))
+    return tuner
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("kind", ROUGH)
+def test_the_advice_holds_on_a_rough_machine(kind, seed):
+    machine = ROUGH[kind](seed)
+    advice = tuned(machine).recommend()
+    verdict = machine.verdict(advice)
+    assert not verdict.bad
+    assert verdict.warned or not verdict.overstated
+    assert verdict.signal > (0.3 if kind == "backlash" else 0.8)
+    assert WARNINGS.get(kind, "") in " ".join(advice.warnings)
+
+
+@pytest.mark.parametrize("kind", HEALTHY)
+def test_a_healthy_machine_gets_no_warning(kind):
+    machine = HEALTHY[kind](0)
+    advice = tuned(machine).recommend()
+    assert advice.warnings == ()
+    assert machine.verdict(advice).signal > 0.85
+    assert not machine.verdict(advice).overstated
+
+
+def test_an_outage_is_waited_out_near_the_best_setting_and_kept_from_the_model():
+    machine = peak.Outage(0, length=30)
+    tuner = tuned(machine, 30)
+    assert "signal is lost" in tuner.recommend().warnings[0]
+    assert tuner.recommend().value > 0.4
+    assert np.mean([machine.signal(x) for x in machine.visited[14:]]) > 0.35
+    for _ in range(20):
+        tuner.tell(*machine.read(tuner.ask()))
+    assert np.flatnonzero(tuner.estimates()["silent"]).tolist() == list(machine.dark)
+    assert not any("lost" in warning for warning in tuner.recommend().warnings)
+
+
+def test_an_outage_of_failed_readings_blames_no_setting():
+    machine = peak.Peak(3)
+    tuner = Tuner(**machine.arguments)
+    for shot in range(80):
+        setting, reading = machine.read(tuner.ask())
+        tuner.tell(setting, None if 10 <= shot < 35 else reading)
+        assert shot != 30 or "signal is lost" in tuner.recommend().warnings[0]
+    assert machine.verdict(tuner.recommend()).signal > 0.85
+
+
+def test_an_outage_in_somebody_elses_log_is_set_aside():
+    machine, rng = peak.Peak(0, knobs=2), np.random.default_rng(0)
+    points = machine.centre + 0.1 * rng.normal(size=(60, 2))
+    rows = [{"x0": x[0], "x1": x[1], "y": machine.reading(x)} for x in points]
+    for row in rows[25:45]:
+        row["y"] = 0.005 * rng.normal()
+    tuner = Tuner(machine.arguments["variables"], maximize="y", data=rows)
+    assert np.flatnonzero(tuner.estimates()["silent"]).tolist() == list(range(25, 45))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_first_moves_keep_the_beam(seed):
+    machine = peak.Peak(seed, knobs=10, share=0.97)
+    tuned(machine, 10)
+    signals = [machine.signal(x) for x in machine.visited]
+    assert signals[1] > 0.5
+    assert np.mean(signals) > 0.55
+
+
+def test_idle_knobs_stay_and_their_slices_are_flat():
+    machine = peak.Peak(1, knobs=3, share=0.4, idle=9, shots=100)
+    tuner = tuned(machine)
+    assert np.median(abs(machine.verdict(tuner.recommend()).point[3:])) == 0
+    spans = [np.ptp(axes.lines[0].get_ydata()) for axes in tuner.plots()["slices"].axes]
+    assert min(spans[:3]) > 0.3
+    assert np.median(spans[3:]) == 0
+
+
+def test_a_steep_loss_is_seldom_met_and_less_so_with_caution():
+    def broken(**options):
+        machines = [peak.SteepLoss(seed) for seed in range(6)]
+        for machine in machines:
+            tuned(machine, 50, **options)
+        return sum(not all(map(machine.allowed, machine.visited)) for machine in machines)
+
+    assert broken(caution=4) <= 1
+    assert broken() <= 2 < broken(caution=0)
+
+
+def test_an_optimum_that_moves_gives_no_gain_without_a_reading_at_the_reference():
+    machine = peak.Peak(0, knobs=3, share=0.95, step=0.1)
+    tuner, slide = Tuner(**machine.arguments), 0.002 * np.array([1, -1, 1])
+    for _ in range(100):
+        machine.centre = machine.centre + slide
+        tuner.tell(*machine.read(tuner.ask()))
+    verdict = machine.verdict(tuner.recommend())
+    assert verdict.warned or not verdict.overstated
