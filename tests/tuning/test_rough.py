@@ -69,13 +69,13 @@ def test_an_outage_in_somebody_elses_log_is_set_aside():
     assert np.flatnonzero(tuner.estimates()["silent"]).tolist() == list(range(25, 45))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_first_moves_keep_the_beam(seed):
-    machine = peak.Peak(seed, knobs=10, share=0.97)
-    tuned(machine, 10)
-    signals = [machine.signal(x) for x in machine.visited]
-    assert signals[1] > 0.5
-    assert np.mean(signals) > 0.55
+def test_the_first_moves_keep_the_beam():
+    machines = [peak.Peak(seed, knobs=10, share=0.97) for seed in range(8)]
+    for machine in machines:
+        tuned(machine, 10)
+    signals = np.array([[machine.signal(x) for x in machine.visited] for machine in machines])
+    assert signals[:, 1].min() > 0.5
+    assert signals.mean() > 0.6
 
 
 def test_idle_knobs_stay_and_their_slices_are_flat():

@@ -45,10 +45,10 @@ class Learner:
             known: Gives the series as it was after any number of readings, for the fits.
             series: What the model is told, if not `known(count)`.
         """
+        fit = self._fit_at(count, known)
         series = condensed(known(count) if series is None else series, ROWS)
         if not len(series.y):
             return Learned(None, [])
-        fit = self._fit_at(count, known)
         model = DriftGP(series, fit or self._refit(None, series))
         if not self._screens or (clean := screened(model)) is series:
             return Learned(model, [])

@@ -91,6 +91,9 @@ def surroundings(model: DriftGP, vouched: Tensor) -> Tensor:
 def best_mixture(beliefs: Beliefs, model: DriftGP, vouched: Tensor) -> Tensor:
     """Return the surest `1 x d` point in the convex hull of the best setting's surroundings."""
     best, around = vouched[:1], surroundings(model, vouched)
+    # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.
+    to_trouble = cdist(best.numpy(), beliefs.evidence.X[beliefs.troubled]).min(initial=np.inf)
+    around = around[(around - best).norm(dim=-1) <= to_trouble / 2]
     shares = best.new_tensor(SHARES)[:, None, None]
     for _ in range(min(len(around), 24)):
         mixtures = best.lerp(around, shares).flatten(end_dim=1)

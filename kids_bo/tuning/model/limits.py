@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from kids_bo.tuning.task.task import End
 
 # A loss is expected to grow by factors from this share of its room upward.
 SMALLEST_LOSS = 0.05
-# The model of factors is blunt, so it judges only points this far from every safe reading.
-LEAP = 0.8 * STEP
+# The model of factors is blunt, and is there to forbid leaps. So within this distance of a safe
+# reading, it is granted so many standard deviations.
+LEAP, GRANTED = 1.2 * STEP, 1.5
 # Until readings vary, we expect them to by this much, on the plain scale and on that of factors.
 PLAIN_SPREAD, FACTORS_SPREAD = 0.3, 0.5
 # A setting may fail a little more often than those that were read. Failures may pass, so the
@@ -43,12 +45,12 @@ class Limit(NamedTuple):
 
 
 class LeapLimit(Limit):
-    """A limit that points near a safe reading keep in any case."""
+    """A limit that is lenient near safe readings."""
 
     def slack(self, X: Tensor) -> Tensor:
         series = self.model.series
         near = (torch.cdist(X, series.X[series.y < self.upper]) <= LEAP).any(dim=-1)
-        return super().slack(X).masked_fill(near, math.inf)
+        return super().slack(X) + GRANTED * near
 
 
 class EndLearner:
@@ -64,13 +66,17 @@ class EndLearner:
         self._factors = Learner(least_scale=FACTORS_SPREAD)
 
     def limits(self, count: int, past: Past) -> list[Limit]:
-        plain = self._plain.learn(count, lambda count: self._loss(past(count))).model
-        factors = self._factors.learn(
-            count, lambda count: _in_factors(self._loss(past(count)))
-        ).model
-        if plain is None or factors is None:
+        @cache
+        def plain(count: int) -> DriftGP | None:
+            return self._plain.learn(count, lambda count: self._loss(past(count))).model
+
+        def in_factors(count: int) -> Series:
+            return _in_factors(self._loss(past(count)), plain(count))
+
+        factors = self._factors.learn(count, in_factors).model
+        if factors is None or (model := plain(count)) is None:
             return []
-        return [Limit(plain, 1.0), LeapLimit(factors, math.asinh(1 / SMALLEST_LOSS))]
+        return [Limit(model, 1.0), LeapLimit(factors, math.asinh(1 / SMALLEST_LOSS))]
 
     def _loss(self, evidence: Evidence) -> Series:
         """Return the readings on a scale where the limit is 1, and the kindest are about 0.
@@ -104,9 +110,13 @@ class FailureLearner:
         return Limit(model, FAILURE_FACTOR * usual + EXTRA_FAILURES + forgiven)
 
 
-def _in_factors(loss: Series) -> Series:
-    y = (loss.y / SMALLEST_LOSS).clamp_min(-1).asinh()
-    return loss._replace(y=y, noise_var=torch.full_like(y, math.nan))
+def _in_factors(loss: Series, plain: DriftGP | None) -> Series:
+    """Return a loss on the scale of factors, on which the plain model's noise varies with it."""
+    noise_var = math.nan if plain is None else float(plain.recent_noise_var) * plain.fit.scale**2
+    y = loss.y.clamp_min(-SMALLEST_LOSS)
+    slope = (y.square() + SMALLEST_LOSS**2).rsqrt()
+    noise_var = loss.noise_var.nan_to_num(noise_var) * slope.square()
+    return loss._replace(y=(y / SMALLEST_LOSS).asinh(), noise_var=noise_var)
 
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
