@@ -1,6 +1,7 @@
 """The `kids-bo` command. Its imports are late, so that `--help` does not wait for torch."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -9,9 +10,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
-Log = Annotated[Path, Argument(help="A CSV log of readings, or a Tuner's journal.")]
+Log = Annotated[Path, Argument(help="A CSV or .xlsx log, a dump of Xopt or Badger, or a journal.")]
 Setup = Annotated[
-    Path | None, Argument(help="For a CSV log, a TOML file of the variables and the objective.")
+    Path | None, Argument(help="For a log, a TOML file of the variables and the objective.")
 ]
 Workers = Annotated[int | None, Option(help="Start this many local Dask processes.")]
 Scheduler = Annotated[str | None, Option(help="Or use your Dask cluster, at this address.")]
@@ -124,11 +125,17 @@ def classify(
     """Say whether a game is trivial, easy, hard or hopeless, and why."""
     from kids_bo import checks, games, style
     from kids_bo.experiments.catalogue import game_of
+    from kids_bo.games.cells import MAX_ACTIONS, MAX_DIMENSION
+    from kids_bo.games.matrices import read_game_within
 
     with _refusals():
         if signals is None and Path(game).suffix:
             raise checks.InputError(f"'{game}' needs its signals. Give their file after it.")
-        chosen = game_of(game) if signals is None else games.read_game(game, signals)
+        chosen = (
+            game_of(game)
+            if signals is None
+            else read_game_within(game, signals, MAX_ACTIONS, MAX_DIMENSION)
+        )
         echo(games.explain(chosen))
         if plot is not None:
             style.save(games.plot_cells(chosen), plot)
@@ -186,11 +193,13 @@ def _resumable() -> Iterator[None]:
 
 @contextmanager
 def _refusals() -> Iterator[None]:
-    """Turn refused input into one line and the exit status 2."""
+    """Turn refused input into one line and the exit status 2, and a warning into one line."""
     from kids_bo.checks import InputError
 
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: echo(f"Warning: {message}", err=True)
+            yield
     except InputError as error:
         echo(f"Error: {error}", err=True)
         raise Exit(2) from None

@@ -1,11 +1,13 @@
 """The one plot style. It goes around pyplot, and so changes none of Matplotlib's global state."""
 
+import io
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import checks
+from kids_bo.tables.files import write_bytes
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart,
 # and two more.
@@ -35,11 +37,19 @@ def grid(panels: int) -> tuple[Figure, list[Axes]]:
     return result, _panels(result, rows, min(panels, 3), panels)
 
 
+def picture(figure: Figure, kind: str = "png") -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind)
+    return content.getvalue()
+
+
 def save(figure: Figure, path: Path) -> None:
+    path = path if path.suffix else path.with_suffix(".png")
     try:
-        figure.savefig(path.expanduser())
-    except (OSError, ValueError) as error:
+        content = picture(figure, path.suffix[1:])
+    except ValueError as error:
         raise checks.InputError(f"Cannot write '{path}' ({error}). Choose another name.") from error
+    write_bytes(path, content)
 
 
 def _panels(figure: Figure, rows: int, columns: int, count: int) -> list[Axes]:

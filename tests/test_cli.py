@@ -66,3 +66,15 @@ def test_classify_takes_a_name_or_two_files(tmp_path):
         (files[:1], "needs its signals"),
     ):
         assert message in run("classify", *words).stderr
+
+
+@pytest.mark.parametrize(("actions", "outcomes"), [(1000, 1000), (2, 257), (201, 2)])
+def test_classify_refuses_a_game_past_its_limits(actions, outcomes, tmp_path):
+    rows = (
+        ",".join(str((row + 2 * column) % 7) for column in range(outcomes))
+        for row in range(actions)
+    )
+    (path := tmp_path / "game.csv").write_text("\n".join(rows))
+    result = run("classify", path, path)
+    assert result.exit_code == 2
+    assert "200 actions" in result.stderr

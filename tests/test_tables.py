@@ -3,7 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from kids_bo.tables import files, layout
+from kids_bo.tables import files, layout, times
 
 CLEAN = "a,µ b,note\n0.5,1234.5,x\n-2,1e-3,y\n"
 
@@ -26,8 +26,10 @@ def read(tmp_path, content, names=("a", "µ b")):
         'A (mm), \u039c_B [rad]\n"0,5","1\u00a0234,5"\n\u22122,1E-03\n',
         '# made by hand\n# a,µ b\n+.5,"1,234.5"\n# paused\n-2.,0.001\n',
         'note,µ b,a\n"two\nlines",1234.5,0.5\nnote,µ b,a\n,.001,-2\n',
-        'note,a,µ b\n#1,7,7\n"x" ,0.5,1234.5\nmean of 3 shots,-2,1e-3\n',
+        'note,a,µ b\n#1, a remark, with commas\n"x" ,0.5,1234.5\nmean of 3 shots,-2,1e-3\n',
         "shot,a,µ b\n#1,0.5,1234.5\n#2,-2,1e-3\n",
+        "a,µ b\n1/m2,[mm]\n0.5,1234.5\n-2,1e-3\n",
+        "\fShift\f\x85\u2028log\na,µ b\n0.5,1234.5\n\f\n#7,7\n-2,1e-3\n",
         "a,A,µ b\n0.5,9,1234.5\n-2,9,1e-3\n",
     ],
 )
@@ -72,6 +74,12 @@ def test_missing_cells(cell, tmp_path):
         ("n,a,b\n1,2,3\nTotal,2,3", "'Total' is no reading"),
         ('a,b,note\n1,2,"3 inch\n3,4,ok\n', "quote that is not closed"),
         ("a b c\n1 2 3\n4   6", "line 3: the header has 3 cells"),
+        ("note,a,b\nok,1,2\n#2 after refill,3,4", "line 3: .* a reading or a comment"),
+        ("a,b\n1,2\n#####,4", "line 3: .* too narrow"),
+        ('a,b,note\n1,2,x\n3,4,"\n5,6,"\n', "line 3: a quote opens here"),
+        ("1,2\na,b\n3,4", "line 1: .* above the header"),
+        ("n,a,b\n1,2,3\n4;5;6", "line 3: the header has 3 cells"),
+        ("a,b\n10 mm,2 mm\n3,4", "line 2: '10 mm'"),
         ("n,a,b\n1,2,3\nMean,2,3\nSpread,0,0", "'Mean' is no reading"),
     ],
 )
@@ -81,7 +89,9 @@ def test_what_is_unclear_is_named(content, message, tmp_path):
 
 
 def seconds(tmp_path, *cells):
-    return read(tmp_path, "t;a\n" + "".join(f"{cell};1\n" for cell in cells), "ta").seconds("t")
+    table = read(tmp_path, "t;a\n" + "".join(f"{cell};1\n" for cell in cells), "ta")
+    found = times.read_times(table, "t")
+    return [found.seconds[row] for row in times.checked_order(table, "t", found)]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +105,15 @@ def seconds(tmp_path, *cells):
         ("3/12/2026 11:59 PM", "3/13/2026 12:00 AM"),
         ("01/02/2026 10:00", "01/02/2026 10:01"),
         ("9:59:30", "10:00:30"),
+        ("23:59", "00:00"),
+        ("26-05-04 23:59", "26-05-05 00:00"),
+        ("12.03.26 23:59", "13.03.26 00:00"),
+        ("20260301235930", "20260302000030"),
+        ("20260301T235930", "20260302T000030"),
+        ("2026-10-25 02:59:30 CEST", "2026-10-25 02:00:30 CET"),
+        ("2026-10-25 02:59:30 AEDT", "2026-10-25 03:00:30 AEDT"),
+        ("Thu Apr 30 23:59:00 2026", "Fri May  1 00:00:00 2026"),
+        ("30-Apr-2026 23:59:00", "01-May-2026 00:00:00"),
     ],
 )
 def test_times_a_minute_apart(cells, tmp_path):
@@ -106,8 +125,12 @@ def test_times_a_minute_apart(cells, tmp_path):
     ("cells", "message"),
     [
         (("01/02/2026 23:59", "02/02/2026 00:00"), "day or the month first"),
-        (("23:59", "00:00"), "cross midnight"),
+        (("08:00", "22:00"), "may or may not be of the next day"),
         (("14:00", "15:00", "09:00"), "line 4: .* started again"),
+        (("12:59:20", "12:59:40", "1:00:00"), "line 4: .* started again"),
+        (("2026-03-01 10:00", "13.03.2026 10:01"), "line 3: .* form of the rows before"),
+        (("2026-03-01 10:00 CET", "2026-03-01 10:01"), "line 3: .* needs an offset"),
+        (("2026-03-01 10:00 XYZ", "2026-03-01 10:01 CET"), "line 2: .* needs an offset"),
         ((0, 10, 20, 0, 10), "line 5: .* started again"),
         ((0, ""), "line 3: '' .* is no time"),
         (("2026-03-01 10:00", "noon"), "line 3: 'noon'"),

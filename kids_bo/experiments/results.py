@@ -1,11 +1,10 @@
 """The outcome of a comparison, as tables, a plot and files."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 
 from kids_bo import checks, style
 from kids_bo.experiments.loop import Trace
+from kids_bo.tables.disk import replace_files
 
 FILES = "results.csv", "regret.png"
 
@@ -89,29 +89,28 @@ class Results:
 def save_both(
     table: pd.DataFrame, plot: Figure, folder: str | PathLike[str], names: tuple[str, str]
 ) -> None:
-    with _staging(folder, names) as (folder, staging):
-        table.to_csv(staging / names[0], index=False)
-        plot.savefig(staging / names[1])
-        for name in names:
-            os.replace(staging / name, folder / name)
+    contents = table.to_csv(index=False).encode(), style.picture(plot)
+    path = writable_folder(folder, names)
+    with _refusing(folder):
+        replace_files({path / name: content for name, content in zip(names, contents, strict=True)})
 
 
 def writable_folder(folder: str | PathLike[str], names: tuple[str, str] = FILES) -> Path:
     """Create a folder for results, and raise now if `save_both` could not write there."""
-    with _staging(folder, names) as (folder, _):
-        return folder
-
-
-@contextmanager
-def _staging(folder: str | PathLike[str], names: tuple[str, str]) -> Iterator[tuple[Path, Path]]:
     path = Path(folder).expanduser()
-    try:
+    with _refusing(folder):
         path.mkdir(parents=True, exist_ok=True)
         for name in names:
             if (path / name).is_dir():
                 raise IsADirectoryError(f"{name} is a folder")
-        with TemporaryDirectory(prefix=".partial-", dir=path) as staging:
-            yield path, Path(staging)
+        TemporaryFile(dir=path).close()
+    return path
+
+
+@contextmanager
+def _refusing(folder: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise checks.InputError(
             f"out must be a folder that can be written, but '{folder}' is not "

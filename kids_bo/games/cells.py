@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from kids_bo import checks
 from kids_bo.games.cones import TOLERANCE, tight_rows, unit_rows, unread_directions, within
-from kids_bo.games.constraints import Ball, Polyhedral
+from kids_bo.games.constraints import Ball, Polyhedral, Simplex
 from kids_bo.games.linear import LinearGame, single_instance
 
 MAX_ACTIONS, MAX_DIMENSION = 200, 256
@@ -41,6 +41,8 @@ class Cells:
         self.points, self._blur = points / size, blur / size
         self.tolerance = min(max(TOLERANCE, 10 * error, 20 * self._blur.max()), 1e-3)
         self._feedback, self.dimension = within(feedback, spread, error), spread.shape[1]
+        # The limit counts all outcomes of a finite game, though the others fix the last.
+        self._width = self.dimension + isinstance(constraint, Simplex)
         self._walls = np.eye(self.dimension + 1)[-1:]
         if isinstance(constraint, Polyhedral):
             normals = constraint.normals.numpy(force=True) @ spread
@@ -53,13 +55,13 @@ class Cells:
         if not self.affordable:
             raise checks.InputError(
                 f"Cells are found for at most {MAX_ACTIONS} actions in {MAX_DIMENSION} dimensions, "
-                f"but the game has {len(self.points):,} in {self.dimension:,}. Use fewer."
+                f"but the game has {len(self.points):,} in {self._width:,}. Use fewer."
             )
         return [self.face([a]).dimension for a in range(len(self.points))]
 
     @property
     def affordable(self) -> bool:
-        return len(self.points) <= MAX_ACTIONS and self.dimension <= MAX_DIMENSION
+        return len(self.points) <= MAX_ACTIONS and self._width <= MAX_DIMENSION
 
     @cached_property
     def pareto(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""A finite game from two CSV files."""
+"""A finite game from two tables."""
 
 import math
 import re
@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from kids_bo import checks
-from kids_bo.games.finite import FiniteGame
+from kids_bo.games.finite import MAX_OUTCOMES, FiniteGame
 from kids_bo.tables.cells import Table, folded, is_number
-from kids_bo.tables.layout import read_grid
+from kids_bo.tables.layout import MAX_ROWS, read_grid
 
 
 class Matrix(NamedTuple):
@@ -25,7 +25,14 @@ def read_game(rewards: str | PathLike[str], signals: str | PathLike[str]) -> Fin
 
     Signals may be words. Each file may name its rows, its columns or both.
     """
-    first, second = read_grid(rewards), read_grid(signals)
+    return read_game_within(rewards, signals, MAX_ROWS, MAX_OUTCOMES)
+
+
+def read_game_within(
+    rewards: str | PathLike[str], signals: str | PathLike[str], actions: int, outcomes: int
+) -> FiniteGame:
+    """Read a game, or refuse at once files that have far too many actions or outcomes."""
+    first, second = (read_grid(path, actions, outcomes) for path in (rewards, signals))
     earned = _rewards(first, both_blank=_corner(second) == "")
     shown = _signals(second, earned)
     numbers = earned.table.numbers(earned.table.columns)
@@ -76,8 +83,11 @@ def _signals(grid: Table, rewards: Matrix) -> Matrix:
         )
     tops = [[column[0] for column in each.table.columns.values()] for each in (rewards, matrix)]
     counting = tops[0] == tops[1] == list(map(str, range(len(tops[0]))))
-    if counting and not any(named + extra) and (len(tops[0]) > 2 or not all(map(is_number, cells))):
-        raise rewards.table.error(next(iter(rewards.table.columns)), 0, "may start a header")
+    if counting and not any(named + extra) and len(tops[0]) > 1:
+        remedy = "Remove that row from both files if it is one, and else put names above it."
+        raise rewards.table.error(
+            next(iter(rewards.table.columns)), 0, "may start a header", remedy
+        )
     return matrix
 
 

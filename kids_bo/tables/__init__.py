@@ -1,1 +1,1 @@
-"""The one reader and writer of CSV files, which takes them as people and spreadsheets save them."""
+"""The one reader and writer of tables, which takes them as people and spreadsheets save them."""

@@ -1,12 +1,10 @@
-"""Numbers and times from text cells."""
+"""Numbers from text cells."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
-
-import pandas as pd
 
 from kids_bo import checks
 
@@ -23,6 +21,7 @@ class Table(NamedTuple):
     lines: Sequence[int]
     delimiter: str
     others: Mapping[str, Sequence[str]] = {}  # The columns that were not asked for.
+    unit: str = "line"  # What `lines` counts.
 
     def numbers(self, names: Collection[str]) -> dict[str, list[float]]:
         """Parse columns, which share one decimal mark. An empty or `N/A` cell is NaN."""
@@ -34,48 +33,15 @@ class Table(NamedTuple):
             for name, column in cells.items()
         }
 
-    def seconds(self, name: str, date: str = "date") -> list[float]:
-        """Parse numbers, or dates with times. The column `date` may complete a time of day."""
-        cells = pd.Series(self.columns[name], dtype=object)
-        if (cells == "").any():
-            raise self.error(name, (cells == "").argmax(), "is no time")
-        if not cells.str.contains(r":|\d[-/]\d|\.\d+\.").any():
-            return self._without_restart(name, self.numbers([name])[name], any_setback=False)
-        of_day = cells.str.match(r"\d\d?:").all()
-        if of_day and date in self.columns:
-            cells, of_day = pd.Series(self.columns[date], dtype=object) + " " + cells, False
-        fields = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
-        possible = [place for place in (0, 1) if not (fields[place] > 12).any()] or [0, 1]
-        first, *others = (
-            pd.to_datetime(cells, utc=True, errors="coerce", format="mixed", dayfirst=month == 1)
-            for month in (possible if fields[0].notna().any() else [0])
-        )
-        if first.isna().any():
-            raise self.error(name, first.isna().argmax(), "is not a time like 2026-03-01 14:05:00")
-        # Only the intervals matter, and within a day both orders give the same.
-        for other in others:
-            differs = (other - other[0]) != (first - first[0])
-            if differs.any():
-                raise self.error(name, differs.argmax(), "may give the day or the month first")
-        if of_day and first.max() - first.min() > pd.Timedelta(hours=12):
-            raise self.error(name, first.argmin(), "has no date, and the log may cross midnight")
-        times = [moment.timestamp() for moment in first]
-        return self._without_restart(name, times, any_setback=True) if of_day else times
+    def place(self, row: int) -> str:
+        return f"'{self.path}', {self.unit} {self.lines[row]}"
 
-    def _without_restart(self, name: str, times: list[float], any_setback: bool) -> list[float]:
-        """Refuse a clock that starts again. Rows that are reversed or shuffled are in order."""
-        steps = pd.Series(times).diff()
-        back = steps.index[steps < 0]
-        if len(back) and (steps > 0).any():
-            restarts = len(back) <= 1 + len(times) // 20 and times[back[0]] <= times[0]
-            if any_setback or restarts:
-                raise self.error(name, back[0], "goes back, as if the clock had started again")
-        return times
-
-    def error(self, name: str, row: int, problem: str) -> checks.InputError:
+    def error(
+        self, name: str, row: int, problem: str, remedy: str = "Rewrite it, or remove the row."
+    ) -> checks.InputError:
+        cell = self.columns[name][row]
         return checks.InputError(
-            f"'{self.path}', line {self.lines[row]}: {self.columns[name][row]!r} in the column "
-            f"{name!r} {problem}. Rewrite it, or remove the row."
+            f"{self.place(row)}: {cell!r:.80} in the column {name!r} {problem}. {remedy}"
         )
 
     def _number(self, name: str, row: int, cell: str, usual: set, proven: set) -> float:
@@ -91,6 +57,10 @@ class Table(NamedTuple):
         if re.fullmatch(rf"[+-]?(?=[{point}]?\d){whole}([{point}]\d*)?(e[+-]?\d+)?", cell):
             return float(re.sub(f"[{group}' ]", "", cell).replace(point, "."))
         raise self.error(name, row, "is not a plain number")
+
+
+def is_missing(cell: str) -> bool:
+    return bool(MISSING.fullmatch(_plain_number(cell)))
 
 
 def is_number(cell: str) -> bool:

@@ -1,49 +1,71 @@
 """Text to and from the disk, with errors that name the file."""
 
-import io
 import re
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
-from bs4 import UnicodeDammit
+from charset_normalizer import from_bytes
 
 from kids_bo import checks
+from kids_bo.tables.disk import replace_files
 
 MAX_BYTES = 50_000_000
+# In order of preference. Nearly all bytes are sound Windows-1252, so it comes last.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # A spreadsheet would run such a cell as a formula.
 FORMULA = re.compile(r"[=+\-@\t\r]")
 
+File = str | PathLike[str]
 
-def read_text(path: str | PathLike[str]) -> str:
-    """Return a text file's content, or raise an error that names the file."""
+
+def read_bytes(path: File, most: int | None = None) -> bytes:
+    """Return a file's content, or raise an error that names the file."""
+    most = most or MAX_BYTES
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(most + 1)
     except OSError as error:
         raise checks.InputError(
             f"Cannot read '{path}' ({error.strerror}). Check its name."
         ) from error
-    if len(content) > MAX_BYTES:
+    if len(content) > most:
         raise checks.InputError(
-            f"'{path}' is over the limit of {MAX_BYTES // 10**6} MB. Keep only the rows you need."
+            f"'{path}' is over the limit of {most // 10**6} MB. Keep only the rows you need."
         )
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise checks.InputError(f"'{path}' is not a text file. Save it as text, in UTF-8.")
-    return io.StringIO(text, newline=None).read()
+    return content
 
 
-def write_text(path: str | PathLike[str], text: str) -> None:
+def decoded(content: bytes, path: File) -> str:
+    """Return a file's text, with `\\n` for every line break."""
+    # Tables are mostly digits and marks, so no text is too chaotic to be one.
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=100)
+    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if match is None or "\0" in (text := str(match)):
+        raise checks.InputError(
+            f"'{path}' is not a text file. Save it as text in UTF-8, or as an .xlsx workbook."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: File, most: int | None = None) -> str:
+    return decoded(read_bytes(path, most), path)
+
+
+def write_bytes(path: File, content: bytes) -> None:
     try:
-        Path(path).expanduser().write_text(text, encoding="utf-8", errors="replace", newline="")
+        replace_files({Path(path).expanduser(): content})
     except OSError as error:
         raise checks.InputError(
             f"Cannot write '{path}' ({error.strerror}). Choose another place."
         ) from error
 
 
-def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+def write_text(path: File, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_table(table: pd.DataFrame, path: File) -> None:
     """Write CSV in which text stays text when a spreadsheet opens it."""
 
     def inert(cell: object) -> object:

@@ -24,6 +24,7 @@ class Driver:
         self,
         session: Session,
         tell: Callable[..., None],
+        check_journal: Callable[[], None],
         function: Callable[[Setting], Any],
         clock: Callable[[], float] | None,
         max_errors: int,
@@ -34,24 +35,28 @@ class Driver:
                 "function from a setting to its reading, and for example clock=time.time."
             )
         self._session, self._tell, self._function, self._clock = session, tell, function, clock
+        self._check_journal = check_journal
         self._max_errors = checks.integer("max_errors", max_errors, 1)
         self._errors = 0  # In a row.
 
     def run(self, budget: int, finish: str | None, progress: bool) -> Recommendation | None:
         budget = checks.integer("budget", budget, 0)
         finish = checks.one_of("finish", "here" if finish is None else finish, FINISHES)
-        self._check_room(budget)
+        self._check(budget)
         with (
             tqdm(total=budget, unit="reading", disable=not progress) as bar,
             suppress(KeyboardInterrupt),
         ):
             for _ in range(budget):
-                self._read(self._session.suggestion())
+                with self._session.lock:
+                    setting = self._session.suggestion()
+                self._read(setting)
                 bar.set_postfix_str(self._summary(), refresh=False)
                 bar.update()
             if finish != "here":
                 self._finish(finish, bar)
-        advice = self._session.advice()
+        with self._session.lock:
+            advice = self._session.advice()
         for warning in () if advice is None else advice.warnings:
             print(f"Warning: {warning}", file=sys.stderr)
         return advice
@@ -88,13 +93,13 @@ class Driver:
         for _ in range(2 * len(session.route(goal)) + 2):
             if not session.has_signal():
                 raise checks.Unsupported("The signal is lost, so nothing more was moved.")
-            self._check_room(1)
             self._read(stop := session.route(goal)[0])
             if stop == goal:
                 return
         raise checks.Unsupported(f"The way to {goal} is blocked.")
 
     def _read(self, setting: Setting) -> None:
+        self._check(1)
         count, failure = len(self._session.readings), None
         try:
             reading = self._function(dict(setting))
@@ -118,8 +123,9 @@ class Driver:
             )
             raise failure
 
-    def _check_room(self, count: int) -> None:
+    def _check(self, count: int) -> None:
         """Refuse now what `tell` would refuse only once the machine has been read."""
+        self._check_journal()
         self._session.check_room(count, timed=self._clock is not None, argument="clock")
 
     def _summary(self) -> str:

@@ -1,6 +1,7 @@
 """The readings so far, and what follows from them alone."""
 
 import copy
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -25,14 +26,30 @@ T = TypeVar("T")
 
 
 class Session:
-    """`readings` is the only state, and may only grow. All else is a cache."""
+    """The task and `readings` are the only state. All else is a cache.
+
+    Attributes:
+        readings: They may grow. Any other change goes through `restart`.
+        lock: Held by whoever uses the session, since threads may share it.
+    """
 
     def __init__(self, task: Task) -> None:
-        self.task = task
-        self.readings: list[Reading] = []
+        self.lock = threading.RLock()
+        self.restart(task, [])
+
+    def restart(self, task: Task, readings: list[Reading]) -> None:
+        self.task, self.readings = task, readings
         self._learners = Learners(task)
         self._cache: dict[str, tuple[int, Any]] = {}
         self._asked: dict[int, Setting] = {}  # By the number of readings before.
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self.lock:
+            return {"task": self.task, "readings": list(self.readings)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.lock = threading.RLock()
+        self.restart(**state)
 
     @property
     def last(self) -> Setting | None:
@@ -44,7 +61,7 @@ class Session:
     @property
     def reference(self) -> Setting:
         """The setting against which gains are measured. Some reading must have succeeded."""
-        successes = (each.setting for each in self.readings if not each.failed(self.task))
+        successes = (each.setting for each in self.readings if self._is_usable(each))
         return self.task.start or next(successes)
 
     def check_room(self, count: int, timed: bool, argument: str = "time") -> None:
@@ -68,7 +85,9 @@ class Session:
         """Return what decisions start from, or say why there is nothing."""
         if (situation := self._situation()) is None:
             state = (
-                f"all {len(self.readings)} failed" if self.readings else "there are no readings yet"
+                f"all {len(self.readings)} failed or were discarded"
+                if self.readings
+                else "there are no readings yet"
             )
             raise checks.Unsupported(
                 f"{purpose} needs a successful reading, but {state}. Tell one first."
@@ -109,6 +128,8 @@ class Session:
         """Return the settings that lead to a goal: a careful way, or else a likely one."""
         space, last = self.task.space, self.last or goal
         space.reach(last)
+        if space.clipped(goal) != goal:
+            raise checks.Unsupported(f"{goal} lies outside the bounds, so no way leads there.")
         here, end = space.points([last]), space.points([goal])
         if not self.readings:
             return space.walk(last, line(space, here, end), goal)
@@ -121,7 +142,7 @@ class Session:
         )
 
     def _situation(self) -> Situation | None:
-        if all(reading.failed(self.task) for reading in self.readings):
+        if not any(map(self._is_usable, self.readings)):
             return None
         if (model := self.beliefs().objective) is None:
             return None
@@ -174,6 +195,9 @@ class Session:
             with suppress(checks.InputError):
                 self._asked[count] = earlier.suggestion()
         return self._asked.get(count)
+
+    def _is_usable(self, reading: Reading) -> bool:
+        return not (reading.failed(self.task) or reading.discarded)
 
     def _at_start(self) -> bool:
         return self.task.start is not None and (not self.readings or self.readings[-1].earlier)

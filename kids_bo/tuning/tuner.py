@@ -1,18 +1,18 @@
 """The front door for tuning a machine."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import pandas as pd
 
 from kids_bo import checks
-from kids_bo.tables.files import write_table, write_text
+from kids_bo.tables.files import File, write_table, write_text
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.driver import Driver
-from kids_bo.tuning.records import readings
-from kids_bo.tuning.records.journal import Journal, is_journal, read_journal
+from kids_bo.tuning.records import corrections, history, readings
+from kids_bo.tuning.records.journal import Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.reports.estimates import per_reading
 from kids_bo.tuning.session import Session
@@ -21,13 +21,25 @@ from kids_bo.tuning.task.task import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-File = str | PathLike[str]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _exclusive(method: Method) -> Method:
+    """Let one thread at a time into the methods of a tuner."""
+
+    @wraps(method)
+    def locked(self: "Tuner", *args: Any, **options: Any) -> Any:
+        with self._session.lock:
+            return method(self, *args, **options)
+
+    return cast(Method, locked)
 
 
 class Tuner:
     """Finds the best setting of a machine whose readings are noisy and drift.
 
-    A suggestion depends only on the arguments and on the readings told. Only `tell` changes state.
+    A suggestion depends only on the arguments and on the readings told. Only `tell` and `discard`
+    change a run. Threads may share a tuner.
 
     Args:
         variables: Each name's `(lower, upper)` bounds, in physical units. Equal bounds hold it.
@@ -62,7 +74,7 @@ class Tuner:
         journal: File | None = None,
         caution: float = 2.5,
     ) -> None:
-        self._task = task = Task(
+        task = Task(
             variables,
             minimize,
             maximize,
@@ -77,37 +89,65 @@ class Tuner:
         )
         self._session = Session(task)
         self._journal: Journal | None = None
-        table = readings.as_table(data)
+        # A run that began by taking times without a zone as UTC goes on doing so.
+        self._naive_is_utc = False
+        table = history.as_table(data)
         self._session.check_room(len(table), timed=False)
-        self._session.readings += readings.from_table(task, table)
+        self._session.readings += history.from_table(task, table)
         if journal is not None:
             self._journal = Journal(journal)
-            self._journal.create(task.arguments(), map(Reading.record, self._session.readings))
+            self._journal.create(
+                task.arguments(), (each.record(task) for each in self._session.readings)
+            )
 
     @classmethod
-    def resume(cls, journal: File, *, write: bool = True) -> Self:
+    def resume(
+        cls,
+        journal: File,
+        *,
+        write: bool = True,
+        variables: Mapping[str, Sequence[float]] | None = None,
+        max_step: Mapping[str, float] | None = None,
+        constraints: Mapping[str, Sequence[float | None]] | None = None,
+        so_far: Mapping[str, float] | None = None,
+    ) -> Self:
         """Go on from a journal, with the suggestions that the uninterrupted run would have made.
 
         Args:
             journal: It is taken over from a tuner in this process, and refused if another process
                 is writing it.
-            write: `False` only reads the journal, even a live one, and stores no new readings.
+            write: `False` only reads the journal, even a live one, and stores nothing new.
+            variables, max_step, constraints: Each one that is given replaces the run's argument
+                as a whole, from here on. The change is added to the journal.
+            so_far: For each new variable, the value that it had in all readings so far.
         """
         contents = read_journal(journal)
         with _lines_of(journal, 1):
-            tuner = cls(**contents.setup)
-        for line, record in contents.readings.items():
+            tuner = cls(**contents.header["setup"])
+        tuner._naive_is_utc = contents.header["version"] == 1
+        for line, record in contents.entries.items():
             with _lines_of(journal, line):
-                tuner._keep(readings.from_record(tuner._task, record))
+                tuner._replay(record)
+        given = {"variables": variables, "max_step": max_step, "constraints": constraints}
+        change = tuner._change(
+            {name: each for name, each in given.items() if each is not None}, so_far
+        )
         if write:
             tuner._journal = Journal(journal)
             tuner._journal.take_over(contents)
+            try:
+                tuner._store(change)
+            except BaseException:
+                tuner.close()
+                raise
         return tuner
 
+    @_exclusive
     def ask(self) -> dict[str, float]:
         """Return the setting to read next. It stays the same until the next `tell`."""
         return self._session.suggestion()
 
+    @_exclusive
     def tell(
         self,
         setting: Mapping[str, Any],
@@ -129,20 +169,31 @@ class Tuner:
             readback: What some or all knobs truly reached, in the same units. A steady offset from
                 the setpoint is harmless. Bounds, steps and advice stay in setpoints.
         """
-        task, session = self._task, self._session
-        new = readings.checked_reading(task, setting, reading, time, readback)
-        new = new._replace(error=None if error is None else str(error))
-        if task.drift == "paired":
-            # Far outside the bounds there is no plan, but the reading must still be kept.
-            with suppress(checks.InputError):
-                pair = session.pair().after(task.space, new.setting, new.failed(task))
-                new = new._replace(pair=pair)
-        self._keep(new)
+        when = readings.seconds(time, self._naive_is_utc)
+        new = readings.checked_reading(self._task, setting, reading, when, readback)
+        self._tell(new._replace(error=None if error is None else str(error)))
 
+    @_exclusive
+    def discard(self, rows: int | Iterable[int], reason: str) -> None:
+        """Stop believing some readings. They stay in `history`, and say where the machine was.
+
+        Args:
+            rows: Their numbers in `history`.
+            reason: Why, for the record.
+        """
+        session = self._session
+        rows = corrections.checked_rows(rows, len(session.readings))
+        corrected = corrections.with_discards(session.readings, rows, reason)
+        if rows:
+            self._store({"discard": rows, "reason": reason, "logged": readings.now()})
+            session.restart(self._task, corrected)
+
+    @_exclusive
     def recommend(self) -> Recommendation:
         """Return the best setting that readings vouch for, with its gain and any warnings."""
         return self._session.recommendation()
 
+    @_exclusive
     def route(self, setting: Mapping[str, Any]) -> list[dict[str, float]]:
         """Return the settings that lead to one within `max_step`, itself included.
 
@@ -176,41 +227,46 @@ class Tuner:
         Returns:
             The recommendation, or `None` if the readings allow none. Its warnings are printed too.
         """
-        if self._journal is not None:
-            self._journal.check_open()
-        driver = Driver(self._session, self.tell, function, clock, max_errors)
+        driver = Driver(self._session, self.tell, self._check_journal, function, clock, max_errors)
         return driver.run(budget, finish, progress)
 
     @property
+    @_exclusive
     def history(self) -> pd.DataFrame:
         """A new table with a row for each reading, in the order told."""
-        return readings.history(self._task, self._session.readings)
+        return history.table(self._task, self._session.readings)
 
+    @_exclusive
     def estimates(self) -> pd.DataFrame:
         """Return each reading's `drift`, `drift_std`, `corrected` value, `outlier` and `silent`."""
         return per_reading(self._session)
 
+    @_exclusive
     def plots(self) -> dict[str, "Figure"]:
         """Return the report's Matplotlib figures: `"drift"`, `"progress"` and `"slices"`."""
         from kids_bo.tuning.reports.plots import figures
 
         return figures(self._session)
 
+    @_exclusive
     def report(self, path: File) -> None:
         """Write the recommendation, the plots and the readings to one self-contained HTML page."""
         from kids_bo.tuning.reports.page import page
 
         write_text(_not_a_journal(path), page(self._session))
 
+    @_exclusive
     def to_csv(self, path: File) -> None:
         """Write `history` so that a spreadsheet keeps text as text, and `read_log` reads it."""
         write_table(self.history, _not_a_journal(path))
 
+    @_exclusive
     def close(self) -> None:
         """Release the journal for another process. The end of this one does the same."""
         if self._journal is not None:
             self._journal.close()
 
+    @_exclusive
     def __repr__(self) -> str:
         told, last = self._session.readings, self._session.last
         failed = sum(reading.failed(self._task) for reading in told)
@@ -224,11 +280,56 @@ class Tuner:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def _task(self) -> Task:
+        return self._session.task
+
+    def _tell(self, reading: Reading) -> None:
+        task = self._task
+        if task.drift == "paired":
+            # Far outside the bounds there is no plan, but the reading must still be kept.
+            with suppress(checks.InputError):
+                pair = self._session.pair().after(task.space, reading.setting, reading.failed(task))
+                reading = reading._replace(pair=pair)
+        self._keep(reading)
+
     def _keep(self, reading: Reading) -> None:
         self._session.check_room(1, timed=reading.time is not None)
-        if self._journal is not None:
-            self._journal.append(reading.record())
+        self._store(reading.record(self._task))
         self._session.readings.append(reading)
+
+    def _change(self, changes: dict[str, Any], so_far: Any) -> Record | None:
+        """Go on with other arguments, and return the record of that if any differ."""
+        old = self._task
+        new, so_far = corrections.changed_task(old, changes, so_far)
+        before, after = old.arguments(), new.arguments()
+        if before == after:
+            return None
+        self._session.restart(
+            new, corrections.carried_over(self._session.readings, old, new, so_far)
+        )
+        return {
+            "change": {name: after[name] for name in changes},
+            "so_far": so_far,
+            "logged": readings.now(),
+        }
+
+    def _replay(self, record: Record) -> None:
+        if "discard" in record:
+            self.discard(record["discard"], record.get("reason", ""))
+        elif "change" in record:
+            self._change(record["change"], record.get("so_far"))
+        else:
+            self._keep(readings.from_record(self._task, record))
+
+    def _store(self, record: Record | None) -> None:
+        if self._journal is not None and record is not None:
+            self._journal.append(record)
+
+    @_exclusive
+    def _check_journal(self) -> None:
+        if self._journal is not None:
+            self._journal.check()
 
 
 def _not_a_journal(path: File) -> File:
@@ -244,5 +345,5 @@ def _lines_of(journal: File, line: int) -> Iterator[None]:
     with checks.located(f"Line {line} of the journal '{journal}'"):
         try:
             yield
-        except TypeError as error:
+        except (TypeError, AttributeError) as error:
             raise checks.InputError(f"it is damaged ({error}). Repair or remove it.") from error

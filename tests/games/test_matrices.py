@@ -73,6 +73,8 @@ def test_signals_and_names_are_kept(read):
         (REWARDS, "1,1.0,1\n0,1,1", "'1.0' .* may or may not be the same signal as '1'"),
         (NAMED, ",a,b,c\nlow,1,1,1\nmid,0,1,1", "must have the rewards' names"),
         ("0,1,2\n" + REWARDS, "0,1,2\n" + SIGNALS, "line 1: '0' .* may start a header"),
+        ("0,1\n-1,0\n0,-1", "0,1\n0,0\n0,1", "line 1: '0' .* may start a header"),
+        ("0," * 1100, SIGNALS, "limit is .* 1,024 outcomes"),
         (REWARDS, "a,b,c\n" + SIGNALS, "has 3 x 3 cells"),
         ("1,1/2\n0,1", "a,a\nb,b", "'1/2' in the column '2' is not a plain number"),
         ("", SIGNALS, "is empty"),

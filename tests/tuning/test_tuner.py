@@ -150,10 +150,19 @@ def test_the_history_has_all_that_was_told():
     table = result.history
     expected = {"time": [0.5, 0.6], "error": [2, None], "loss": [0.1, None]}
     expected |= {"error_var": [0.5, None], "note": ["hi", None], "time_": [7.0, 9.0]}
-    expected |= {"failed": [False, True], "error_": [None, "tripped"]}
+    expected |= {"failed": [False, True], "error_": [None, "tripped"], "discarded": False}
     pd.testing.assert_frame_equal(table.drop(columns="logged"), pd.DataFrame(expected))
     assert abs(table["logged"][0] - pd.Timestamp.now("UTC")) < pd.Timedelta(minutes=5)
-    assert list(tuner().history) == ["a", "b", "y", "time", "failed", "error", "logged"]
+    assert list(tuner().history) == [
+        "a",
+        "b",
+        "y",
+        "time",
+        "failed",
+        "error",
+        "logged",
+        "discarded",
+    ]
 
 
 @pytest.mark.parametrize("drift", ["model", "paired"])

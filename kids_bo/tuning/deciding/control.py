@@ -115,6 +115,8 @@ def _reference(situation: Situation) -> Tensor | None:
     since = len(situation.evidence.X) - 1 - row
     trip = 2 * space.steps(situation.best, reference)
     interval = max(PATIENCE * trip, LEAST_INTERVAL, 0 if situation.shows_nothing else row // 2)
+    if not reference.clamp(*space.box()).equal(reference):
+        return None
     # The trips are only so long, since a machine that never arrives must not be asked forever.
     if since < interval or since % interval > trip + LATEST:
         return None

@@ -19,7 +19,9 @@ LENGTH = 50
 
 def radius(evidence: Evidence) -> float:
     """Return how far each knob may move from the best setting."""
-    merit = np.where(evidence.good, evidence.merit, -np.inf)[~evidence.silent]
+    merit = np.where(evidence.good, evidence.merit, -np.inf)[
+        ~(evidence.silent | evidence.shots.discarded)
+    ]
     if evidence.task.start is None or len(merit) > LENGTH:
         return math.inf
     result = FIRST

@@ -32,7 +32,7 @@ class Situation:
     def vouched(self) -> Tensor:
         """The `k x d` settings that may be recommended as they were read, the best first."""
         vouched = vouching.safest(self.beliefs, self.ranked(self.beliefs.good))
-        if not self.is_inside[self.beliefs.good].any():
+        if self.beliefs.good.any() and not self.is_inside[self.beliefs.good].any():
             # Readings beyond the bounds vouch for nothing, but they are all that there is.
             X = self.model.series.X.clamp(*self.task.space.box())
             X = X[self.model.at(X).mean.argsort(descending=True, stable=True)]

@@ -30,7 +30,7 @@ class Evidence:
         self.task, self.shots, self.X, self._timed = task, shots, shots.X, timed
         self.merit = task.sign * shots.values[:, 0]
         self.merit[oddities.penalties(self.X, self.merit)] = np.nan
-        self.failed = np.isnan(shots.values).any(axis=1) | np.isnan(self.merit)
+        self.failed = shots.failed | (np.isnan(self.merit) & ~shots.discarded)
         self.excess = {end: self._excess(end) for end in task.ends}
         self._set_silence_aside()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
@@ -88,7 +88,7 @@ class Evidence:
         # Pairs allow for any jump of the zero, and sorted rows hold no stretches of time.
         exempt = self.task.drift == "paired" or self.sorted_rows
         objective = silence(self.X, np.full_like(self.merit, np.nan) if exempt else self.merit)
-        working = 1.0 - self.failed
+        working = np.where(self.shots.discarded, np.nan, ~self.failed)
         kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
         found = [objective, *(silence(self.X, each) for each in (working, *kept))]
         self.silent = np.any([each.proven for each in found], axis=0)

@@ -112,13 +112,14 @@ class FailureLearner:
 
 def _in_factors(loss: Series, plain: DriftGP | None) -> Series:
     """Return a loss on the scale of factors, on which the plain model's noise varies with it."""
-    noise_var = math.nan if plain is None else float(plain.recent_noise_var) * plain.fit.scale**2
+    learned = math.nan if plain is None else float(plain.recent_noise_var) * plain.fit.scale**2
     y = loss.y.clamp_min(-SMALLEST_LOSS)
     slope = (y.square() + SMALLEST_LOSS**2).rsqrt()
-    noise_var = loss.noise_var.nan_to_num(noise_var) * slope.square()
+    noise_var = loss.noise_var.nan_to_num(learned) * slope.square()
     return loss._replace(y=(y / SMALLEST_LOSS).asinh(), noise_var=noise_var)
 
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
-    y = np.where(evidence.silent, np.nan, evidence.troubled if troubled is None else troubled)
+    ignored = evidence.silent | evidence.shots.discarded
+    y = np.where(ignored, np.nan, evidence.troubled if troubled is None else troubled)
     return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)

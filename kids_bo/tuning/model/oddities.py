@@ -6,8 +6,11 @@ Notation: `y` holds `n` readings of one quantity, NaN where there is none, and `
 import numpy as np
 
 from kids_bo.tuning.model.places import neighbours, same
+from kids_bo.tuning.task.space import STEP
 
 NEIGHBOURS = 5
+# Neighbours that are farther off than this may well read otherwise.
+NEIGHBOURHOOD = 3 * STEP
 # A penalty lies this many times farther from the real readings than they do from each other.
 PENALTY_GAP = 3
 # By chance, so many rows are in order once in 20,000 tables.
@@ -40,12 +43,14 @@ def dropouts(X: np.ndarray, y: np.ndarray, zero: np.ndarray, room: float) -> np.
     if len(read) <= NEIGHBOURS:
         return result
     lowest = read[y[read] <= y[read].min() + room / 10][-200:]
-    around = y[read[neighbours(X[lowest], X[read], 1 + NEIGHBOURS)[:, 1:]]]
-    usual = np.median(around, axis=1)
-    scatter = np.median(abs(around - usual[:, None]), axis=1)
+    nearest = read[neighbours(X[lowest], X[read], 1 + NEIGHBOURS)[:, 1:]]
+    usual = np.median(y[nearest], axis=1)
+    scatter = np.median(abs(y[nearest] - usual[:, None]), axis=1)
     lack = usual - y[lowest]
+    distance = np.median(abs(X[nearest] - X[lowest, None]).max(axis=-1), axis=1)
+    stands_out = (lack > 6 * scatter + room / 4) & (distance <= NEIGHBOURHOOD)
     # Where the neighbours agree exactly, the monitor has few values, and 0 is one of them.
-    result[lowest] = (scatter > 0) & np.where(zero[lowest], lack > 0, lack > 6 * scatter + room / 4)
+    result[lowest] = (scatter > 0) & np.where(zero[lowest], lack > 0, stands_out)
     return result
 
 

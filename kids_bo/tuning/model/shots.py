@@ -20,20 +20,34 @@ class Shots(NamedTuple):
     X: np.ndarray  # n x d points at which the machine was.
     time: np.ndarray  # The row's number, if no times were told.
     pair: np.ndarray  # Counts up with each pair that was opened.
-    values: np.ndarray  # n x outputs, NaN where a reading failed.
+    values: np.ndarray  # n x outputs, NaN where there is no reading.
     variances: np.ndarray  # n x outputs, NaN where unknown.
+    failed: np.ndarray
+    discarded: np.ndarray
 
     @classmethod
     def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
         names = task.outputs + task.variances
-        told = ({} if reading.error is not None else reading.values for reading in readings)
+        told = (
+            {} if each.error is not None or each.discarded else each.values for each in readings
+        )
         numbers = np.array([[values.get(name) for name in names] for values in told], dtype=float)
         values, variances = np.hsplit(numbers, 2)
         time = [row if each.time is None else each.time for row, each in enumerate(readings)]
         opened = [bool(each.pair and each.pair.opened) for each in readings]
+        failed = np.array([each.failed(task) for each in readings])
+        discarded = np.array([bool(each.discarded) for each in readings])
         setpoints = task.space.points([reading.setting for reading in readings]).numpy()
         X = setpoints + strays(task, readings)
-        return cls(X, np.array(time, dtype=float), np.cumsum(opened), values, variances)
+        return cls(
+            X,
+            np.array(time, dtype=float),
+            np.cumsum(opened),
+            values,
+            variances,
+            failed & ~discarded,
+            discarded,
+        )
 
     def first(self, count: int) -> "Shots":
         return Shots._make(field[:count] for field in self)

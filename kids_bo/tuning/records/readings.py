@@ -1,8 +1,8 @@
-"""One reading: its checks, its line in a journal and its row in a table."""
+"""One reading: its checks, and its line in a journal."""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -25,12 +25,29 @@ class Reading(NamedTuple):
     earlier: bool = False  # Whether it came as `data`.
     pair: Pair | None = None
     readback: Setting | None = None  # Of some or all variables.
+    discarded: str | None = None  # The reason.
 
     def failed(self, task: Task) -> bool:
-        return self.error is not None or any(self.values[name] is None for name in task.outputs)
+        return self.error is not None or any(
+            self.values.get(name, 0) is None for name in task.outputs
+        )
 
-    def record(self) -> dict[str, Any]:
+    def unread(self, task: Task) -> list[str]:
+        """Return the outputs that were not yet asked for when this was read."""
+        return [name for name in task.outputs if name not in self.values]
+
+    def without(self, unread: Collection[str]) -> "Reading":
+        """Return the reading with the named outputs as not read, where they seem to have failed."""
+        values = self.values.items()
+        return self._replace(
+            values={
+                name: value for name, value in values if value is not None or name not in unread
+            }
+        )
+
+    def record(self, task: Task) -> dict[str, Any]:
         fields = self._asdict() | {"pair": self.pair and self.pair._asdict()}
+        fields["unread"] = self.unread(task) or None
         return {
             key: field for key, field in fields.items() if field is not None and field is not False
         }
@@ -57,74 +74,18 @@ def checked_reading(
             )
         else:
             result[name] = _extra(value)
-    fields.setdefault("logged", datetime.now(UTC).isoformat(timespec="milliseconds"))
-    return Reading(setting, result, _seconds(time), readback=_readback(task, readback), **fields)
+    fields.setdefault("logged", now())
+    return Reading(setting, result, seconds(time), readback=_readback(task, readback), **fields)
 
 
 def from_record(task: Task, record: dict[str, Any]) -> Reading:
-    checks.named("it", record, ["setting", "values", "logged"], Reading._fields)
-    pair = record.get("pair") and Pair(**record["pair"])
-    return checked_reading(task, **{"time": None, **record, "pair": pair})
-
-
-def as_table(data: Any) -> pd.DataFrame:
-    try:
-        return pd.DataFrame(data)
-    except (TypeError, ValueError) as error:
-        raise checks.InputError(
-            f"data must be a table, but got {data!r:.80}. Pass a DataFrame or a list of dicts; "
-            "kids_bo.tuning.read_log reads a CSV file."
-        ) from error
-
-
-def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
-    """Return a table's rows in order of time. Columns that `history` lacks are ignored."""
-    if len(table):
-        checks.named("data", dict.fromkeys(table), [*task.space.variables, *task.outputs])
-    time, result = task.column("time"), []
-    timed = time in table and table[time].notna().any()
-    for index, row in enumerate(table.to_dict("records")):
-        setting = {name: row[name] for name in task.space.variables}
-        values = {name: row[name] for name in task.outputs + task.variances if name in row}
-        error = marked_failure(row.get(task.column("failed")), [row[name] for name in task.outputs])
-        with checks.located(f"Row {index} of data"):
-            when = (math.nan if row[time] is None else row[time]) if timed else None
-            readback = {name: row.get(heading) for name, heading in task.readbacks.items()}
-            result.append(
-                checked_reading(task, setting, values, when, readback, error=error, earlier=True)
-            )
-    return sorted(result, key=lambda reading: reading.time or 0)
-
-
-def marked_failure(mark: Any, outputs: Sequence[Any]) -> str | None:
-    """Return an error for a row whose cell `failed` is set, unless its values already show it."""
-    marked = str(mark).lower() in ("true", "yes", "y", "x", "1", "1.0")
-    return "Marked as failed" if marked and not any(map(pd.isna, outputs)) else None
-
-
-def history(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
-    """Return a row for each reading."""
-    settings = pd.DataFrame(
-        [reading.setting for reading in readings], columns=[*task.space.variables]
+    fields = checks.named(
+        "it", record, ["setting", "values", "logged"], [*Reading._fields, "unread"]
     )
-    told = dict.fromkeys(
-        [*task.outputs, *(name for reading in readings for name in reading.values)]
-    )
-    values = pd.DataFrame([reading.values for reading in readings], columns=[*told])
-    own = {
-        "time": np.array([reading.time for reading in readings], dtype=float),
-        "failed": np.array([reading.failed(task) for reading in readings], dtype=bool),
-        "error": [reading.error for reading in readings],
-        "logged": pd.to_datetime([reading.logged for reading in readings], format="ISO8601"),
-    }
-    own = {task.column(name): column for name, column in own.items()}
-    for name, heading in task.readbacks.items():
-        column = np.array([(each.readback or {}).get(name) for each in readings], dtype=float)
-        own |= {} if np.isnan(column).all() else {heading: column}
-    taken = {*settings, *own}
-    values = values.astype(dict.fromkeys(task.outputs, float))
-    values = values.rename(columns=lambda name: f"{name} (read)" if name in taken else name)
-    return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
+    unread, values = fields.pop("unread", ()), fields["values"]
+    fields["values"] = dict.fromkeys(unread) | values if unread else values
+    fields["pair"] = fields.get("pair") and Pair(**fields["pair"])
+    return checked_reading(task, **{"time": None, **fields}).without(unread)
 
 
 def _readback(task: Task, readback: Any) -> Setting | None:
@@ -157,10 +118,19 @@ def _extra(value: Any) -> Any:
     return str(value)
 
 
-def _seconds(time: Any) -> float | None:
+def seconds(time: Any, naive_is_utc: bool = False) -> float | None:
+    """Return a time in seconds. As in Python, a `datetime` without a zone is local time."""
     if isinstance(time, str):
         with suppress(ValueError):
             time = datetime.fromisoformat(time)
-    if isinstance(time, datetime | np.datetime64):
-        time = math.nan if pd.isna(time) else pd.Timestamp(time).timestamp()
+    if isinstance(time, datetime | np.datetime64) and pd.isna(time):
+        time = math.nan
+    elif isinstance(time, np.datetime64) or (isinstance(time, datetime) and naive_is_utc):
+        time = pd.Timestamp(time).timestamp()
+    elif isinstance(time, datetime):
+        time = datetime.timestamp(time)
     return None if time is None else checks.finite("time", time)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -1,13 +1,12 @@
 """One self-contained HTML page about a run."""
 
 import base64
-import io
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from kids_bo import checks
-from kids_bo.tuning.records.readings import history
+from kids_bo import checks, style
+from kids_bo.tuning.records import history
 from kids_bo.tuning.reports.plots import figures
 from kids_bo.tuning.session import Session
 
@@ -26,7 +25,7 @@ def page(session: Session) -> str:
         advice = session.recommendation()
     except checks.InputError as error:
         refusal = str(error)
-    table = history(task, session.readings)
+    table = history.table(task, session.readings)
     shown = table.dropna(axis="columns", how="all").tail(TABLE_ROWS).astype(object)
     templates = Environment(loader=PackageLoader("kids_bo.tuning.reports", "."), autoescape=True)
     return templates.get_template("report.html").render(
@@ -38,11 +37,10 @@ def page(session: Session) -> str:
         failures=table[task.column("failed")].sum(),
         outliers=outliers,
         silent=silent,
+        discarded=sum(bool(reading.discarded) for reading in session.readings),
         table=shown.where(shown.notna(), ""),
     )
 
 
 def _data_uri(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    return "data:image/png;base64," + base64.b64encode(style.picture(figure)).decode()

@@ -17,7 +17,10 @@ BLUE, GREEN, RED = style.COLOURS[:3]
 
 def figures(session: Session) -> dict[str, Figure]:
     session.situation("A plot")
-    table = per_reading(session).assign(failed=session.beliefs().evidence.failed)
+    table = per_reading(session).assign(
+        failed=session.beliefs().evidence.failed,
+        discarded=session.beliefs().evidence.shots.discarded,
+    )
     table = table.assign(time=table["time"] - table["time"].min()).sort_values(
         "time", kind="stable"
     )
@@ -58,6 +61,7 @@ def _over_time(
     for label, marker, rows in (
         ("Failed", "x", table["failed"]),
         ("Outlier", "^", table["outlier"]),
+        ("Discarded", "o", table["discarded"]),
         ("No response", "|", table["silent"]),
     ):
         if rows.any():
@@ -96,7 +100,7 @@ def _slices(session: Session, centre: Setting, label: str) -> Figure:
 
 
 def _sound(table: pd.DataFrame) -> pd.DataFrame:
-    return table[~table[["failed", "outlier", "silent"]].any(axis="columns")]
+    return table[~table[["failed", "outlier", "silent", "discarded"]].any(axis="columns")]
 
 
 def _band(axes: Axes, x: np.ndarray, mean: np.ndarray, std: np.ndarray, colour: str) -> None:

@@ -45,7 +45,7 @@ class Space:
     A column's unit is the variable's range or, if steps are short, the part that a run can see.
     """
 
-    def __init__(self, variables: Any, max_step: Any) -> None:
+    def __init__(self, variables: Any, max_step: Any, earlier: "Space | None" = None) -> None:
         variables = checks.named("variables", variables, ())
         if not 1 <= len(variables) <= MAX_VARIABLES:
             raise checks.InputError(
@@ -57,11 +57,15 @@ class Space:
             name: Variable(*_bounds(name, bounds), _step(name, steps.get(name)))
             for name, bounds in variables.items()
         }
-        free = [name for name, (lower, upper, _) in self.variables.items() if lower < upper]
-        self.free = free or list(variables)[:1]
+        widths = {name: upper - lower for name, (lower, upper, _) in self.variables.items()}
+        # A variable that is held from now on keeps its column, since the readings differ in it.
+        self._widths: dict[str, float] = (earlier._widths if earlier else {}) | {
+            name: width for name, width in widths.items() if width
+        }
+        self.free = [name for name in variables if name in self._widths] or list(variables)[:1]
         columns = torch.tensor([self.variables[name] for name in self.free], dtype=torch.float64)
-        self._lower, upper, steps = columns.T
-        width = torch.where(upper > self._lower, upper - self._lower, 1)
+        self._lower, _, steps = columns.T
+        width = columns.new_tensor([self._widths.get(name, 1) for name in self.free])
         self._unit = (steps / STEP).clamp(width / FARTHEST, width)
         self._step = steps / self._unit
 

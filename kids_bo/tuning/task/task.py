@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from kids_bo import checks
@@ -21,7 +22,7 @@ class End(NamedTuple):
 
 
 class Task:
-    """Takes the arguments of `Tuner`.
+    """Takes the arguments of `Tuner`, and the `earlier` task of a run that goes on with others.
 
     Attributes:
         sign: Makes larger values of the objective better.
@@ -42,8 +43,9 @@ class Task:
         beta: Any,
         seed: Any,
         caution: Any,
+        earlier: "Task | None" = None,
     ) -> None:
-        self.space = Space(variables, max_step)
+        self.space: Space = Space(variables, max_step, earlier.space if earlier else None)
         self.sign, self.objective = (1, maximize) if minimize is None else (-1, minimize)
         if None not in (minimize, maximize) or not (
             self.objective and isinstance(self.objective, str)
@@ -77,9 +79,9 @@ class Task:
         self.seed = checks.seed(seed)
         self.caution = checks.number("caution", caution)
 
-    def column(self, name: str) -> str:
+    def column(self, name: str, taken: Collection[str] = ()) -> str:
         """Return the heading for a column of our own, which gives way to the user's names."""
-        return self.column(f"{name}_") if name in self.names else name
+        return self.column(f"{name}_", taken) if name in self.names or name in taken else name
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments in a form that JSON can hold."""

@@ -1,0 +1,81 @@
+"""Corrections of a run: readings that are discarded, and limits or variables that change."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from kids_bo import checks
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.task import Task
+
+CHANGEABLE = ("variables", "max_step", "constraints")
+
+
+def checked_rows(rows: Any, count: int) -> list[int]:
+    """Return one or more row numbers of the history as a sorted list."""
+    rows = rows.tolist() if hasattr(rows, "tolist") else rows
+    try:
+        listed = [rows] if isinstance(rows, int) else list(rows)
+        # A mask would pass for the rows 0 and 1.
+        if not any(isinstance(row, bool) for row in listed):
+            numbers = sorted(set(map(operator.index, listed)))
+            if all(0 <= row < count for row in numbers):
+                return numbers
+    except TypeError:
+        pass
+    raise checks.InputError(
+        f"rows must be numbers from the index of history, which has {count} rows, but got "
+        f"{rows!r:.80}. Pass for example [0, 1], or history.index[mask]."
+    )
+
+
+def with_discards(readings: Sequence[Reading], rows: list[int], reason: Any) -> list[Reading]:
+    if not isinstance(reason, str) or not reason.strip():
+        raise checks.InputError(f"reason must be text that says why, but got {reason!r}. Give one.")
+    result = list(readings)
+    for row in rows:
+        result[row] = result[row]._replace(discarded=result[row].discarded or reason)
+    return result
+
+
+def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task, Setting]:
+    """Return a task with other arguments, and the values that its new variables had so far."""
+    arguments = task.arguments() | checks.named("the change", changes, (), CHANGEABLE)
+    variables = checks.named("variables", arguments["variables"], ())
+    if dropped := [name for name in task.space.variables if name not in variables]:
+        raise checks.InputError(
+            f"variables must list all of the run's, but lacks {checks.listed(dropped)}. To stop "
+            "moving one, give it equal bounds."
+        )
+    added = [name for name in variables if name not in task.space.variables]
+    so_far = checks.named("so_far", {} if so_far is None else so_far, added, added)
+    so_far = {name: checks.finite(f"{name!r} in so_far", value) for name, value in so_far.items()}
+    result = Task(**{"minimize": None, "maximize": None, **arguments, "start": None}, earlier=task)
+    # The start stays the reference, also where the new bounds leave it out.
+    result.start = task.start and result.space.checked("start", task.start | so_far)
+    return result, so_far
+
+
+def carried_over(
+    readings: Sequence[Reading], old: Task, new: Task, so_far: Setting
+) -> list[Reading]:
+    """Return readings as a changed task has them. A pair that was begun is given up."""
+    now_read = [name for name in new.outputs + new.variances if name not in old.names]
+    result = []
+    for reading in readings:
+        values = dict(reading.values)
+        for name in values.keys() & now_read:
+            if not _is_usable(values[name], least=0 if name in new.variances else -math.inf):
+                logged = values.pop(name)
+                values |= {} if logged is None else {f"{name} (read)": logged}
+        pair = reading.pair and reading.pair._replace(awaited=[])
+        setting = {name: (reading.setting | so_far)[name] for name in new.space.variables}
+        result.append(reading._replace(setting=setting, values=values, pair=pair))
+    return result
+
+
+def _is_usable(logged: Any, least: float) -> bool:
+    """Return whether an entry that was only logged can serve as a reading."""
+    return isinstance(logged, int | float) and logged >= least

@@ -1,0 +1,135 @@
+"""Readings as the rows of a table, and back."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kids_bo import checks
+from kids_bo.tables.times import in_order
+from kids_bo.tuning.records.readings import Reading, checked_reading, seconds
+from kids_bo.tuning.task.task import Task
+
+# As people write them, and as spreadsheets spell true and false in some languages.
+YES = {"true", "yes", "y", "x", "1", "1.0", "fail", "failed", "wahr", "vrai", "verdadero", "vero"}
+NO = {
+    "false",
+    "no",
+    "n",
+    "0",
+    "0.0",
+    "ok",
+    "pass",
+    "good",
+    "falsch",
+    "faux",
+    "falso",
+    "nein",
+    "non",
+}
+NO |= {"", "-", "none", "nan", "<na>", "n/a"}
+# Users' own entries may be called `discarded`. This column tells a table of ours from theirs.
+REASON = "discard reason"
+# Rows from before a reading was constrained lack it, and have not failed for that.
+UNREAD = "not read"
+
+
+def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
+    """Return a row for each reading."""
+    settings = pd.DataFrame([each.setting for each in readings], columns=[*task.space.variables])
+    told = dict.fromkeys([*task.outputs, *(name for each in readings for name in each.values)])
+    values = pd.DataFrame([each.values for each in readings], columns=[*told])
+    first: dict[str, Any] = {
+        "time": np.array([each.time for each in readings], dtype=float),
+        "failed": np.array([each.failed(task) for each in readings], dtype=bool),
+        "error": [each.error for each in readings],
+        "logged": pd.to_datetime([each.logged for each in readings], format="ISO8601"),
+    }
+    own = {task.column(name): column for name, column in first.items()}
+    own[task.column("discarded", told)] = np.array(
+        [bool(each.discarded) for each in readings], bool
+    )
+    if any(each.discarded for each in readings):
+        own[task.column(REASON)] = [each.discarded for each in readings]
+    for name, heading in task.readbacks.items():
+        column = np.array([(each.readback or {}).get(name) for each in readings], dtype=float)
+        own |= {} if np.isnan(column).all() else {heading: column}
+    if any(each.unread(task) for each in readings):
+        own[task.column(UNREAD)] = [", ".join(each.unread(task)) or None for each in readings]
+    taken = {*settings, *own}
+    values = values.astype(dict.fromkeys(task.outputs, float))
+    values = values.rename(columns=lambda name: f"{name} (read)" if name in taken else name)
+    return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
+
+
+def optional_columns(task: Task) -> list[str]:
+    """Return the headings that `from_row` reads, beside the variables and the outputs."""
+    own = [task.column(name) for name in ("failed", REASON, UNREAD)]
+    return [*task.variances, *task.readbacks.values(), *own, *_discard_columns(task)]
+
+
+def as_table(data: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(data)
+    except (TypeError, ValueError) as error:
+        raise checks.InputError(
+            f"data must be a table, but got {data!r:.80}. Pass a DataFrame or a list of dicts; "
+            "kids_bo.tuning.read_log reads a file."
+        ) from error
+
+
+def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
+    """Return a table's rows in order of time. Columns that `history` lacks are ignored."""
+    if len(table):
+        checks.named("data", dict.fromkeys(table), [*task.space.variables, *task.outputs])
+    time, result = task.column("time"), []
+    timed = time in table and table[time].notna().any()
+    for index, row in enumerate(table.to_dict("records")):
+        with checks.located(f"Row {index} of data"):
+            when = seconds(math.nan if row[time] is None else row[time]) if timed else None
+            result.append(from_row(task, row)._replace(time=when, earlier=True))
+    order = in_order([reading.time or 0 for reading in result])
+    if order and task.start is None and result[order[-1]].setting != result[-1].setting:
+        warnings.warn(
+            f"Row {order[-1]} of data has the latest time, though it is not the last. The machine "
+            "is taken to be there; pass start= if it is not.",
+            stacklevel=3,
+        )
+    return [result[index] for index in order]
+
+
+def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
+    """Return a row's reading, without its time."""
+    setting = {name: row[name] for name in task.space.variables}
+    values = {name: row[name] for name in task.outputs + task.variances if name in row}
+    readback = {name: row.get(heading) for name, heading in task.readbacks.items()}
+    reading = checked_reading(task, setting, values, None, readback)
+    unread = set(str(row.get(task.column(UNREAD))).split(", ")) - {task.objective}
+    reading = reading.without(unread)
+    is_marked = _is_set(row, task.column("failed")) or _is_set(row, "xopt_error")
+    if is_marked and not reading.failed(task):
+        reading = reading._replace(error="Marked as failed")
+    if task.column(REASON) in row and _is_set(
+        row, next(filter(row.__contains__, _discard_columns(task)), "")
+    ):
+        reason = row[task.column(REASON)]
+        reading = reading._replace(
+            discarded=reason if isinstance(reason, str) and reason else "Marked as discarded"
+        )
+    return reading
+
+
+def _discard_columns(task: Task) -> list[str]:
+    """Return the headings that our mark may have. If a table has both, the first is ours."""
+    return [task.column("discarded", ["discarded"]), task.column("discarded")]
+
+
+def _is_set(row: Mapping[str, Any], heading: str) -> bool:
+    if (mark := str(row.get(heading)).strip().lower()) not in YES | NO:
+        raise checks.InputError(
+            f"{row[heading]!r} in the column {heading!r} is not understood. Write true or false."
+        )
+    return mark in YES
