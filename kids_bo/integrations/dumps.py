@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 ROUNDING, TINY = 1e-10, 1e-4
+CLOCKS = ("time", "timestamp")
 Columns = Mapping[str, Sequence[float | str]]
 
 
 def endangered(table: pd.DataFrame, names: Sequence[str]) -> Columns:
-    """Return those of the named columns that a dump would spoil, and a `time` of dates as text."""
+    """Return those of the named columns that a dump would spoil, and a clock's dates as text."""
     numbers = table.filter(names).infer_objects().select_dtypes(float)
     finite = numbers.where(np.isfinite(numbers))
     tiny = (finite.max() - finite.min() < 10 * TINY) | (finite[finite != 0].abs().median() < TINY)
     columns = numbers.loc[:, tiny].to_dict("list")
-    if any(isinstance(time, datetime) for time in table.get("time", ())):
-        columns["time"] = [str(pd.Timestamp(time)) for time in table["time"]]
+    for name in CLOCKS:
+        if any(isinstance(time, datetime) for time in table.get(name, ())):
+            columns[name] = [str(pd.Timestamp(time)) for time in table[name]]
     return columns
 
 
@@ -26,7 +28,7 @@ def restore(table: pd.DataFrame, columns: Columns) -> None:
     for name, kept in columns.items():
         if len(table.get(name, ())) != len(kept):
             continue
-        if name == "time" and all(isinstance(time, str) for time in kept):
+        if name in CLOCKS and all(isinstance(time, str) for time in kept):
             table[name] = [pd.Timestamp(time) for time in kept]
         else:
             rounded, exact = np.array(table[name], dtype=float), np.array(kept, dtype=float)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tuning import Tuner
+from kids_bo.tuning.records.readings import seconds
 from kids_bo.tuning.task.task import Task
 
 # After so many rows without an error, a column that is still missing is taken for a mistake.
@@ -54,10 +56,12 @@ def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> lis
     variables, readings = list(task.space.variables), task.outputs + task.variances
     outputs = task.outputs if (~errors).sum() >= PATIENCE else []
     checks.named("The data", dict.fromkeys(map(str, table)), variables + outputs)
-    clock = task.column("time")
-    table = table.reindex(columns=[*variables, *readings, clock])
+    clock, stamp = task.column("time"), task.column("timestamp")
+    table = table.reindex(columns=[*variables, *readings, clock, stamp])
     table[task.variances] = table[task.variances].replace(math.inf, math.nan)
     failed = errors.to_numpy(bool) | table[task.outputs].isna().any(axis="columns").to_numpy()
+    if table[clock].isna().all() and all(map(_is_time, table[stamp][~failed])):
+        clock = stamp
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     told = [
         (
@@ -69,6 +73,12 @@ def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> lis
         for row, time, error in zip(rows, _times(table[clock], failed), errors, strict=True)
     ]
     return told if shots is None else _averaged(task, told, shots)
+
+
+def _is_time(cell: Any) -> bool:
+    with suppress(checks.InputError):
+        return seconds(cell) is not None
+    return False
 
 
 def _times(column: pd.Series, failed: Any) -> list[Any]:

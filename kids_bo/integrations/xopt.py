@@ -1,5 +1,8 @@
 """The Tuner as an Xopt generator. Importing this registers it for YAML files, as `ids`."""
 
+import time
+import warnings
+from traceback import walk_stack
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,20 +22,23 @@ with checks.extra("xopt"):
         MinimizeObjective,
     )
     from pydantic import Field, PrivateAttr, field_serializer, model_validator
+    from xopt import Xopt
     from xopt.generator import Generator
     from xopt.generators import generators
 
 __all__ = ["IDSGenerator"]
 
 SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
+# In seconds. A row that is older than this is earlier data.
+RECENT = 3600
 
 
 class IDSGenerator(Generator):
     """Suggests what a `Tuner` would, if it were told each row of `data` in turn.
 
     The fields beside `vocs` are the Tuner's arguments of the same names. Time comes from a column
-    `time` if there is one, and else from the order of the rows. The machine is at `start`
-    until a suggestion has been evaluated, and from then on at the last row.
+    `time` or `timestamp`, and else from the order of the rows. The machine is at `start`
+    until Xopt has evaluated a setting, and from then on at the last row.
     """
 
     name: ClassVar[str] = "ids"
@@ -46,7 +52,7 @@ class IDSGenerator(Generator):
     beta: float | None = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
     caution: float = Field(2.5, description="Standard deviations by which constraints are kept")
-    started: bool = Field(False, description="Set once a suggestion has been evaluated")
+    started: bool = Field(False, description="Set once a setting has been evaluated")
     exact_data: dict[str, list[float | str]] | None = Field(
         None, description="Set by a dump: the columns that it would spoil"
     )
@@ -66,6 +72,7 @@ class IDSGenerator(Generator):
             start = pd.Series(self.start)
             # Data that does not hold the start is earlier data, and not the first part of this run.
             if not np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1).any():
+                self._warn_if_position_is_unclear(tuner)
                 return [Tuner(**self._arguments()).ask()]
         return [tuner.ask()]
 
@@ -81,7 +88,8 @@ class IDSGenerator(Generator):
         """Append rows. Those that come from a dump get their digits back, also in Xopt's table."""
         if new_data is not None:
             dumps.restore(new_data, self.exact_data or {})
-            self.exact_data, self.started = None, self.started or self._has_suggested
+            self.exact_data = None
+            self.started = self.started or self._has_suggested or _is_evaluating()
             super().add_data(new_data)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -104,6 +112,26 @@ class IDSGenerator(Generator):
         Tuner(**self._arguments())
         return self
 
+    def _warn_if_position_is_unclear(self, tuner: Tuner) -> None:
+        """Rows that Xopt evaluated, or that are new, may be earlier data or the machine's last."""
+        if not len(history := tuner.history):
+            return
+        last, task = tuner._session.last or {}, tuner._task
+        age = time.time() - history[task.column("time")].iloc[-1]
+        is_dated = 0 <= age < time.time() - 1e9
+        may_be_live = age < RECENT if is_dated else "xopt_runtime" in pd.DataFrame(self.data)
+        steps = {name: variable.step for name, variable in task.space.variables.items()}
+        if may_be_live and any(
+            abs(last[name] - value) > steps[name] for name, value in (task.start or {}).items()
+        ):
+            warnings.warn(
+                f"The machine may be at start, {task.start}, or at the last row of the data, "
+                f"{last}. "
+                "start is suggested, which is more than max_step from that row. If the machine "
+                "is at the row, set the generator's started to True.",
+                stacklevel=3,
+            )
+
     def _told(self, follower: Follower) -> Tuner:
         table = pd.DataFrame(self.data).drop(columns=self.vocs.constant_names, errors="ignore")
         errors = table.get("xopt_error", pd.Series(False, table.index)).eq(True).fillna(False)
@@ -125,6 +153,11 @@ class IDSGenerator(Generator):
             "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},
             **{name: getattr(self, name) for name in own},
         }
+
+
+def _is_evaluating() -> bool:
+    """Return whether rows come straight from the machine. Xopt passes old ones on just alike."""
+    return any(frame.f_code is Xopt.evaluate_data.__code__ for frame, _ in walk_stack(None))
 
 
 def _domain(name: str, variable: Any) -> list[float]:

@@ -11,6 +11,7 @@ from xopt.generators import get_generator, get_generator_defaults
 
 from kids_bo import Tuner
 from kids_bo.integrations.xopt import IDSGenerator
+from kids_bo.tuning import read_log
 
 VARIABLES = {"a": [0, 30], "b": [-6e-3, 6e-3]}
 
@@ -212,3 +213,56 @@ def test_a_refused_assignment_changes_nothing():
     with pytest.raises(ValueError, match="unknown name 'zz'"):
         generator.max_step = {"zz": 1}
     assert generator.max_step is None
+
+
+FAR = {"start": {"a": 27, "b": 0}, "max_step": {"a": 3}}
+
+
+@pytest.mark.filterwarnings("error:The machine may be")
+def test_a_row_that_was_just_evaluated_says_where_the_machine_is():
+    X = xopt(**FAR)
+    X.evaluate_data({"a": 3.0, "b": 0.0})
+    assert abs(reloaded(X).generator.generate(1)[0]["a"] - 3) <= 3
+    assert stepped(X, 5).data["a"].diff().abs().max() <= 3
+
+
+def test_rows_that_may_be_old_or_new_name_both_positions():
+    old = xopt()
+    old.evaluate_data({"a": 3.0, "b": 0.0})
+    (X := xopt(**FAR)).add_data(old.data)
+    with pytest.warns(UserWarning, match=r"'a': 27\.0.*'a': 3\.0"):
+        assert X.generator.generate(1) == [FAR["start"]]
+    X.generator.started = True
+    assert X.generator.generate(1)[0]["a"] <= 6
+
+
+@pytest.mark.filterwarnings("error:The machine may be")
+@pytest.mark.parametrize("columns", [{}, {"xopt_runtime": 1.0, "timestamp": 1.6e9}])
+def test_rows_that_are_plainly_old_leave_the_machine_at_start(columns):
+    (X := xopt(**FAR)).add_data(pd.DataFrame([{"a": 3.0, "b": 0.0, "size": 1.0} | columns]))
+    assert X.generator.generate(1) == [FAR["start"]]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "timed"), [([5.0, 9.0], True), ([5.0, None], False), (["a", "b"], False)]
+)
+def test_badgers_timestamp_is_the_clock_if_it_is_one(stamps, timed):
+    rows = pd.DataFrame({"a": [1.0, 2], "b": 0.0, "size": [1.0, 2], "timestamp": stamps})
+    times = IDSGenerator(vocs=vocs(), data=rows).tuner().history["time"]
+    assert times.tolist() == stamps if timed else times.isna().all()
+
+
+@pytest.mark.parametrize("kind", ["yaml", "json"])
+def test_a_dump_is_a_log_with_its_own_variables(kind, tmp_path):
+    def tiny(inputs):
+        if 14 < inputs["a"] < 15.5:
+            raise OSError("no beam")
+        return {"size": 1e-12 * machine(inputs)["size"], "loss": inputs["a"] / 30}
+
+    parts = {"constraints": {"loss": ["BOUNDS", 0.1, 0.8]}}
+    X = stepped(xopt(tiny, parts, start={"a": 15, "b": 0}, max_step={"a": 3}, seed=4), 14)
+    (path := tmp_path / f"run.{kind}").write_text(getattr(X, kind)())
+    ours, theirs = read_log(path), X.generator.tuner()
+    assert ours.history["failed"].tolist() == theirs.history["failed"].tolist()
+    assert ours.history["size"].equals(theirs.history["size"])
+    assert ours.ask() == pytest.approx(theirs.ask(), rel=1e-4)
