@@ -129,9 +129,12 @@ class Tuner:
             with _lines_of(journal, line):
                 tuner._replay(record)
         given = {"variables": variables, "max_step": max_step, "constraints": constraints}
-        change = tuner._change(
-            {name: each for name, each in given.items() if each is not None}, so_far
+        changes, before = (
+            {name: each for name, each in given.items() if each is not None},
+            tuner._task,
         )
+        change = tuner._change(changes, so_far)
+        corrections.warn_of_dropped_limits(before, changes)
         if write:
             tuner._journal = Journal(journal)
             tuner._journal.take_over(contents)

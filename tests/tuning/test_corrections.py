@@ -93,6 +93,12 @@ def test_other_bounds_and_steps_hold_from_then_on_and_are_journalled(path):
     assert path.read_bytes() == before
 
 
+def test_a_limit_that_a_change_drops_is_named(path):
+    played(3, max_step=STEPS, journal=path)
+    with pytest.warns(UserWarning, match="max_step replaces .* 'b' now has no"):
+        Tuner.resume(path, max_step={"a": 0.2})
+
+
 def test_a_variable_that_is_held_from_now_on_keeps_its_effect_on_old_rows(path):
     played(30, journal=path, drift="none")
     result = Tuner.resume(path, variables=BOX | {"b": (0.6, 0.6)})

@@ -176,6 +176,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
         (ALIASES, "aliases repeat"),
         ("data: " + "[" * 100_000, "100 levels|nesting depth"),
         ("data: {k: [1\n", "not sound YAML.*line"),
+        ("data:\n k:\n" + " - 1\n" * 30_000 + "}", "limit is 20,000"),
         ("- 1", "is no dump"),
         ("", "is no dump"),
         (yaml.dump({"vocs": VOCS | {"objectives": {}}}), "0 objectives.*TOML"),

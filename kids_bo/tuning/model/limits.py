@@ -20,7 +20,7 @@ from kids_bo.tuning.task.task import End
 SMALLEST_LOSS = 0.05
 # The model of factors is blunt, and is there to forbid leaps. So within this distance of a safe
 # reading, it is granted so many standard deviations.
-LEAP, GRANTED = 1.2 * STEP, 1.5
+LEAP, GRANTED = 1.1 * STEP, 1.0
 # Until readings vary, we expect them to by this much, on the plain scale and on that of factors.
 PLAIN_SPREAD, FACTORS_SPREAD = 0.3, 0.5
 # A setting may fail a little more often than those that were read. Failures may pass, so the

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,6 +57,18 @@ def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task
     # The start stays the reference, also where the new bounds leave it out.
     result.start = task.start and result.space.checked("start", task.start | so_far)
     return result, so_far
+
+
+def warn_of_dropped_limits(old: Task, changes: dict[str, Any]) -> None:
+    """Whoever names one limit may expect the others to stay. An empty dict leaves no doubt."""
+    for argument in "max_step", "constraints":
+        dropped = old.arguments()[argument].keys() - changes.get(argument, {}).keys()
+        if dropped and changes.get(argument):
+            warnings.warn(
+                f"{argument} replaces the run's as a whole, so {checks.listed(sorted(dropped))} "
+                "now has no such limit. If it should, resume again, and list it too.",
+                stacklevel=3,
+            )
 
 
 def carried_over(

@@ -69,9 +69,10 @@ class Dump:
 
     def table(self, required: list[str]) -> Table:
         """Return all columns, in the order of the row labels."""
-        data = {
-            name: _column(column) for name, column in _mapping(self._content.get("data")).items()
-        }
+        data = _mapping(self._content.get("data"))
+        for column in data.values():
+            _check_rows(self._path, len(column) if isinstance(column, list) else 0)
+        data = {name: _column(column) for name, column in data.items()}
         labels = {label for column in data.values() for label in column}
         if (
             not labels
@@ -177,9 +178,15 @@ def _check_growth(path: File, text: str) -> None:
     """Refuse YAML that nests without end, or whose aliases multiply, before any of it is built."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
-    total = repeated = 0
+    total = repeated = listed = 0
+    in_column = False
     for event in yaml.parse(text, LOADER):
         total += 1
+        # A column may be a plain list, which has no labels to count beforehand.
+        listed = listed + 1 if isinstance(event, yaml.ScalarEvent) and in_column else 0
+        _check_rows(path, listed)
+        if not isinstance(event, yaml.ScalarEvent):
+            in_column = isinstance(event, yaml.SequenceStartEvent) and len(opened) == 2
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
         elif isinstance(event, yaml.CollectionEndEvent):
