@@ -7,10 +7,10 @@ from botorch.acquisition import PosteriorMean
 from botorch.utils.sampling import manual_seed
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
-from kids_bo.experiments import suggestions
-from kids_bo.experiments.catalogue import PROBLEMS, ascent, on_box
-from kids_bo.experiments.loop import play
-from kids_bo.experiments.pieces import Piece
+from kids_bo.experiments.catalogue import suggestions
+from kids_bo.experiments.catalogue.index import PROBLEMS, ascent, on_box
+from kids_bo.experiments.running.loop import play
+from kids_bo.experiments.running.pieces import Piece
 
 app = typer.Typer(add_completion=False)
 

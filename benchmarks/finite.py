@@ -10,9 +10,9 @@ from report import final_regrets, mean_and_error, played, print_regrets, print_r
 
 from kids_bo import games
 from kids_bo.experiments import compare
-from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.finite import explore_then_commit
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.catalogue.finite import explore_then_commit
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.running.loop import play
 from kids_bo.games.classics import all_bits, blind_choice
 from kids_bo.ids import contextual_distribution
 from kids_bo.policies import IDS

@@ -6,8 +6,8 @@ from botorch.test_functions import Branin, Hartmann
 from report import final_regrets, played, print_regrets
 
 from kids_bo.acquisitions import KernelizedIDS
-from kids_bo.experiments.catalogue import function_entry, on_box
-from kids_bo.experiments.suggestions import by_ei, by_ids, by_ucb
+from kids_bo.experiments.catalogue.index import function_entry, on_box
+from kids_bo.experiments.catalogue.suggestions import by_ei, by_ids, by_ucb
 
 FUNCTIONS = [
     Branin(noise_std=1.0),

@@ -10,10 +10,10 @@ from report import final_regrets, mean_and_error, played, print_row, ratio
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.entry import on_game
-from kids_bo.experiments.glb import kappa_entry
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.catalogue.entry import on_game
+from kids_bo.experiments.catalogue.glb import kappa_entry
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.running.loop import play
 from kids_bo.policies import OFUGLB, ECOLog
 
 app = typer.Typer()

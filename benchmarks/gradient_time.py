@@ -11,7 +11,7 @@ from botorch.test_functions import Hartmann
 from report import mean_and_error, print_row, ratio
 
 from kids_bo.acquisitions import GradientIDS, optimize_ids
-from kids_bo.experiments.suggestions import gradient_model, stock_maximum, stock_model
+from kids_bo.experiments.catalogue.suggestions import gradient_model, stock_maximum, stock_model
 
 
 def measure(seed):

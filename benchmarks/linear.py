@@ -10,9 +10,9 @@ import typer
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
 from kids_bo.experiments import compare
-from kids_bo.experiments.entry import Entry, on_game
-from kids_bo.experiments.linear import bandit_players
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.catalogue.entry import Entry, on_game
+from kids_bo.experiments.catalogue.linear import bandit_players
+from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
 from kids_bo.policies import BOSE, SOLID, UCB, SemiTS, ThompsonSampling
 from kids_bo.problems import linear

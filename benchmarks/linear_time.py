@@ -7,7 +7,7 @@ import torch
 import typer
 from report import mean_and_error, print_row, ratio
 
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
 from kids_bo.policies import IDS, UCB
 from kids_bo.problems.linear import LinearProblem, unit_vectors

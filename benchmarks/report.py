@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kids_bo.experiments import Results
-from kids_bo.experiments.entry import Entry
-from kids_bo.experiments.sweep import Sweep
+from kids_bo.experiments.catalogue.entry import Entry
+from kids_bo.experiments.running.sweep import Sweep
 
 
 def mean_and_error(values: ArrayLike, digits: int = 1) -> str:

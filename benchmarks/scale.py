@@ -15,7 +15,7 @@ from report import mean_and_error, print_row, ratio
 
 from kids_bo import Tuner
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
 from kids_bo.policies import IDS, OFUGLB
 from kids_bo.problems.glb import random_arms

@@ -10,7 +10,7 @@ from botorch.test_functions import Hartmann
 from report import mean_and_error, print_row, ratio
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
-from kids_bo.experiments.suggestions import stock_maximum, stock_model
+from kids_bo.experiments.catalogue.suggestions import stock_maximum, stock_model
 
 
 def measure(seed, clustered):

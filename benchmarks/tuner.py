@@ -10,8 +10,8 @@ from machines import Beamline, Flat, Hartmann6, Knobs, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
 
 from kids_bo import Tuner
-from kids_bo.models.drift import prior
-from kids_bo.models.radial import MATERN
+from kids_bo.models.kernels import prior
+from kids_bo.models.kernels.radial import MATERN
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from machines import Hartmann6
 from report import mean_and_error, print_row, ratio
 
 from kids_bo import Tuner
-from kids_bo.experiments.suggestions import by_ei, stock_model
+from kids_bo.experiments.catalogue.suggestions import by_ei, stock_model
 
 WINDOW = range(90, 110)
 

@@ -44,7 +44,7 @@ def main(
 @app.command("list")
 def list_() -> None:
     """List the problems, and the policies that can play each."""
-    from kids_bo.experiments.catalogue import PROBLEMS
+    from kids_bo.experiments.catalogue.index import PROBLEMS
 
     for name, entry in PROBLEMS.items():
         echo(f"{name}\n  {entry.summary}")
@@ -124,7 +124,7 @@ def classify(
 ) -> None:
     """Say whether a game is trivial, easy, hard or hopeless, and why."""
     from kids_bo import checks, games, style
-    from kids_bo.experiments.catalogue import game_of
+    from kids_bo.experiments.catalogue.index import game_of
     from kids_bo.games.cells import MAX_ACTIONS, MAX_DIMENSION
     from kids_bo.games.matrices import read_game_within
 

@@ -10,9 +10,9 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from kids_bo.acquisitions import DuelingIDS, GradientIDS, KernelizedIDS, QuadratureIDS, optimize_ids
 from kids_bo.experiments import compare
-from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.loop import play
-from kids_bo.experiments.pieces import Piece
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.running.loop import play
+from kids_bo.experiments.running.pieces import Piece
 from kids_bo.models import DuelingGP, GradientGP, QuadratureGP
 
 GAMES = [name for name, entry in PROBLEMS.items() if entry.batch > 1]

@@ -17,12 +17,12 @@ from gpytorch.models import ExactGP
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.acquisitions.beliefs import Belief, PosteriorBelief
 from kids_bo.models import FunctionalGP, Value
-from kids_bo.models.belief import ExactBelief, NoiseLevels
-from kids_bo.models.functional import AtPoints
-from kids_bo.models.readings import merge_repeats
-from kids_bo.models.units import Units
+from kids_bo.models.beliefs.exact import ExactBelief, NoiseLevels
+from kids_bo.models.beliefs.posterior import Belief, PosteriorBelief
+from kids_bo.models.beliefs.units import Units
+from kids_bo.models.data.readings import merge_repeats
+from kids_bo.models.functionals.base import AtPoints
 
 
 def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:

@@ -12,19 +12,19 @@ from torch.nn.functional import pad
 
 from kids_bo import checks
 from kids_bo.acquisitions.adapters import belief_of, in_float64, objective_of, observed_points
-from kids_bo.acquisitions.beliefs import GivenPending, spread
-from kids_bo.acquisitions.domain import Domain, evaluate, fixed_settings
 from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
-from kids_bo.acquisitions.region import Constraints
 from kids_bo.acquisitions.rivalry import find_rivals
+from kids_bo.acquisitions.search.domain import Domain, evaluate, fixed_settings
+from kids_bo.acquisitions.search.region import Constraints
 from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.distribution import METHODS, greedy_action, minimize_ratio
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
 from kids_bo.models import Functional
-from kids_bo.models.belief import Moments
-from kids_bo.models.functional import AtPoints, functional_at
+from kids_bo.models.beliefs.exact import Moments
+from kids_bo.models.beliefs.posterior import GivenPending, spread
+from kids_bo.models.functionals.base import AtPoints, functional_at
 
 # They keep every value and gradient finite. The first is relative to the reward's spread.
 GAP_FLOOR, GAIN_FLOOR = 1e-15, 1e-15

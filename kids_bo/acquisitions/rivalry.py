@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kids_bo.acquisitions.domain import Domain
+from kids_bo.acquisitions.search.domain import Domain
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.models import Functional
-from kids_bo.models.belief import Moments
-from kids_bo.models.functional import AtPoints
+from kids_bo.models.beliefs.exact import Moments
+from kids_bo.models.functionals.base import AtPoints
 
 RIVALS = 8
 

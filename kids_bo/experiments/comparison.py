@@ -9,11 +9,11 @@ from botorch.test_functions import SyntheticTestFunction
 from botorch.utils.sampling import draw_sobol_samples
 
 from kids_bo import checks
-from kids_bo.experiments.catalogue import PROBLEMS, function_entry
-from kids_bo.experiments.entry import Entry, Player
-from kids_bo.experiments.own import game_entry, own_players
+from kids_bo.experiments.catalogue.entry import Entry, Player
+from kids_bo.experiments.catalogue.index import PROBLEMS, function_entry
+from kids_bo.experiments.catalogue.own import game_entry, own_players
 from kids_bo.experiments.results import Results, writable_folder
-from kids_bo.experiments.sweep import Sweep
+from kids_bo.experiments.running.sweep import Sweep
 from kids_bo.games import GLBGame, LinearGame
 
 MAX_RUNS, MAX_ROUNDS = 10_000, 10**8

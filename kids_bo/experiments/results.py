@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
-from kids_bo.experiments.loop import Trace
+from kids_bo.experiments.running.loop import Trace
 from kids_bo.tables.disk import replace_files
 
 FILES = "results.csv", "regret.png"

@@ -1,8 +1,8 @@
 """Gaussian processes that learn from linear functionals of the unknown function."""
 
 from kids_bo.models.constructors import DuelingGP, GradientGP, QuadratureGP
-from kids_bo.models.functional import Functional, stack
-from kids_bo.models.functionals import (
+from kids_bo.models.functionals.base import Functional, stack
+from kids_bo.models.functionals.elementary import (
     Difference,
     DirectionalDerivative,
     Gradient,
@@ -11,8 +11,8 @@ from kids_bo.models.functionals import (
     Value,
     WeightedSum,
 )
+from kids_bo.models.functionals.one_point import one_point_gradient
 from kids_bo.models.gp import FunctionalGP
-from kids_bo.models.one_point import one_point_gradient
 
 __all__ = [
     "Difference",

@@ -6,11 +6,11 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.environment import EnvironmentMean
-from kids_bo.models.functional import Functional, stack
-from kids_bo.models.functionals import Difference, Gradient, Value
+from kids_bo.models.data.readings import checked_readings
+from kids_bo.models.functionals.base import Functional, stack
+from kids_bo.models.functionals.elementary import Difference, Gradient, Value
+from kids_bo.models.functionals.environment import EnvironmentMean
 from kids_bo.models.gp import FunctionalGP
-from kids_bo.models.readings import checked_readings
 
 
 class DuelingGP(FunctionalGP):

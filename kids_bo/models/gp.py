@@ -16,14 +16,14 @@ from linear_operator import to_linear_operator
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.belief import ExactBelief
-from kids_bo.models.covariance import Covariance
-from kids_bo.models.functional import AtPoints, Functional, functional_at, stack
-from kids_bo.models.functionals import Value
-from kids_bo.models.hyperparameters import OutputsTerm, default_kernel
-from kids_bo.models.likelihood import RepeatsTerm, group_likelihood
-from kids_bo.models.readings import Readings, checked_readings
-from kids_bo.models.training import TrainingSet
+from kids_bo.models.beliefs.exact import ExactBelief
+from kids_bo.models.data.readings import Readings, checked_readings
+from kids_bo.models.data.training import TrainingSet
+from kids_bo.models.fitting.likelihood import RepeatsTerm, group_likelihood
+from kids_bo.models.fitting.priors import OutputsTerm, default_kernel
+from kids_bo.models.functionals.base import AtPoints, Functional, functional_at, stack
+from kids_bo.models.functionals.elementary import Value
+from kids_bo.models.kernels.covariance import Covariance
 
 
 class FunctionalGP(ExactGP, GPyTorchModel):

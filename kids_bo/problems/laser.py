@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.models import Functional, Integral, Value, stack
-from kids_bo.models.covariance import Covariance
+from kids_bo.models.kernels.covariance import Covariance
 from kids_bo.problems.finite import GameProblem
 from kids_bo.problems.plane import PlaneProblem
 

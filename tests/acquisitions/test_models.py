@@ -27,7 +27,7 @@ from torch.testing import assert_close
 
 from kids_bo.acquisitions import DuelingIDS, KernelizedIDS, optimize_ids
 from kids_bo.acquisitions.adapters import belief_of
-from kids_bo.models.belief import ExactBelief
+from kids_bo.models.beliefs.exact import ExactBelief
 
 
 class Wrapped(Model):

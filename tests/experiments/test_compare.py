@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from kids_bo.experiments import compare, list_problems
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.running.loop import play
 from kids_bo.problems.base import Problem
 
 

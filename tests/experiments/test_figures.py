@@ -3,7 +3,7 @@ import pytest
 from matplotlib.image import imread
 
 from kids_bo.experiments import compare, reproduce
-from kids_bo.experiments.figures import FIGURES
+from kids_bo.experiments.figures.index import FIGURES
 
 
 @pytest.mark.parametrize("figure", FIGURES)

@@ -12,10 +12,10 @@ from botorch.test_functions import Levy
 from distributed import LocalCluster
 
 from kids_bo.experiments import compare, reproduce
-from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.cluster import LOOPBACK, _started
-from kids_bo.experiments.pieces import Piece
-from kids_bo.experiments.sweep import Sweep
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.running.cluster import LOOPBACK, _started
+from kids_bo.experiments.running.pieces import Piece
+from kids_bo.experiments.running.sweep import Sweep
 
 SMALL = {"rounds": 9, "runs": 23, "progress": False}
 

@@ -27,7 +27,7 @@ from kids_bo.models import (
     covariance,
     stack,
 )
-from kids_bo.models.covariance import Covariance
+from kids_bo.models.kernels.covariance import Covariance
 
 
 def shaken(kernel):

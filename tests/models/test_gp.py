@@ -15,7 +15,7 @@ from reference import conditioned, fit, grid, hill, hill_data, joint, unit_box
 from torch.testing import assert_close
 
 from kids_bo.models import Difference, DuelingGP, FunctionalGP, Value
-from kids_bo.models.covariance import Covariance
+from kids_bo.models.kernels.covariance import Covariance
 
 
 def duels(n=40, noise=0.05):

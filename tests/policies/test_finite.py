@@ -4,7 +4,7 @@ from reference import conditioned, entropy_drop
 from torch.testing import assert_close
 
 from kids_bo import games, policies
-from kids_bo.experiments.loop import play
+from kids_bo.experiments.running.loop import play
 from kids_bo.games import FiniteGame
 from kids_bo.games.classics import blind_choice
 from kids_bo.policies import IDS, ExploreThenCommit, Greedy

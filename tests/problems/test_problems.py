@@ -6,8 +6,8 @@ from botorch.test_functions import Branin, Cosine8, Michalewicz
 from botorch.test_functions.synthetic import AckleyMixed, ConstrainedGramacy
 from torch.testing import assert_close
 
-from kids_bo.experiments.catalogue import PROBLEMS
-from kids_bo.experiments.pieces import Piece
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.running.pieces import Piece
 from kids_bo.problems.biases import Calibration, Drift
 from kids_bo.problems.camelback import camelback
 from kids_bo.problems.functions import FunctionProblem

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import torch
 from torch.testing import assert_close
 
-from kids_bo.models.drift.gp import DriftGP, Fit
-from kids_bo.models.drift.series import Series
+from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.data.series import Series
 from kids_bo.tuning.deciding import choice
 
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.drift.fitting import improved
-from kids_bo.models.drift.gp import DriftGP, Fit
-from kids_bo.models.drift.learner import FITTED_ROWS
-from kids_bo.models.drift.series import condensed
+from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.data.series import condensed
+from kids_bo.models.fitting.learner import FITTED_ROWS
+from kids_bo.models.fitting.newton import improved
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.gain import Gain, gains
 from kids_bo.tuning.deciding.situation import Situation

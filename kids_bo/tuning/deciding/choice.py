@@ -8,7 +8,7 @@ from kids_bo.ids.distribution import minimize_ratio
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import draw
-from kids_bo.models.drift.gp import Values
+from kids_bo.models.beliefs.drift import Values
 from kids_bo.tuning.deciding import opening
 from kids_bo.tuning.deciding.route import line, route
 from kids_bo.tuning.deciding.search import Search, anywhere

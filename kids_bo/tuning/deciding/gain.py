@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.drift.fitting import chance_of_no_effect, plausible_steps
-from kids_bo.models.drift.gp import DriftGP
+from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.fitting.newton import chance_of_no_effect, plausible_steps
 from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
 

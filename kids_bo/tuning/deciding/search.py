@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.drift.gp import DriftGP, Values
+from kids_bo.models.beliefs.drift import DriftGP, Values
 from kids_bo.tuning.model.beliefs import Beliefs
 
 # From the candidates so far, the `k x d` points near which to look next.

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.drift.fitting import chance_of_no_effect
-from kids_bo.models.drift.gp import DriftGP
+from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.fitting.newton import chance_of_no_effect
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import SAME, same

@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from kids_bo.models.drift.gp import DriftGP
+from kids_bo.models.beliefs.drift import DriftGP
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import neighbours, same
 from kids_bo.tuning.task.space import STEP

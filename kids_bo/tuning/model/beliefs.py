@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.drift.gp import DriftGP
-from kids_bo.models.drift.learner import Learner
-from kids_bo.models.drift.relevance import idle_columns
-from kids_bo.models.drift.series import Series
+from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.data.series import Series
+from kids_bo.models.fitting.learner import Learner
+from kids_bo.models.fitting.relevance import idle_columns
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.limits import EndLearner, FailureLearner, Limit, Past
 from kids_bo.tuning.model.shots import Shots

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from kids_bo.models.drift.series import Series
+from kids_bo.models.data.series import Series
 from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.model.silence import silence

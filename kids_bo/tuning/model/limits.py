@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.drift.gp import DriftGP
-from kids_bo.models.drift.learner import Learner
-from kids_bo.models.drift.series import Series
+from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.data.series import Series
+from kids_bo.models.fitting.learner import Learner
 from kids_bo.tuning.model.evidence import Evidence, room
 from kids_bo.tuning.task.space import STEP
 from kids_bo.tuning.task.task import End

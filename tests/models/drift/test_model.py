@@ -5,12 +5,12 @@ import torch
 from scipy.integrate import quad
 from torch.testing import assert_close
 
-from kids_bo.models.drift import prior
-from kids_bo.models.drift.anomalies import screened
-from kids_bo.models.drift.fitting import improved, plausible_steps, slope_and_curvature
-from kids_bo.models.drift.gp import DriftGP, Fit
-from kids_bo.models.drift.learner import Learner
-from kids_bo.models.drift.series import Series, condensed
+from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.fitting.anomalies import screened
+from kids_bo.models.fitting.learner import Learner
+from kids_bo.models.fitting.newton import improved, plausible_steps, slope_and_curvature
+from kids_bo.models.kernels import prior
 
 D = 3
 

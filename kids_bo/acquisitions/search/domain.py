@@ -1,0 +1,137 @@
+"""Where an acquisition may look, and its search for maxima there."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.quasirandom import SobolEngine
+
+from kids_bo import checks
+from kids_bo.acquisitions.search.region import Constraints, Objective, Region
+
+RAW_SAMPLES, FEWEST_SAMPLES = 512, 96
+RAW_STARTS, HINTED_STARTS = 8, 3
+NEIGHBOURS, PROBES = 48, 16
+CHUNK = 192
+
+
+class Domain:
+    """A finite set of choices, or a union of continuous regions.
+
+    Attributes:
+        points: `n x d` feasible points: all choices, or a sample whose prefixes fill the space.
+        dtype: The floating-point type in which the user gave the domain.
+    """
+
+    def __init__(
+        self,
+        bounds: Tensor | None,
+        choices: Tensor | None,
+        constraints: Constraints,
+        settings: Sequence[Mapping[int, float]],
+        seed: int,
+    ) -> None:
+        self.dtype = checks.float_type(bounds if choices is None else choices)
+        self.is_finite = choices is not None
+        bounds, choices = _checked(bounds, choices)
+        regions = (Region(bounds, constraints, fixed) for fixed in settings)
+        self._regions = [region for region in regions if not region.is_empty]
+        self.points = bounds[:0]
+        if choices is not None and self._regions:
+            self.points = choices[self._membership(choices).any(dim=0)]
+        elif self._regions:
+            engine = SobolEngine(bounds.shape[-1], scramble=True, seed=seed)
+            size = max(RAW_SAMPLES // len(self._regions), 16)
+            unit = engine.draw(size, dtype=bounds.dtype).to(bounds)
+            self.points = torch.stack([r.spread(unit) for r in self._regions], 1).flatten(0, 1)
+            lengths = torch.logspace(-3, -0.5, NEIGHBOURS, dtype=unit.dtype).to(unit).unsqueeze(-1)
+            self._steps = (2 * engine.draw(NEIGHBOURS, dtype=unit.dtype).to(unit) - 1) * lengths
+        if not len(self.points):
+            raise checks.InputError(
+                f"No {'choice' if self.is_finite else 'point'} meets the bounds, "
+                "inequality_constraints and fixed_features together. Loosen one of them."
+            )
+
+    def probes(self) -> Tensor:
+        """Return a few points from all over the domain."""
+        stride = max(len(self.points) // PROBES, 1) if self.is_finite else 1
+        return self.points[::stride][: 2 * PROBES]
+
+    def near(self, points: Tensor) -> Tensor:
+        """Return hints for `search`: feasible stand-ins for any `n x d` points."""
+        if self.is_finite:
+            return self.points[:0]
+        return torch.cat([region.nearby(points.to(self.points)) for region in self._regions])
+
+    def around(self, point: Tensor) -> Tensor:
+        """Return hints for `search`: a feasible point, and neighbours at many distances."""
+        if self.is_finite:
+            return self.points[:0]
+        neighbours = (region.nearby(point, self._steps) for region in self._regions)
+        return torch.cat([point.unsqueeze(0), *neighbours])
+
+    def search(
+        self, objective: Objective, hints: Tensor, expense: int = 1
+    ) -> tuple[Tensor, Tensor]:
+        """Return candidate points, among which are the maxima that were found, and their values.
+
+        Args:
+            objective: Maps `n x d` points to `(n,)` values, differentiably.
+            hints: Feasible points that may lie near a maximum.
+            expense: The objective's cost, in values of a GP. A dear one gets fewer raw samples.
+        """
+        if self.is_finite:
+            return self.points, evaluate(objective, self.points)
+        sample = self.points[: max(len(self.points) // expense, FEWEST_SAMPLES)]
+        points, n = torch.cat([sample, hints]), len(sample)
+        values = evaluate(objective, points)
+        raw, hinted = (part.argsort(descending=True) for part in values.tensor_split([n]))
+        starts = points[torch.cat([raw[:RAW_STARTS], n + hinted[:HINTED_STARTS]])]
+        spread = float(values.max() - values.median()) or 1.0
+        homes = self._membership(starts).byte().argmax(dim=0)
+        peaks = torch.cat(
+            [
+                self._regions[home].climb(objective, starts[homes == home], spread)
+                for home in homes.unique().tolist()
+            ]
+        )
+        return torch.cat([peaks, points]), torch.cat([evaluate(objective, peaks), values])
+
+    def _membership(self, points: Tensor) -> Tensor:
+        return torch.stack([region.contains(points) for region in self._regions])
+
+
+@torch.no_grad()
+def evaluate(function: Objective, points: Tensor) -> Tensor:
+    """Apply a function to many points, in pieces that bound the memory."""
+    return torch.cat([function(piece) for piece in points.split(CHUNK)])
+
+
+def fixed_settings(
+    common: Mapping[int, float] | None, alternatives: Sequence[Mapping[int, float]] | None
+) -> list[dict[int, float]]:
+    """Merge BoTorch's `fixed_features` into each member of its `fixed_features_list`."""
+    try:
+        return [{**(common or {}), **fixed} for fixed in alternatives or [{}]]
+    except TypeError as error:
+        raise checks.InputError(
+            "fixed_features must be a dict from columns to values, and fixed_features_list a list "
+            f"of such, but got {common!r} and {alternatives!r}. Pass for example {{0: 0.5}}."
+        ) from error
+
+
+def _checked(bounds: Tensor | None, choices: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    if bounds is not None:
+        remedy = "Stack the lower and upper bounds, or pass a set of points as choices=."
+        checks.shaped("bounds", checks.tensor("bounds", bounds), (2, "d"), remedy=remedy)
+        bounds = checks.bounds(bounds)
+    if choices is not None:
+        width = "d" if bounds is None else bounds.shape[-1]
+        choices = checks.tensor("choices", choices, ("k", width)).detach()
+        checks.integer("The number of choices", len(choices), 1)
+        return torch.stack(list(choices.aminmax(dim=0))) if bounds is None else bounds, choices
+    if bounds is None:
+        raise checks.InputError(
+            "bounds and choices are both missing. Pass 2 x d bounds, or k x d choices."
+        )
+    return bounds, None

@@ -1,0 +1,157 @@
+"""A convex piece of a domain: a box, cut by linear constraints, with some columns fixed."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from botorch.generation import gen_candidates_scipy
+from scipy.optimize import linprog
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.acquisitions.search.ascent import newton_ascent
+
+Objective = Callable[[Tensor], Tensor]
+Constraints = Sequence[tuple[Tensor, Tensor, float]]
+
+# Slack in the unit box: for points that users give, perhaps in float32, and for our own.
+GIVEN_SLACK, OWN_SLACK = 1e-6, 1e-12
+TOLERANCE = 1e-6
+PROJECTIONS = 50
+# Past this many free columns, Hessians cost more than they save.
+NEWTON_COLUMNS = 20
+
+
+class Region:
+    """Takes and returns physical units, and works in the unit box."""
+
+    def __init__(
+        self, bounds: Tensor, constraints: Constraints, fixed: Mapping[int, float]
+    ) -> None:
+        d = bounds.shape[-1]
+        self._span = torch.where(bounds[1] > bounds[0], bounds[1] - bounds[0], bounds[0].abs())
+        self._lower, self._upper = bounds.clone()
+        for key, value in fixed.items():
+            column = checks.integer("Each key of fixed_features", key, -d, d - 1)
+            held = checks.tensor(f"fixed_features[{key}]", value, (), (1,))
+            self._lower[column] = self._upper[column] = held.item()
+        self._width = self._upper - self._lower
+        self._free = self._width > 0
+        # Each constraint becomes `normal @ u >= level`, in which `normal` has length 1 or 0.
+        normals, levels = _dense(constraints, bounds)
+        size = (normals * self._span).norm(dim=-1).clamp_min(1e-300)
+        self._normals = normals * self._span / size.unsqueeze(-1)
+        self._levels = (levels - normals @ self._lower) / size
+        self._centre = self._find_centre() if len(levels) else torch.full_like(self._lower, 0.5)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._centre.isnan().any())
+
+    def contains(self, points: Tensor) -> Tensor:
+        slack = GIVEN_SLACK * self._span
+        boxed = (points >= self._lower - slack) & (points <= self._upper + slack)
+        return boxed.all(dim=-1) & (self._slack(self._unit(points)) >= -GIVEN_SLACK).all(dim=-1)
+
+    def spread(self, unit: Tensor) -> Tensor:
+        """Map `n x d` points that fill the unit box to points that fill the region."""
+        moved = self._retracted(unit * self._free)
+        # Retraction alone would heap points on the faces, so each gets a pseudo-random depth.
+        depth = (97 * unit.sum(dim=-1, keepdim=True)).frac() ** (1 / unit.shape[-1])
+        outside = (moved != unit * self._free).any(dim=-1, keepdim=True)
+        return self._physical(torch.where(outside, self._centre.lerp(moved, depth), moved))
+
+    def nearby(self, points: Tensor, unit_steps: Tensor | float = 0.0) -> Tensor:
+        """Return feasible points near `points`, after steps that are measured in the unit box."""
+        return self._physical(self._retracted((self._unit(points) + unit_steps).clamp(0, 1)))
+
+    @torch.enable_grad()
+    def climb(self, objective: Objective, starts: Tensor, spread: float) -> Tensor:
+        """Climb from `n x d` starts, on an objective whose values differ by about `spread`."""
+        free = self._free
+        if not free.any():
+            return starts
+        directions = self._width.diag()[free]
+
+        def of_free(unit: Tensor) -> Tensor:
+            return objective(torch.addmm(self._lower, unit, directions))
+
+        peaks = self._unit(starts).clamp(0, 1)
+        columns = torch.arange(len(directions), device=starts.device)
+        binding = [
+            (columns, normal, float(level))
+            for normal, level in zip(self._normals[:, free], self._levels, strict=True)
+            if normal.any()
+        ]
+        if binding or len(columns) > NEWTON_COLUMNS:
+            # A line search that ends on rounding error still leaves a good point. BoTorch warns of
+            # it past all filters, so the warning has to be caught.
+            with warnings.catch_warnings(record=True):
+                peaks[:, free] = gen_candidates_scipy(
+                    peaks[:, None, free],
+                    lambda unit: of_free(unit.squeeze(-2)) / spread,
+                    lower_bounds=0.0,
+                    upper_bounds=1.0,
+                    inequality_constraints=binding,
+                    options={"maxiter": 200},
+                )[0].squeeze(-2)
+        else:
+            peaks[:, free] = newton_ascent(of_free, peaks[:, free], TOLERANCE * spread)
+        return self._physical(self._retracted(peaks))
+
+    def _unit(self, points: Tensor) -> Tensor:
+        return torch.where(self._free, (points - self._lower) / self._width, 0.0)
+
+    def _physical(self, unit: Tensor) -> Tensor:
+        return self._lower.lerp(self._upper, unit).clamp(self._lower, self._upper)
+
+    def _slack(self, unit: Tensor) -> Tensor:
+        return (unit * self._free) @ self._normals.mT - self._levels
+
+    def _retracted(self, unit: Tensor) -> Tensor:
+        """Project points onto the constraints, and move what still breaks one toward the centre."""
+        if not len(self._levels):
+            return unit
+        normals = self._normals * self._free
+        steps = normals / normals.square().sum(dim=-1, keepdim=True).clamp_min(1e-300)
+        # Else a thin region, as between opposed inequalities, would collapse to its centre.
+        for _ in range(PROJECTIONS):
+            slack, worst = self._slack(unit).min(dim=-1)
+            if (slack >= -OWN_SLACK).all():
+                return unit
+            unit = (unit - slack.clamp_max(0).unsqueeze(-1) * steps[worst]).clamp(0, 1)
+        slack, room = self._slack(unit), self._slack(self._centre)
+        share = torch.where(slack < -OWN_SLACK, room / (room - slack), 1.0).clamp(0, 1)
+        return self._centre.lerp(unit, share.amin(dim=-1, keepdim=True))
+
+    def _find_centre(self) -> Tensor:
+        """Return the centre of the largest ball inside, or NaN if nothing is feasible."""
+        faces = self._free.diag()[self._free].to(self._normals)
+        normals = torch.cat([self._normals * self._free, faces, -faces])
+        levels = torch.cat([self._levels, 0 * faces.sum(dim=-1), -faces.sum(dim=-1)])
+        rows = torch.cat([-normals, normals.norm(dim=-1, keepdim=True)], dim=-1)
+        radius_only = [0] * len(self._free) + [-1]
+        result = linprog(radius_only, rows.tolist(), (-levels).tolist(), bounds=(0, 1))
+        if not result.success:
+            return torch.full_like(self._lower, torch.nan)
+        return self._lower.new_tensor(result.x[:-1]) * self._free
+
+
+def _dense(constraints: Constraints, bounds: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn BoTorch's inequality constraints into `normals @ x >= levels`."""
+    d = bounds.shape[-1]
+    normals, levels = bounds.new_zeros(len(constraints), d), bounds.new_zeros(len(constraints))
+    for row, constraint in enumerate(constraints):
+        name = f"inequality_constraints[{row}]"
+        if not isinstance(constraint, tuple | list) or len(constraint) != 3:
+            raise checks.InputError(
+                f"{name} must be a tuple (indices, coefficients, rhs), but got {constraint!r}. "
+                "Pass a list of such tuples, each meaning sum(coefficients * x[indices]) >= rhs."
+            )
+        indices = checks.indices(f"{name}'s indices", constraint[0], d, least=-d)
+        remedy = "List columns of one point: constraints across a batch are not supported."
+        checks.shaped(f"{name}'s indices", indices, ("columns",), remedy=remedy)
+        coefficients = checks.tensor(f"{name}'s coefficients", constraint[1], (len(indices),))
+        normals[row].index_add_(0, indices.to(bounds.device) % d, coefficients.to(bounds))
+        levels[row] = checks.tensor(f"{name}'s rhs", constraint[2], ())
+    return normals, levels

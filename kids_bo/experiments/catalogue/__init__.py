@@ -1,0 +1,1 @@
+"""The named problems, and the policies that can play each."""

@@ -1,0 +1,216 @@
+"""The figures of Kirschner (2021), at its radii and settings where it states them.
+
+Those named `glb` follow Faury's slides on generalized linear bandits.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from kids_bo.experiments.catalogue.entry import Entry, on_game
+from kids_bo.experiments.catalogue.glb import kappa_entry
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.catalogue.linear import (
+    bandit_players,
+    confounded_players,
+    duel_players,
+    noise_players,
+)
+from kids_bo.experiments.figures.panels import (
+    ConfidenceSets,
+    Curves,
+    GainShares,
+    Matrix,
+    Panel,
+    Size,
+    Trend,
+)
+from kids_bo.policies import IDS, UCB, AsymptoticIDS, ContextualIDS, MaxInP
+from kids_bo.problems import linear
+
+PROVABLE: dict[str, Any] = {"beta": "provable"}
+# The thesis's least squares has the penalty 1, whatever the noise.
+RIDGE: dict[str, Any] = {"prior_var": 0.1}
+
+
+class Plan(NamedTuple):
+    panels: list[Panel]
+    quick: Size
+    full: Size
+
+
+def chapter_5(title: str, problem: Callable[..., Any]) -> Entry:
+    asymptotic = partial(on_game, AsymptoticIDS, **PROVABLE)
+    players = bandit_players(**PROVABLE) | {
+        "ids-a-ucb-cell": asymptotic(gain="a-ucb-cell"),
+        "ids-a-ucb-exact": asymptotic(method="exact"),
+        "ids-a-cell": asymptotic(gain="a-cell"),
+        "ids-a-exact": asymptotic(gain="a", method="exact"),
+    }
+    return Entry(title, partial(problem, **RIDGE), players)
+
+
+def versus_bayes(title: str, problem: Callable[..., Any]) -> Panel:
+    """The Bayesian policies need the prior `N(0, I)`, so here all have it."""
+    players = bandit_players(**PROVABLE) | {"ids-a-ucb-beta-1": on_game(AsymptoticIDS, beta=1)}
+    return Curves(Entry(title, problem, players), "ids-bayes,ts,ids-a-ucb-beta-1,ids-a-ucb,ucb")
+
+
+def spheres(policy: str, gap: float, outer_std: float) -> Entry:
+    players = noise_players(**PROVABLE)
+    problem = partial(linear.two_spheres, gap=gap, outer_std=outer_std)
+    return Entry("", problem, {name: players[name] for name in (policy, "ucb")})
+
+
+def tuning(entry: Entry) -> Panel:
+    def cell(beta: float, eta: Any) -> Entry:
+        ids = on_game(AsymptoticIDS, beta=beta, eta=None if eta == "default" else eta)
+        players = {"ucb": on_game(UCB, beta=beta)} if eta == "UCB" else {"ids-a-ucb": ids}
+        return entry._replace(policies=players)
+
+    return Matrix(
+        f"{entry.summary}: regret", cell, ("beta", [4, 16, 64]), ("eta", [0.1, 1, "default", "UCB"])
+    )
+
+
+def contexts(name: str, policies: str) -> Panel:
+    contextual = partial(on_game, ContextualIDS, gain="logdet")
+    players = {
+        "ids-logdet": contextual(),
+        "ids-fw-100": contextual(method="frank-wolfe", steps=100),
+        "ids-fw-1000": contextual(method="frank-wolfe", steps=1000),
+        "ids-conditional": on_game(IDS, gain="logdet"),
+    }
+    title = name + " (synthetic ratings)" * ("ice" in name)
+    return Curves(Entry(title, PROBLEMS[name].problem, players), policies)
+
+
+RANDOM = chapter_5("Random arms", linear.random_arms)
+OPTIMISM = chapter_5("End of optimism", linear.end_of_optimism)
+DUELS = duel_players(**PROVABLE) | {"maxinp": on_game(MaxInP, **PROVABLE)}
+NOISES: dict[str, Callable[..., Any]] = {
+    "Equal noise": partial(linear.unequal_noise, least=1, most=1),
+    "Unequal noise": linear.unequal_noise,
+}
+
+FIGURES = {
+    "3.1": Plan(
+        [
+            Matrix(
+                f"Regret of ucb less {name}",
+                partial(spheres, name),
+                ("gap", [0.01, 0.1, 0.4]),
+                ("outer_std", [1, 3, 10]),
+            )
+            for name in ("ids-logdet-fast", "ids-ucb")
+        ],
+        Size(500, 20),
+        Size(1000, 100),
+    ),
+    "3.2": Plan(
+        [
+            Curves(
+                Entry(title, problem, noise_players(**PROVABLE)),
+                "ids,ids-logdet,ids-logdet-fast,ids-logdet-dirac,ids-ucb,ucb,ucb-unweighted",
+            )
+            for title, problem in NOISES.items()
+        ],
+        Size(1000, 100),
+        Size(10**4, 100),
+    ),
+    "5.2": Plan([GainShares(OPTIMISM)], Size(10**4, 5), Size(10**6, 100)),
+    "5.3": Plan(
+        [Curves(RANDOM, "ids-a-ucb,ids-a,ucb,solid,solid++")], Size(2000, 20), Size(10**5, 100)
+    ),
+    "5.4": Plan(
+        [Curves(OPTIMISM, "ids-a-ucb,ids-a,ucb,solid,solid++", True)],
+        Size(5000, 20),
+        Size(10**6, 100),
+    ),
+    "5.5": Plan([tuning(RANDOM)], Size(1000, 20), Size(10**4, 100)),
+    "5.6": Plan([tuning(OPTIMISM)], Size(2000, 20), Size(10**6, 100)),
+    "5.7": Plan(
+        [
+            Curves(entry, "ids-a-ucb,ids-a-ucb-cell,ids-a-ucb-exact,ids-a,ids-a-cell,ids-a-exact")
+            for entry in (RANDOM, OPTIMISM)
+        ],
+        Size(1000, 20),
+        Size(10**5, 100),
+    ),
+    "5.8": Plan(
+        [
+            versus_bayes("Random arms", linear.random_arms),
+            versus_bayes("End of optimism", linear.end_of_optimism),
+        ],
+        Size(1000, 20),
+        Size(10**5, 100),
+    ),
+    "6.2": Plan(
+        [
+            Curves(
+                Entry("Dueling", partial(linear.dueling, **RIDGE), DUELS),
+                "ids-logdet,ids-plausible,gcb,pege-wc,pege-log,maxinp",
+            ),
+            Curves(
+                Entry("Localized dueling", partial(linear.localized_dueling, **RIDGE), DUELS),
+                "ids-logdet,ids-plausible,gcb,pege-wc,pege-log",
+            ),
+        ],
+        Size(2000, 20),
+        Size(10**4, 100),
+    ),
+    "8.1": Plan(
+        [
+            contexts("random-contexts", "ids-logdet,ids-fw-100,ids-fw-1000,ids-conditional"),
+            contexts("ice-cream-survey", "ids-logdet,ids-fw-100,ids-conditional"),
+            contexts("ice-cream-bandit", "ids-logdet,ids-fw-100,ids-conditional"),
+        ],
+        Size(400, 5),
+        Size(10**4, 100),
+    ),
+    "8.2": Plan(
+        [
+            Curves(
+                Entry(
+                    f"Confounder: {name}",
+                    partial(linear.confounded, confounder=name),
+                    confounded_players(delta=0.05, **PROVABLE),
+                ),
+                "ids,ids-one-point,ucb,bose,semits",
+            )
+            for name in linear.CONFOUNDERS
+        ],
+        Size(1000, 10),
+        Size(10**4, 100),
+    ),
+    "8.3": Plan(
+        [
+            Curves(PROBLEMS[name]._replace(summary=name), "ids-two-point,ids-one-point,ucb")
+            for name in ("camelback-calibration", "camelback-drift")
+        ],
+        Size(1000, 5),
+        Size(1000, 100),
+    ),
+    "8.4": Plan(
+        [
+            Curves(PROBLEMS[name]._replace(summary=name), "ids,ids-logdet,ucb")
+            for name in ("laser-invasive", "laser-transductive")
+        ],
+        Size(1000, 10),
+        Size(10**4, 100),
+    ),
+    "glb-sets": Plan(
+        [ConfidenceSets(name, PROBLEMS[name]) for name in ("logistic", "poisson")],
+        Size(1000, 1),
+        Size(10**4, 1),
+    ),
+    "glb-kappa": Plan(
+        [
+            Trend(
+                "kappa", [kappa_entry(norm) for norm in (2, 4, 6, 8)], "ids,ofuglb,glm-ucb-provable"
+            )
+        ],
+        Size(500, 5),
+        Size(1000, 100),
+    ),
+}

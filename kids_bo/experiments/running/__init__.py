@@ -1,0 +1,1 @@
+"""The one loop, and running many of them, here or on Dask."""

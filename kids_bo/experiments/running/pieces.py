@@ -1,0 +1,90 @@
+"""A comparison falls into pieces, whose results depend on neither where nor when they run."""
+
+import copy
+import io
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from kids_bo import checks
+from kids_bo.experiments.catalogue.entry import Entry
+from kids_bo.experiments.running.loop import Policy, Trace, play
+from kids_bo.problems.base import Problem
+
+_TURN = threading.Lock()
+
+
+class Piece(NamedTuple):
+    """One policy's play of one batch of runs, which are the `entry`'s."""
+
+    entry: Entry
+    policy: str
+    seed: int
+    batch: int = 0
+    device: str = "cpu"
+
+    def problem(self) -> Problem:
+        problem = self.entry.problem(self.entry.runs, self._seeds()[0])
+        problem.rounds = self.entry.rounds
+        return problem
+
+    def set_up(self) -> tuple[Problem, Policy]:
+        """Return a fresh problem, and the policy that is ready to play it."""
+        problem, player = self.problem(), self.entry.policies[self.policy]
+        return problem, player(_seen_on(self.device, problem), self._seeds()[1])
+
+    def play(self, on_round: Callable[[], object] = lambda: None) -> Trace:
+        with _alone():
+            return play(*self.set_up(), self.entry.rounds, on_round)
+
+    def _seeds(self) -> list[int]:
+        return np.random.SeedSequence(self.seed).generate_state(2 * self.batch + 2)[-2:].tolist()
+
+
+def pieces_of(entry: Entry, seed: int, device: str) -> list[Piece]:
+    batches = np.array_split(range(entry.runs), -(-entry.runs // entry.batch))
+    return [
+        Piece(entry._replace(runs=len(runs)), policy, seed, batch, device)
+        for policy in entry.policies
+        for batch, runs in enumerate(batches)
+    ]
+
+
+def _seen_on(device: str, problem: Any) -> Any:
+    """Move only the game. The truth stays, so that all devices meet the same noise."""
+    if device == "cpu":
+        return problem
+    if not hasattr(problem, "game"):
+        raise checks.InputError(
+            f"device={device!r} needs a problem with a game, whose runs are batched. This one "
+            "fits a small model for each run, on the CPU. Leave out the device."
+        )
+    checks.device(device)
+    torch.save(problem.game, buffer := io.BytesIO())
+    buffer.seek(0)
+    seen = copy.copy(problem)
+    seen.game = torch.load(buffer, partial(_moved, device), weights_only=False)
+    return seen
+
+
+def _moved(device: str, storage: Any, origin: str) -> Any:
+    return storage.to(device=torch.device(device))
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Rounding follows torch's threads and default dtype, and BoTorch draws from a shared seed."""
+    with _TURN:
+        threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+        torch.set_num_threads(1)
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_default_dtype(dtype)

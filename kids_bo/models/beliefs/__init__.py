@@ -1,0 +1,1 @@
+"""The posterior moments of functionals: from one cached factor, or from any BoTorch model."""

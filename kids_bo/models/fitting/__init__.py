@@ -1,0 +1,1 @@
+"""Priors, noise levels, and the Newton fit on the average information."""

@@ -1,0 +1,1 @@
+"""What can be measured: values, differences, gradients and integrals, and their atoms."""

@@ -1,0 +1,1 @@
+"""GPyTorch kernels, and the covariance of functionals under them."""
