@@ -31,6 +31,8 @@ __all__ = ["IDSGenerator"]
 SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
 # In seconds. A row that is older than this is earlier data.
 RECENT = 3600
+# A time above this counts from 1970.
+EPOCH = 1e9
 
 
 class IDSGenerator(Generator):
@@ -116,10 +118,10 @@ class IDSGenerator(Generator):
         """Rows that Xopt evaluated, or that are new, may be earlier data or the machine's last."""
         if not len(history := tuner.history):
             return
-        last, task = tuner._session.last or {}, tuner._task
-        age = time.time() - history[task.column("time")].iloc[-1]
-        is_dated = 0 <= age < time.time() - 1e9
-        may_be_live = age < RECENT if is_dated else "xopt_runtime" in pd.DataFrame(self.data)
+        last, task, table = tuner._session.last or {}, tuner._task, pd.DataFrame(self.data)
+        latest, may_be_live = history[task.column("time")].iloc[-1], "xopt_runtime" in table
+        if latest > EPOCH:
+            may_be_live = time.time() - latest < RECENT
         steps = {name: variable.step for name, variable in task.space.variables.items()}
         if may_be_live and any(
             abs(last[name] - value) > steps[name] for name, value in (task.start or {}).items()

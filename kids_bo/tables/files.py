@@ -11,8 +11,8 @@ from kids_bo import checks
 from kids_bo.tables.disk import replace_files
 
 MAX_BYTES = 50_000_000
-# In order of preference. Nearly all bytes are sound Windows-1252, so it comes last.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# In order of preference. Any bytes pass for Latin-1, which keeps the digits of other code pages.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 # A spreadsheet would run such a cell as a formula.
 FORMULA = re.compile(r"[=+\-@\t\r]")
 

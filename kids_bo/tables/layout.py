@@ -16,7 +16,11 @@ SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|std|stdev):
 # A spreadsheet's error values start with a # too.
 COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 # Units such as 1/m do not start so, but a reading with its unit does.
-STARTS_AS_NUMBER = re.compile(r"[+-]?[.,]?\d++(?!/[^\d])")
+STARTS_AS_NUMBER = re.compile(r"[^\w(\[]*\d++(?!/[^\d])")
+# A spreadsheet shows this in a column that is too narrow.
+TOO_NARROW = re.compile("##+")
+# A line that was cut off does not end in a word, as a remark after a time does.
+ENDS_IN_A_WORD = re.compile(r"\s[a-z]{3,}[.!?]?$")
 
 
 def read_table(path: File, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -107,14 +111,14 @@ class _Layout:
     def readings(self) -> list[Row]:
         header = self._header
         for row in takewhile(lambda row: row.line < header.line, self._sheet.rows(0, False)):
-            if self._has_numbers(row.cells) and not row.cells[0].startswith("#"):
+            # A title may hold numbers too, but not where a reading has its first.
+            is_title = 0 in self.places.values() and not re.search(r"\d", row.cells[0])
+            if self._has_numbers(row.cells) and not (is_title or row.cells[0].startswith("#")):
                 raise self._error(
                     row.line, "this looks like a reading, but stands above the header. Move it."
                 )
         candidates = (row for row in self._sheet.rows(header.line, True) if not self._is_note(row))
-        rows = list(islice(candidates, MAX_ROWS + 2))
-        if rows and self._is_units(_stripped(rows[0]).cells):
-            rows = rows[1:]
+        rows = list(islice(self._without_units(candidates), MAX_ROWS + 1))
         if len(rows) > MAX_ROWS:
             raise self._error(
                 rows[MAX_ROWS].line,
@@ -141,22 +145,41 @@ class _Layout:
         self._refuse_swallowed_lines(row)
         first = row.cells[0].strip()
         if COMMENT.match(first):
-            # Before a number or a time that we read, a # can only be meant to take the row out.
-            is_taken_out = 0 in self.places.values() and bool(first.strip("#") or len(first) == 1)
-            return is_taken_out or not self._has_numbers(row.cells)
+            return self._is_comment(row.cells)
         if any(self._wanted(row.cells)):
             return first == self._header.cells[0] and _stripped(row).cells == self._header.cells
-        if len(row.cells) >= len(self._header.cells):
+        # It may be a reading that was written with another delimiter, or that was cut off.
+        if any(self._has_numbers(split_line(first, mark)) for mark in DELIMITERS):
+            return False
+        is_short = len(row.cells) < len(self._header.cells)
+        return not (is_short and STARTS_AS_NUMBER.match(first) and not ENDS_IN_A_WORD.search(first))
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """Return whether a line that starts with # cannot be a reading."""
+        first, rest = cells[0].strip(), self._wanted(["", *cells[1:]])
+        # Before a number or a time that we read, a # can only be meant to take the row out.
+        if 0 in self.places.values() and not TOO_NARROW.fullmatch(first):
             return True
-        # A short line may be a reading that was cut off, or written with another delimiter.
-        is_reading = any(self._has_numbers(split_line(first, mark)) for mark in DELIMITERS)
-        return not (is_reading or STARTS_AS_NUMBER.match(first))
+        is_wide = len(cells) > max(self._required)
+        return not (
+            is_wide
+            and any(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell) for cell in rest)
+        )
+
+    def _without_units(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Leave out a first row of units, also where it comes again with the header."""
+        units = None
+        for index, row in enumerate(rows):
+            if index == 0 and self._is_units(_stripped(row).cells):
+                units = row.cells
+            if row.cells != units:
+                yield row
 
     def _is_units(self, cells: list[str]) -> bool:
         used = [cells[index] for index in self.places.values() if index < len(cells)]
-        return not any(map(STARTS_AS_NUMBER.match, used)) and not all(
-            map(is_missing, self._wanted(cells))
-        )
+        if any(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell) for cell in used):
+            return False
+        return any(cell == "-" or not is_missing(cell) for cell in self._wanted(cells))
 
     def _refuse_swallowed_lines(self, row: Row) -> None:
         """A stray quote, such as a ditto mark, takes the lines up to the next into its cell."""
@@ -174,7 +197,7 @@ class _Layout:
     def _check(self, row: Row, is_numbered: bool) -> None:
         (line, cells), width, delimiter = row, len(self._header.cells), self._sheet.delimiter
         if any(
-            re.fullmatch("##+", cells[index])
+            TOO_NARROW.fullmatch(cells[index])
             for index in self.places.values()
             if index < len(cells)
         ):

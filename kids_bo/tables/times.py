@@ -14,16 +14,19 @@ from kids_bo.tables.cells import Table
 
 HOUR, DAY = 3600, 86400
 CLOCK = re.compile(
-    r"(T|(?<!\d))(?P<hour>\d\d?):(?P<minute>[0-5]?\d)"
+    r"((?<=\d)[Tt]|(?<![\d:]))(?P<hour>\d\d?):(?P<minute>[0-5]?\d)"
     r"(:(?P<second>([0-5]?\d|60)([.,]\d+)?))?(?![\d:])"
     r"\s*((?P<half>[AaPp])\.?[Mm]\.?(?![A-Z]))?"
-    r"\s*(?P<zone>Z|[A-Z]{3,5}\b)?\s*(?P<offset>[+-]\d\d?(:?\d\d)?)?"
+    r"\s*(?P<zone>[Zz]\b|(?!JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]{3,5}\b)?"
+    r"\s*(?P<offset>[+-]\d\d?(:?\d\d)?)?"
 )
 COMPACT = re.compile(
-    r"((?:19|20)\d\d)([01]\d)([0-3]\d)[T_ -]?([0-2]\d)([0-5]\d)([0-5]\d(?:\.\d+)?)?(?!\d)"
+    r"((?:19|20)\d\d)-?([01]\d)-?([0-3]\d)[T_ -]?([0-2]\d)([0-5]\d)([0-5]\d(?:\.\d+)?)?(?!\d)"
 )
-WEEKDAY = re.compile(
-    r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bat\b", re.IGNORECASE
+# Weekdays, the endings of "4th" and "Sept", and a zone's name in brackets.
+FILLER = re.compile(
+    r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b|\bat\b|\(\D*\)",
+    re.IGNORECASE,
 )
 # In order of preference, where several give the same intervals.
 DATE_FORMATS = [
@@ -96,7 +99,9 @@ def _moment(table: Table, name: str, row: int, cell: str) -> Moment:
             + float((clock["second"] or "0").replace(",", "."))
         )
         zone, cell = clock["offset"] or clock["zone"] or "", cell.replace(clock[0], " ")
-    return Moment(" ".join(re.findall(r"[^\W_]+", WEEKDAY.sub(" ", cell))), seconds, zone)
+    return Moment(
+        " ".join(re.findall(r"\d+|[^\W\d_]+", FILLER.sub(" ", cell))), seconds, zone.upper()
+    )
 
 
 def _offsets(table: Table, name: str, moments: list[Moment]) -> np.ndarray:
@@ -119,21 +124,21 @@ def _offsets(table: Table, name: str, moments: list[Moment]) -> np.ndarray:
 def _midnights(table: Table, name: str, dates: list[str]) -> np.ndarray:
     """Return when each date begins, by the one format that reads them all."""
     readings, farthest = [], 0
-    # Dates without a year are taken to be of this one.
+    # Dates without a year are taken to begin in this one, and may run into the next.
     year = "" if any(len(date.split()) != 2 for date in dates) else f" {datetime.now().year}"
     for form in DATE_FORMATS:
         days: dict[str, float] = {}
         with suppress(ValueError):
             for date in dict.fromkeys(dates):
                 days[date] = datetime.strptime(date + year, form).replace(tzinfo=UTC).timestamp()
-            readings.append(np.array([days[date] for date in dates]))
+            midnights = np.array([days[date] for date in dates])
+            readings.append(np.unwrap(midnights, period=365 * DAY) if year else midnights)
         farthest = max(
             farthest, next((row for row, date in enumerate(dates) if date not in days), 0)
         )
     if not readings:
-        raise table.error(
-            name, farthest, "is not a time like 2026-03-01 14:05:00, in the form of the rows before"
-        )
+        alike = ", in the form of the rows before" if farthest else ""
+        raise table.error(name, farthest, f"is not a time like 2026-03-01 14:05:00{alike}")
     # If one format makes the log last a year and another does not, the first took days for years.
     first, *others = [each for each in readings if np.ptp(each) < 360 * DAY] or readings
     for other in others:
@@ -205,11 +210,13 @@ def _setback(seconds: np.ndarray, is_clock: bool) -> int | None:
     if not 0 < len(back) <= 1 + len(seconds) // 20:
         return None
     # Clocks are corrected, lose an hour in autumn, start again at noon, or keep their date.
-    pause = max(3 * steps.max(), HOUR / 2)
+    pause = max(3 * steps.max(), 3 * HOUR)
     is_epoch = is_clock or 1e9 < seconds[0] < 1e10
     for row in back:
         setback = -steps[row - 1]
         is_usual = setback <= HOUR or any(0 <= whole - setback <= pause for whole in (DAY / 2, DAY))
-        if (is_epoch and is_usual) or (not is_clock and seconds[row] <= seconds[0]):
+        if (is_epoch and is_usual) or (
+            not is_clock and seconds[row] < seconds[0] + np.median(abs(steps)) / 2
+        ):
             return int(row)
     return None

@@ -188,7 +188,10 @@ class Tuner:
         rows = corrections.checked_rows(rows, len(session.readings))
         corrected = corrections.with_discards(session.readings, rows, reason)
         if rows:
-            self._store({"discard": rows, "reason": reason, "logged": readings.now()})
+            marks = corrections.marks(self._task, session.readings, rows)
+            self._store(
+                {"discard": rows, "marks": marks, "reason": reason, "logged": readings.now()}
+            )
             session.restart(self._task, corrected)
 
     @_exclusive
@@ -303,7 +306,7 @@ class Tuner:
 
     def _change(self, changes: dict[str, Any], so_far: Any) -> Record | None:
         """Go on with other arguments, and return the record of that if any differ."""
-        old = self._task
+        old, so_far = self._task, corrections.still_to_add(so_far, self._session.readings)
         new, so_far = corrections.changed_task(old, changes, so_far)
         before, after = old.arguments(), new.arguments()
         if before == after:
@@ -319,7 +322,9 @@ class Tuner:
 
     def _replay(self, record: Record) -> None:
         if "discard" in record:
-            self.discard(record["discard"], record.get("reason", ""))
+            meant = record["discard"], record.get("marks")
+            rows = corrections.found_again(self._task, self._session.readings, *meant)
+            self.discard(rows, record.get("reason", ""))
         elif "change" in record:
             self._change(record["change"], record.get("so_far"))
         else:

@@ -40,6 +40,26 @@ def test_what_a_discarded_row_held_does_not_matter(drift, tmp_path):
     assert result.history["discard reason"][20] == "screen was out"
 
 
+def test_a_discard_stays_with_its_reading_when_a_line_is_removed(path):
+    result = played(8, journal=path)
+    result.discard([6], "wrong")
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(lines[:2] + lines[3:]))
+    table = Tuner.resume(path).history
+    assert table["y"][table["discarded"]].tolist() == [result.history["y"][6]]
+    path.write_bytes(b"".join(lines[:7] + lines[8:]))
+    with pytest.raises(ValueError, match=r"Line 9 .* edited or removed"):
+        Tuner.resume(path)
+
+
+def test_a_whole_record_after_a_fragment_is_not_written_over(path):
+    played(3, journal=path)
+    *lines, last = path.read_bytes().splitlines()
+    path.write_bytes(b"\n".join(lines)[:-20] + last)
+    with pytest.raises(ValueError, match=r"Line 3 .* is damaged"):
+        Tuner.resume(path)
+
+
 def test_a_discarded_row_is_no_reference():
     result = played(10)
     result.discard(0, "warming up")
@@ -118,7 +138,8 @@ def test_a_new_variable_starts_from_the_value_that_it_had(drift, path):
     play(result, 50, lambda at, count: reading(at, count) - (at["c"] - 1.5) ** 2)
     assert result.recommend().setting["c"] == pytest.approx(1.5, abs=0.3)
     assert result.recommend().reference == {"c": 2.5, **MIDDLE}
-    assert Tuner.resume(path).ask() == result.ask()
+    again = Tuner.resume(path, variables={"c": (0, 4), **BOX}, so_far={"c": 2.5})
+    assert again.ask() == result.ask()
 
 
 @pytest.mark.parametrize("logged", [{}, {"loss": None}, {"loss": "low"}])

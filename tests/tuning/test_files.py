@@ -38,13 +38,28 @@ def check(tuner):
 
 
 @pytest.mark.parametrize(
-    "form", ["%H:%M:%S", "%I:%M:%S %p", "%y-%m-%d %X", "%F %X CEST", "%Y%m%d%H%M%S", "%d %B %Y %X"]
+    "form",
+    [
+        "%H:%M:%S",
+        "%I:%M:%S %p",
+        "%y-%m-%d %X",
+        "%F %X CEST",
+        "%Y%m%d%H%M%S",
+        "%d %B %Y %X",
+        "%a %b %d %Y %X GMT+0200 (CEST)",
+        "%d%b%Y %X",
+        "%FT%H%M%S",
+        "%Y:%m:%d %X",
+        "%Ft%Xz",
+        "%X JUN %d %Y",
+        "%d Sept %Y %X",
+    ],
 )
 def test_times_across_midnight(form):
     check(log([moment.strftime(form) for moment in MOMENTS]))
 
 
-@pytest.mark.parametrize("hours", [0.2, 1, 12, 24])
+@pytest.mark.parametrize("hours", [0.2, 1, 11, 12, 23, 24])
 @pytest.mark.parametrize("rows", [range(6), range(5, -1, -1)])
 def test_a_clock_that_was_set_back_is_refused(hours, rows):
     times = [moment - timedelta(hours=hours * (row >= 2)) for row, moment in enumerate(MOMENTS)]
@@ -89,6 +104,50 @@ def test_a_mark_that_is_not_understood_is_refused():
 def test_a_readback_is_read_from_its_own_column_only():
     assert log(KNOB, "k (readback)").history["k (readback)"].tolist() == KNOB
     assert "k (readback)" not in log(KNOB, "k (planned)").history
+
+
+def test_a_counter_that_starts_again_and_a_new_year():
+    with pytest.raises(ValueError, match=r"line 6: .* started again"):
+        log([0, 20, 40, 60, 0.5, 20.5])
+    check(log([(moment + timedelta(days=213)).strftime("%b %d %X") for moment in MOMENTS]))
+
+
+def rows_of(text, encoding="utf-8"):
+    Path("log.csv").write_text(text, encoding=encoding)
+    return read_log("log.csv", "v.toml").history["k"].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k,size\n'1,\u22120.6\n2,1",
+        "Run,12\nk,size\n-,-\n1,1\n2,1",
+        "k,size\nA,mm\n1,1\nk,size\nA,mm\n2,1",
+        "time,k,size\n14:05,1,1\n14:06 beam lost\n########\n14:07,2,1",
+    ],
+)
+def test_lines_that_are_no_readings_are_told_from_those_that_are(text):
+    assert rows_of(text) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k,size\n\n~1,~0.6\n2,1",
+        "time,k,size\n1,1,1\n########,####,0.25",
+        "time,k,size\n1,1,1\n########,####,####",
+        "time;k;size\n1;1;1\n2,2,0.25;;",
+        "note,k,size\n,1,1\n#2,2,0.25 mm",
+    ],
+)
+def test_a_spoilt_reading_is_named(text):
+    with pytest.raises(ValueError, match="line 3"):
+        rows_of(text)
+
+
+@pytest.mark.parametrize(("note", "encoding"), [("zurück", "cp850"), ("調整、", "shift_jis")])
+def test_a_note_in_another_code_page_does_no_harm(note, encoding):
+    assert rows_of(f"k,size,note\n1,1,{note}\n2,1,", encoding) == [1, 2]
 
 
 def workbook(*sheets):
@@ -165,6 +224,18 @@ def test_a_dump_keeps_xopts_limit_on_a_move_and_runs_nothing():
     Path("run.yaml").write_text(f"{text}evaluator: !!python/object/apply:os.mkdir [made]\n")
     assert read_log("run.yaml").ask()["k"] == pytest.approx(6, abs=0.09)
     assert not Path("made").exists()
+
+
+def test_steps_whose_order_yaml_has_lost_and_dates_in_milliseconds():
+    vocs = VOCS | {"variables": {"z": [0, 100], "k": [0, 9]}}
+    data = COLUMNS | {"z": [50] * 6, "timestamp": [1.8e12 + 30_000 * row for row in range(6)]}
+    dump = {"vocs": vocs, "data": data, "generator": {"max_travel_distances": [0.01, 0.5]}}
+    Path("run.json").write_text(json.dumps(dump))
+    Path("run.yaml").write_text(yaml.dump(dump))
+    check(tuner := read_log("run.json"))
+    assert tuner._task.arguments()["max_step"] == {"z": 1, "k": 4.5}
+    with pytest.warns(UserWarning, match="The least, 0.01, now holds"):
+        assert read_log("run.yaml")._task.arguments()["max_step"] == {"z": 1, "k": 0.09}
 
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

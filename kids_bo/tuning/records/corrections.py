@@ -1,9 +1,11 @@
 """Corrections of a run: readings that are discarded, and limits or variables that change."""
 
+import json
 import math
 import operator
 import warnings
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kids_bo import checks
@@ -41,6 +43,41 @@ def with_discards(readings: Sequence[Reading], rows: list[int], reason: Any) -> 
     return result
 
 
+def marks(task: Task, readings: Sequence[Reading], rows: Iterable[int]) -> list[int]:
+    """Return a checksum of each of some rows, by which a journal's discard knows them again."""
+    essentials = (
+        (each.logged, each.time, sorted(each.setting.items()), each.values[task.objective])
+        for each in map(readings.__getitem__, rows)
+    )
+    return [zlib.crc32(json.dumps(each).encode()) for each in essentials]
+
+
+def found_again(task: Task, readings: Sequence[Reading], rows: Any, wanted: Any) -> Any:
+    """Return the rows that a discard meant. They have moved up if a damaged line was removed."""
+    if wanted is None:
+        return rows
+    result = []
+    for row, mark in zip(rows, wanted, strict=False):
+        earlier = range(min(row, len(readings) - 1), -1, -1)
+        matches = (each for each in earlier if marks(task, readings, [each]) == [mark])
+        if (match := next((each for each in matches if each not in result), None)) is None:
+            raise checks.InputError(
+                f"it discards row {row}, which has since been edited or removed. Take its 'marks' "
+                "out, and correct its rows."
+            )
+        result.append(match)
+    return result
+
+
+def still_to_add(so_far: Any, readings: Sequence[Reading]) -> dict[str, Any]:
+    """Leave out what an earlier change has added, so that the same `resume` can be run again."""
+    so_far = checks.named("so_far", {} if so_far is None else so_far, ())
+    first = readings[0].setting if readings else {}
+    return {
+        name: value for name, value in so_far.items() if name not in first or first[name] != value
+    }
+
+
 def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task, Setting]:
     """Return a task with other arguments, and the values that its new variables had so far."""
     arguments = task.arguments() | checks.named("the change", changes, (), CHANGEABLE)
@@ -51,7 +88,7 @@ def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task
             "moving one, give it equal bounds."
         )
     added = [name for name in variables if name not in task.space.variables]
-    so_far = checks.named("so_far", {} if so_far is None else so_far, added, added)
+    so_far = checks.named("so_far", so_far, added, added)
     so_far = {name: checks.finite(f"{name!r} in so_far", value) for name, value in so_far.items()}
     result = Task(**{"minimize": None, "maximize": None, **arguments, "start": None}, earlier=task)
     # The start stays the reference, also where the new bounds leave it out.

@@ -67,7 +67,7 @@ class Dump:
                 "file of variables after it."
             ) from error
 
-    def table(self, required: list[str]) -> Table:
+    def table(self, required: list[str], clocks: list[str]) -> Table:
         """Return all columns, in the order of the row labels."""
         data = _mapping(self._content.get("data"))
         for column in data.values():
@@ -89,6 +89,7 @@ class Dump:
         rows = sorted(labels, key=int)
         _check_rows(self._path, len(rows))
         columns = {name: [_cell(column.get(row)) for row in rows] for name, column in data.items()}
+        columns |= {name: _in_seconds(columns[name]) for name in columns.keys() & clocks}
         # If every evaluation raised, Xopt never learned of the outputs' columns.
         all_failed = all(
             cell.lower() == "true" for cell in columns.get("xopt_error", ["false"] * len(rows))
@@ -135,15 +136,34 @@ class Dump:
                     for key, value in _mapping(fields[name]).items()
                 }
             return options
-        # Xopt's own limit on a move is a share of each range, in the order of the variables.
-        if shares := fields.get("max_travel_distances"):
-            pairs = zip(bounds.items(), shares, strict=True)
-            return {
-                "max_step": {
-                    name: float(share) * (upper - lower) for (name, (lower, upper)), share in pairs
-                }
-            }
-        return {}
+        shares = [float(share) for share in fields.get("max_travel_distances", ())]
+        return {"max_step": self._steps(bounds, shares)} if shares else {}
+
+    def _steps(self, bounds: dict[str, list[float]], shares: list[float]) -> dict[str, float]:
+        """Xopt's own limit on a move is a share of each range, in the order of the variables."""
+        may_be_reordered = not _is_json(self._path) and list(bounds) == sorted(bounds)
+        if may_be_reordered and len(set(shares)) > 1:
+            warnings.warn(
+                f"'{self._path}' lists its variables by name, so it is unknown which of "
+                f"max_travel_distances is whose. The least, {min(shares):g}, now holds for all. "
+                "For other steps, name a TOML file after it.",
+                stacklevel=5,
+            )
+            shares = [min(shares)] * len(shares)
+        pairs = zip(bounds.items(), shares, strict=True)
+        return {name: share * (upper - lower) for (name, (lower, upper)), share in pairs}
+
+
+def _is_json(path: File) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
+def _in_seconds(cells: list[str]) -> list[str]:
+    """Xopt writes a date as milliseconds since 1970, and a number of seconds as it is."""
+    with suppress(ValueError):
+        if all(1e12 < float(cell) < 1e13 for cell in cells if cell):
+            return [cell and plain_text(float(cell) / 1000) for cell in cells]
+    return cells
 
 
 def _load(path: File) -> Any:
@@ -153,7 +173,7 @@ def _load(path: File) -> Any:
         labels.add(match[1])
         _check_rows(path, len(labels) - 100)
     try:
-        if Path(path).suffix.lower() == ".json":
+        if _is_json(path):
             return json.loads(text)
         _check_growth(path, text)
         return yaml.load(text, LOADER)

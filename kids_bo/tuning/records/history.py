@@ -14,23 +14,10 @@ from kids_bo.tuning.records.readings import Reading, checked_reading, seconds
 from kids_bo.tuning.task.task import Task
 
 # As people write them, and as spreadsheets spell true and false in some languages.
-YES = {"true", "yes", "y", "x", "1", "1.0", "fail", "failed", "wahr", "vrai", "verdadero", "vero"}
-NO = {
-    "false",
-    "no",
-    "n",
-    "0",
-    "0.0",
-    "ok",
-    "pass",
-    "good",
-    "falsch",
-    "faux",
-    "falso",
-    "nein",
-    "non",
-}
-NO |= {"", "-", "none", "nan", "<na>", "n/a"}
+YES = {"true", "yes", "y", "x", "1", "1.0", "fail", "failed"}
+YES |= {"wahr", "ja", "vrai", "oui", "verdadero", "vero"}
+NO = {"false", "no", "n", "0", "0.0", "ok", "pass", "good", "", "-", "none", "nan", "<na>", "n/a"}
+NO |= {"falsch", "nein", "faux", "non", "falso"}
 # Users' own entries may be called `discarded`. This column tells a table of ours from theirs.
 REASON = "discard reason"
 # Rows from before a reading was constrained lack it, and have not failed for that.

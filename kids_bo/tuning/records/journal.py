@@ -231,7 +231,10 @@ def _parse(content: bytes, path: object) -> Contents:
 
 
 def _is_fragment(line: bytes) -> bool:
-    """Return whether a last line was cut short. If its first brace closes, it was not."""
+    """Return whether a last line was cut short. If a record ends in it, it was not."""
+    starts = re.finditer(rb'\{"(setting|discard|change)":', line)
+    if any("logged" in (_record(line[start.start() :]) or ()) for start in starts):
+        return False
     depth = 0
     for token in re.finditer(rb'"(?:[^"\\]|\\.)*+"?|[{}]', line):
         depth += {b"{": 1, b"}": -1}.get(token[0], 0)

@@ -76,7 +76,7 @@ def read_log(log: File, setup: File | None = None) -> Tuner:
             log, required, [*history.optional_columns(task), *clocks, task.column("date")]
         )
     else:
-        table = _with_times_of_failures(dump.table(required), clocks)
+        table = _with_times_of_failures(dump.table(required, clocks), clocks)
     clock = next((name for name in clocks if any(table.columns.get(name, ()))), None)
     if clock is None and time is None:
         _look_for_unnamed_clock(table, task)
