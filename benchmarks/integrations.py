@@ -17,7 +17,7 @@ from botorch.test_functions import Hartmann
 from machines import Beamline, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
 from xopt import VOCS
-from xopt_peer import XoptPeer
+from xopt_peer import Stepped, XoptPeer
 
 from kids_bo import Tuner
 from kids_bo.integrations.ax import ids_strategy
@@ -26,7 +26,7 @@ from kids_bo.integrations.xopt import IDSGenerator
 app = typer.Typer()
 
 
-class Through:
+class Through(Stepped):
     """Our generator behind the Tuner's `ask` and `tell`, with the times that Xopt's own gets."""
 
     def __init__(self, variables, *, maximize, **options):

@@ -1,4 +1,4 @@
-"""Simulated machines for the Tuner's benchmarks, and the loop that tunes one."""
+"""Simulated machines for the Tuner's benchmarks, and the truth about a run on one."""
 
 import math
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class Machine:
 
     def __init__(self, seed, drift):
         self.rng, self.drift, self.count = np.random.default_rng([seed, 1]), drift, 0
+        self.visited = []
 
     def unit_box(self, d, step, start=None):
         self.variables = {f"x{column}": (0.0, 1.0) for column in range(d)}
@@ -33,6 +34,10 @@ class Machine:
 
     def loss(self, x):
         return 0.0
+
+    def measure(self, setting):
+        self.visited.append(self.point(setting))
+        return self.read(self.visited[-1])
 
     def read(self, x):
         bias = beamline.DRIFTS[self.drift](beamline.SECONDS_PER_READING * self.count)
@@ -119,12 +124,7 @@ class Outcome(NamedTuple):
 
 
 def tune(machine, tuner, readings=100):
-    points = []
-    for _ in range(readings):
-        setting = tuner.ask()
-        points.append(machine.point(setting))
-        tuner.tell(setting, machine.read(points[-1]))
-    advice = tuner.recommend()
+    advice, points = tuner.run(machine.measure, readings, progress=False), machine.visited
     x = machine.point(advice.setting)
     return Outcome(
         machine.value(x),

@@ -1,8 +1,5 @@
 """The Tuner on the beamline and on test functions, under drift: 100 readings a run."""
 
-from contextlib import ExitStack, contextmanager
-from unittest.mock import patch
-
 import numpy as np
 import torch
 import typer
@@ -10,31 +7,14 @@ from machines import Beamline, Flat, Hartmann6, Knobs, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
 
 from kids_bo import Tuner
-from kids_bo.models.kernels import prior
-from kids_bo.models.kernels.radial import MATERN
 
 
-@contextmanager
-def plain_model():
-    """Keep the model of the bias, and swap the kernel for Matérn-5/2 with one length per knob."""
-    changes = {
-        "MIXING_SPREAD": 0,
-        "SCALARS": prior.SCALARS | {"core": (1e-12, 0)},
-        "profile": lambda squares: 1 + MATERN.less_one(squares.sqrt()),
-        "profile_slope": lambda squares: MATERN.derivatives(squares.sqrt())[0] / 2,
-        "prior": prior.prior.__wrapped__,
-    }
-    with patch.multiple(prior, **changes):
-        yield
-
-
-def outcomes(kind, machine_drift, seeds, plain=False, **options):
-    with plain_model() if plain else ExitStack():
-        machines = [kind(seed, machine_drift) for seed in seeds]
-        return [
-            tune(machine, Tuner(machine.variables, seed=seed, **machine.options(), **options))
-            for machine, seed in zip(machines, seeds, strict=True)
-        ]
+def outcomes(kind, machine_drift, seeds, **options):
+    machines = [kind(seed, machine_drift) for seed in seeds]
+    return [
+        tune(machine, Tuner(machine.variables, seed=seed, **machine.options(), **options))
+        for machine, seed in zip(machines, seeds, strict=True)
+    ]
 
 
 def coverage(runs):
@@ -42,13 +22,13 @@ def coverage(runs):
     return f"{covered} of {len(runs)}"
 
 
-PLAIN_UCB = {"policy": "ucb", "plain": True}
+UCB = {"policy": "ucb"}
 BEAMLINE_ROWS = [
     ("smooth", "IDS", {}),
     ("smooth", "IDS, paired", {"drift": "paired"}),
-    ("smooth", "UCB", {"policy": "ucb"}),
+    ("smooth", "UCB", UCB),
     ("smooth", "EI", {"policy": "ei"}),
-    ("smooth", "UCB, plain model", PLAIN_UCB),
+    ("smooth", "UCB, no model of drift", UCB | {"drift": "none"}),
     ("step", "IDS", {}),
     ("none", "IDS", {}),
 ]
@@ -62,10 +42,10 @@ def main(runs: int = 24, seed: int = 0) -> None:
         results = outcomes(Beamline, drift, seeds, **options)
         during = mean_and_error(column(results, "mean_value"), 2)
         print_row(drift, name, beam_size(column(results, "value")), during, coverage(results))
-    titles = "IDS", "UCB, plain model", "Ratio", "Ratio of cumulative regrets", "Gain covered"
+    titles = "IDS", "UCB", "Ratio", "Ratio of cumulative regrets", "Gain covered"
     print_row("Simple regret", *titles, header=True)
     for kind in Hartmann6, Knobs:
-        both = [outcomes(kind, "smooth", seeds, **options) for options in ({}, PLAIN_UCB)]
+        both = [outcomes(kind, "smooth", seeds, **options) for options in ({}, UCB)]
         final, during = (
             kind.best - np.array([column(results, field) for results in both])
             for field in ("value", "mean_value")

@@ -1,4 +1,4 @@
-"""Xopt's UCB behind the Tuner's `ask` and `tell`, in its best set-up for each task."""
+"""Xopt's UCB behind the Tuner's `run`, in its best set-up for each task."""
 
 import warnings
 from types import SimpleNamespace
@@ -37,7 +37,17 @@ class Clock:
         self.now += seconds
 
 
-class XoptPeer:
+class Stepped:
+    """Gives a generator with `ask`, `tell` and `recommend` the Tuner's `run`."""
+
+    def run(self, function, budget, progress=False):
+        for _ in range(budget):
+            setting = self.ask()
+            self.tell(setting, function(setting))
+        return self.recommend()
+
+
+class XoptPeer(Stepped):
     """Under drift its kernel is the sum of one over the variables and one over time."""
 
     def __init__(self, variables, *, maximize, start, max_step, seed, drift, constraints=None):

@@ -83,3 +83,15 @@ def least_ratio(gaps, gains, exponent=2.0, first=None):
 def joint(model, X, **options):
     posterior = model.posterior(X, **options)
     return posterior.mean.detach().squeeze(-1), posterior.distribution.covariance_matrix.detach()
+
+
+def slow_rivals(mean, covariance, beta):
+    """The eight most optimistic actions but the greedy one, under each of three radii."""
+    g = int(mean.argmax())
+    others = [b for b in range(len(mean)) if b != g]
+    psi = (covariance.diag() + covariance[g, g] - 2 * covariance[g]).abs()
+    return [
+        rival
+        for share in (1, 0.3, 0.1)
+        for rival in sorted(others, key=lambda b: -mean[b] - (share * beta * psi[b]).sqrt())[:8]
+    ]

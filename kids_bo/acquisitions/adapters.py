@@ -18,11 +18,13 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models import FunctionalGP, Value
-from kids_bo.models.beliefs.exact import ExactBelief, NoiseLevels
-from kids_bo.models.beliefs.posterior import Belief, PosteriorBelief
+from kids_bo.models.beliefs.exact import ExactBelief, NoiseLevels, Rows
+from kids_bo.models.beliefs.moments import Belief
+from kids_bo.models.beliefs.posterior import PosteriorBelief
 from kids_bo.models.beliefs.units import Units
 from kids_bo.models.data.readings import merge_repeats
 from kids_bo.models.functionals.base import AtPoints
+from kids_bo.models.kernels.covariance import Covariance, frozen
 
 
 def belief_of(model: Model, transform: PosteriorTransform | None) -> Belief:
@@ -73,7 +75,7 @@ def in_float64() -> Iterator[None]:
 def observed_points(model: Model, d: int) -> Tensor:
     """Return the `n x d` points at which a model has data, as far as it tells."""
     if isinstance(model, FunctionalGP) and model.bounds.shape[-1] == d:
-        return model.data.units.physical(model.data.functional.atoms.points.unique(dim=0))
+        return model.data.units.physical(model.data.functional.atoms.points)[:, :d].unique(dim=0)
     if isinstance(model, FunctionalGP):
         return torch.empty(0, d)
     points = _train_inputs(model)
@@ -157,12 +159,7 @@ def _exact_belief(model: SingleTaskGP) -> ExactBelief:
     noise = model.likelihood.noise.double().unsqueeze(-1)
     merged = merge_repeats(Value(X), checks.tensor("model's train_Y", Y), noise.expand_as(Y))
     level = float(units.scale**2 * noise.mean())
-    return ExactBelief(
-        model.covar_module,
-        X.new_full((1,), float(getattr(model.mean_module, "constant", 0.0))),
-        units,
-        merged.functional.joined(),
-        merged.mean.flatten(),
-        1 / merged.precision.flatten(),
-        NoiseLevels({}, level),
-    )
+    constant = X.new_full((1,), float(getattr(model.mean_module, "constant", 0.0)))
+    rows = Rows(merged.functional.joined(), merged.mean.flatten(), merged.variance.flatten())
+    prior = Covariance(frozen(model.covar_module), units.lower)
+    return ExactBelief(prior, units.plus(constant), rows.less(constant), NoiseLevels({}, level))

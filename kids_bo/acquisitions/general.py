@@ -1,6 +1,6 @@
 """The one IDS acquisition, over a reward and a feedback that are linear functionals."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import torch
@@ -13,17 +13,15 @@ from torch.nn.functional import pad
 from kids_bo import checks
 from kids_bo.acquisitions.adapters import belief_of, in_float64, objective_of, observed_points
 from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
-from kids_bo.acquisitions.rivalry import find_rivals
+from kids_bo.acquisitions.rule import Prices, Rule, mixture, optimism
 from kids_bo.acquisitions.search.domain import Domain, evaluate, fixed_settings
 from kids_bo.acquisitions.search.region import Constraints
-from kids_bo.ids import directed_gain, logdet_gain
-from kids_bo.ids.distribution import METHODS, greedy_action, minimize_ratio
+from kids_bo.ids.distribution import METHODS, greedy_action
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
-from kids_bo.models import Functional
-from kids_bo.models.beliefs.exact import Moments
-from kids_bo.models.beliefs.posterior import GivenPending, spread
+from kids_bo.models.beliefs.moments import Outlook, compared_with, spread
+from kids_bo.models.beliefs.pending import GivenPending
 from kids_bo.models.functionals.base import AtPoints, functional_at
 
 # They keep every value and gradient finite. The first is relative to the reward's spread.
@@ -153,7 +151,7 @@ class FunctionalIDS(AcquisitionFunction):
         finite = self._domain.is_finite
         found = [self._domain.points] * len(self._menu.kinds) if finite else self._search(method)
         gaps, gains = self._terms_of_each(found)
-        probabilities = minimize_ratio(gaps, gains, method, 2.0, generator)
+        probabilities = mixture(gaps, gains, generator, method)
         if self._has_kinds:
             found = [pad(points, (0, 1), value=kind) for kind, points in enumerate(found)]
         support = probabilities > 0
@@ -163,23 +161,24 @@ class FunctionalIDS(AcquisitionFunction):
     @torch.no_grad()
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count the information of `n x d` points whose readings are still to come."""
-        against = self._belief.against
+        outlook: Outlook = self._belief
         if X_pending is not None:
             X, kind = self._actions("X_pending", X_pending, "n")
             X_pending = torch.as_tensor(X_pending, dtype=checks.float_type(X_pending)).detach()
             if len(X):
                 feedback, noise_var = self._menu.read(X, kind)
-                against = partial(
-                    GivenPending, self._belief, feedback.joined(), noise_var.flatten()
-                )
+                outlook = GivenPending(outlook, feedback.joined(), noise_var.flatten())
         super().set_X_pending(X_pending)
-        self._rivalry = find_rivals(self._domain, self._reward, against, self._greedy, self._beta)
-        if self._gain == "logdet":
-            self._moments: Callable[[Functional], Moments] = against(None)
-        else:
-            targets = self._reward(self._rivalry.rivals) - self._reward(self._greedy)
-            self._target_variance = against(None)(targets).covariance.flatten()
-            self._moments = against(targets.joined())
+        self._rule = self._rule_under(outlook)
+
+    def _rule_under(self, outlook: Outlook) -> Rule:
+        """Search for the most optimistic points, which set the gaps and direct the gain."""
+        reward, greedy, beta = self._reward, self._greedy, self._beta
+        compare = compared_with(outlook, reward(greedy))
+        points, _ = self._domain.search(
+            lambda X: optimism(compare(reward(X)), beta), self._domain.around(greedy)
+        )
+        return Rule(outlook, reward, greedy, points, compare(reward(points)), beta, self._gain)
 
     def _search(self, method: str) -> list[Tensor]:
         """Return, for each kind, the points among which the least ratio is to be sought."""
@@ -197,17 +196,17 @@ class FunctionalIDS(AcquisitionFunction):
 
     def _hints(self) -> Tensor:
         """Return points that may have a low ratio, the greedy one among them."""
-        rivals = self._rivalry.rivals
+        rivals = self._rule.rivals
         halfway = self._domain.near(rivals.lerp(self._greedy, 0.5))
         return torch.cat([self._domain.around(self._greedy), rivals, halfway])
 
     def _gaps(self, means: Tensor, kind: Tensor | int) -> Tensor:
         """Return how far each action's reward, less its cost, may be below the best one's."""
-        menu = self._menu
+        costs, earns = self._menu.costs, self._menu.earns
         # Means leave out the baseline, so to earn nothing is to earn minus the baseline.
-        costs = menu.costs + (1 - menu.earns) * self._belief.baseline
-        best = (menu.earns * self._rivalry.upper - costs).max()
-        return (best + costs[kind] - menu.earns[kind] * means).clamp_min(0)
+        return self._rule.gaps(
+            means, Prices(costs + (1 - earns) * self._belief.baseline, earns), kind
+        )
 
     def _mean(self, X: Tensor) -> Tensor:
         return self._belief.mean(self._reward(X)).squeeze(-1)
@@ -226,14 +225,10 @@ class FunctionalIDS(AcquisitionFunction):
     def _terms(self, X: Tensor, kind: Tensor | int) -> tuple[Tensor, Tensor]:
         """Return the gaps and gains of `... x q x d` batches."""
         feedback, noise_var = self._menu.read(X, kind)
-        means, covariance, cross = self._moments(feedback.joined())
+        means, gains = self._rule.means_and_gains(feedback.joined(), noise_var.flatten(-2))
         if self._has_kinds or self._menu.kinds[0].feedback is not self._reward:
             means = self._mean(X)
-        gaps, noise_var = self._gaps(means, kind).sum(dim=-1), noise_var.flatten(-2)
-        if self._gain == "logdet":
-            return gaps, logdet_gain(covariance, noise_var)
-        gains = directed_gain(covariance, noise_var, cross, self._target_variance)
-        return gaps, gains @ self._rivalry.weights
+        return self._gaps(means, kind).sum(dim=-1), gains
 
     def _terms_of_each(self, points_by_kind: Sequence[Tensor]) -> Tensor:
         """Return the `2 x n` gaps and gains of each kind's points, one kind after another."""

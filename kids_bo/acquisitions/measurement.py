@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models import Functional, stack
-from kids_bo.models.beliefs.posterior import Belief, spread
+from kids_bo.models.beliefs.moments import Belief, spread
 from kids_bo.models.functionals.base import AtPoints, functional_at
 
 Noise = Callable[[Tensor], Tensor] | Tensor | float

@@ -10,6 +10,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.acquisitions.adapters import objective_of
 from kids_bo.acquisitions.general import FunctionalIDS
+from kids_bo.acquisitions.rule import duel
 from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
 
 
@@ -47,11 +48,10 @@ class DuelingIDS(FunctionalIDS):
         super().__init__(model, bounds, reward=None, feedback=self._duel, **options)
 
     def _duel(self, X: Tensor) -> Functional:
-        return self._reward(self._greedy) - self._reward(X)
+        return duel(self._reward, self._greedy, X)
 
     def _gaps(self, means: Tensor, kind: Tensor | int) -> Tensor:
-        """A duel pays for both of its points."""
-        return super()._gaps(means, kind) + super()._gaps(self._rivalry.greedy_mean, kind)
+        return self._rule.duel_gaps(means)
 
 
 class GradientIDS(FunctionalIDS):
@@ -99,8 +99,6 @@ class QuadratureIDS(FunctionalIDS):
     def _hints(self) -> Tensor:
         """Add the greedy design and its rivals in many environments, which cost the same."""
         design, points = self.model.design_columns, self._domain.points[:128].clone()
-        leaders = torch.cat(
-            [self._greedy.expand(len(self._rivalry.rivals), -1), self._rivalry.rivals]
-        )
+        leaders = torch.cat([self._greedy.expand(len(self._rule.rivals), -1), self._rule.rivals])
         points[:, design] = leaders[torch.arange(len(points)) % len(leaders)][:, design]
         return torch.cat([super()._hints(), self._domain.near(points)])

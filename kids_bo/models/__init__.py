@@ -1,6 +1,7 @@
 """Gaussian processes that learn from linear functionals of the unknown function."""
 
 from kids_bo.models.constructors import DuelingGP, GradientGP, QuadratureGP
+from kids_bo.models.drift import DriftGP
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.elementary import (
     Difference,
@@ -17,6 +18,7 @@ from kids_bo.models.gp import FunctionalGP
 __all__ = [
     "Difference",
     "DirectionalDerivative",
+    "DriftGP",
     "DuelingGP",
     "Functional",
     "FunctionalGP",

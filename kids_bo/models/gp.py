@@ -1,32 +1,39 @@
 """The exact Gaussian process over linear functionals."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.exceptions import UnsupportedError
 from botorch.models.gpytorch import GPyTorchModel
-from botorch.posteriors import GPyTorchPosterior, Posterior
+from botorch.models.model import FantasizeMixin, Model
+from botorch.posteriors import Posterior
 from gpytorch.distributions import MultivariateNormal
 from gpytorch.kernels import Kernel
 from gpytorch.means import ConstantMean
 from gpytorch.models import ExactGP
 from linear_operator import to_linear_operator
 from torch import Tensor
+from torch.nn.functional import pad
 
 from kids_bo import checks
-from kids_bo.models.beliefs.exact import ExactBelief
-from kids_bo.models.data.readings import Readings, checked_readings
+from kids_bo.models.beliefs.exact import ExactBelief, Rows
+from kids_bo.models.beliefs.mean import MeanFunction, PriorMean
+from kids_bo.models.beliefs.units import Units
+from kids_bo.models.data.readings import Readings, checked_readings, checked_sources
+from kids_bo.models.data.scales import fit_outcome_units
 from kids_bo.models.data.training import TrainingSet
+from kids_bo.models.fantasy import Fantasy, gaussian
 from kids_bo.models.fitting.likelihood import RepeatsTerm, group_likelihood
 from kids_bo.models.fitting.priors import OutputsTerm, default_kernel
 from kids_bo.models.functionals.base import AtPoints, Functional, functional_at, stack
 from kids_bo.models.functionals.elementary import Value
-from kids_bo.models.kernels.covariance import Covariance
+from kids_bo.models.kernels.covariance import Covariance, frozen
 
 
-class FunctionalGP(ExactGP, GPyTorchModel):
+class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
     """A GP that learns from any mix of linear functionals. Fit it with `fit_gpytorch_mll`.
 
     Data and predictions are in physical units. Hyperparameters are in standard ones: the unit box,
@@ -40,9 +47,13 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         kernel: `"rbf"` or `"matern"` (5/2), with ARD; or a GPyTorch kernel on the unit box. With
             a `MultitaskKernel` or `LCMKernel`, each functional names its `output`.
         objective: Maps `... x d` points to the functional that is to be maximized there.
+        mean: A prior mean, such as a simulation: a torch function from `n x d` points to `(n,)`
+            values, or `n x outputs`. It is not fitted. The GP learns what it gets wrong.
     """
 
     _num_outputs = 1
+    # How many of the last columns of the readings' points, such as a time, users never see.
+    _hidden_columns = 0
 
     def __init__(
         self,
@@ -51,25 +62,26 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         bounds: Tensor,
         kernel: str | Kernel = "rbf",
         objective: AtPoints = Value,
+        mean: MeanFunction | None = None,
     ) -> None:
-        sources = _checked(readings)
-        self.bounds = checks.bounds(bounds, sources[0].functional.atoms.points.shape[-1])
-        self.bounds = self.bounds.to(sources[0].Y)
+        sources = checked_sources(readings)
+        d = sources[0].functional.atoms.points.shape[-1] - self._hidden_columns
+        self.bounds = checks.bounds(bounds, d).to(sources[0].Y)
         if not isinstance(kernel, Kernel):
-            kernel = default_kernel(kernel, self.bounds.shape[-1])
-        prior = Covariance(kernel.to(self.bounds), self.bounds[0])
-        data = TrainingSet(sources, self.bounds, prior.outputs)
-        # A kernel that cannot serve these readings should fail here, and not inside a fit.
-        for functional, _, _ in sources:
-            prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
-        rows = torch.arange(len(data.targets)).to(data.targets).unsqueeze(-1)
-        super().__init__(rows, data.targets, group_likelihood(data))
-        self.data, self.objective = data, objective
-        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(rows)
-        self.covar_module = kernel
+            kernel = default_kernel(kernel, d)
+        like = pad(self.bounds[0], (0, self._hidden_columns))
+        prior = Covariance(kernel.to(like), like)
+        box = Units.of_box(self.bounds, self._hidden_columns, prior.outputs)
+        self._prior_mean = None if mean is None else PriorMean(mean, d, prior.outputs)
+        sources = [self._less_mean(source, box) for source in sources]
+        data = TrainingSet(sources, self._fitted_units(box, sources))
+        super().__init__(_row_numbers(data), data.targets, group_likelihood(data))
+        self.data, self.objective, self.covar_module = data, objective, kernel
+        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(like)
+        self._check_kernel(sources)
         terms = {"repeats": RepeatsTerm(self.likelihood.noise_covar)}
         if prior.outputs > 1:
-            terms["outputs"] = OutputsTerm(kernel, self.bounds[0])
+            terms["outputs"] = OutputsTerm(kernel, like)
         for name, term in terms.items():
             self.register_added_loss_term(name)
             self.update_added_loss_term(name, term)
@@ -88,7 +100,7 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         index, functional = rows.squeeze(-1).long(), self.data.functional
         constant = self.mean_module.constant.flatten()
         mean = functional.on_constants(len(constant)) @ constant
-        covariance = Covariance(self.covar_module, self.bounds[0])(functional, functional)
+        covariance = Covariance(self.covar_module, self.data.units.lower)(functional, functional)
         covariance = covariance[index.unsqueeze(-1), index.unsqueeze(-2)]
         return MultivariateNormal(mean[index], to_linear_operator(covariance))
 
@@ -110,16 +122,9 @@ class FunctionalGP(ExactGP, GPyTorchModel):
                 f"posterior is of the objective alone, but output_indices is {output_indices}. "
                 "For another output, use model.predict(Value(X, output=1))."
             )
-        objective = functional_at("objective", self.objective, X, scalar=True)
-        mean, covariance = self.predict(objective.joined())
-        if isinstance(observation_noise, Tensor):
-            covariance = covariance + observation_noise.squeeze(-1).expand_as(mean).diag_embed()
-        elif observation_noise:
-            levels = self.likelihood.noise_covar.levels()
-            (level,) = levels.of(objective) or [levels.by_kind[self.data.groups[0].kind]]
-            covariance = covariance + torch.full_like(mean, level).diag_embed()
-        posterior = GPyTorchPosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
-        return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
+        mean, covariance = self._joint(X)
+        covariance = covariance + self._noise_var(X, observation_noise).diag_embed()
+        return gaussian(mean, covariance, X, posterior_transform)
 
     def predict(self, functional: Functional) -> tuple[Tensor, Tensor]:
         """Return the `... x m` mean and `... x m x m` covariance of any functional."""
@@ -131,27 +136,36 @@ class FunctionalGP(ExactGP, GPyTorchModel):
         """Return the posterior over all functionals. It is cached until a hyperparameter moves."""
         settings = torch.cat([parameter.flatten() for parameter in self.parameters()])
         if self._snapshot is None or not torch.equal(settings, self._snapshot[0]):
-            data, noise = self.data, self.likelihood.noise_covar
-            belief = ExactBelief(
-                self.covar_module,
-                self.mean_module.constant.flatten().clone(),
-                data.units,
-                data.functional,
-                data.targets,
-                noise.of_rows(),
-                noise.levels(),
-            )
-            self._snapshot = settings, belief
+            self._snapshot = settings, self._belief(frozen(self.covar_module))
         return self._snapshot[1]
 
-    def condition_on_observations(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refused: build a new model from all readings."""
+    def condition_on_observations(
+        self, X: Any, Y: Tensor, noise: Any = None, **unused: Any
+    ) -> Model:
+        """Return a model with more readings, and with the same hyperparameters and units.
+
+        Args:
+            X: `n x d` points at which the objective was read, or `n` functionals. With further
+                batch dimensions in `X` or `Y`, as from `fantasize`, the result is only to predict.
+            Y: `n x m` readings.
+            noise: Their variances. The default is the model's level for that kind of reading.
+        """
+        if isinstance(X, Functional):
+            return self._with_readings(X, Y, noise)
+        X, Y = checks.tensor("X", X, ("...", "n", "d")), checks.tensor("Y", Y)
+        if X.ndim > 2 or Y.ndim > 2:
+            checks.shaped("Y", Y, ("...", X.shape[-2], 1))
+            return Fantasy(self._joint, self._noise_var, X, Y, noise)
+        return self._with_readings(self._read_at(X), Y, noise)
+
+    def get_fantasy_model(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refused: use `condition_on_observations`."""
         raise UnsupportedError(
-            f"A {type(self).__name__} holds fixed readings. Build a new one from all readings, and "
-            "pass it this one's state_dict() to keep the hyperparameters."
+            f"The train_inputs of a {type(self).__name__} only number its functionals. To add "
+            "readings, use condition_on_observations(X, Y)."
         )
 
-    get_fantasy_model = set_train_data = condition_on_observations
+    set_train_data = get_fantasy_model
 
     def load_state_dict(self, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
         """Take over another model's hyperparameters. It may have had other kinds of reading."""
@@ -172,25 +186,74 @@ class FunctionalGP(ExactGP, GPyTorchModel):
             )
         return self
 
+    def _fitted_units(self, box: Units, sources: Sequence[Readings]) -> Units:
+        return fit_outcome_units(box, sources)
 
-def _checked(readings: Sequence[tuple[Any, ...]]) -> list[Readings]:
-    tuples = isinstance(readings, list | tuple) and all(
-        isinstance(source, list | tuple) and len(source) in (2, 3) for source in readings
-    )
-    if not tuples or not readings:
-        raise checks.InputError(
-            "readings must be a list of one or more tuples (functional, Y) or (functional, Y, "
-            f"Yvar), but got this {type(readings).__name__}. Pass for example [(Value(X), Y)]."
-        )
-    several = len(readings) > 1
-    sources = [
-        checked_readings(*source, name=f"readings[{index}].Y" if several else "Y")
-        for index, source in enumerate(readings)
-    ]
-    widths = [source.functional.atoms.points.shape[-1] for source in sources]
-    if len(set(widths)) > 1:
-        raise checks.InputError(
-            f"All readings must have points of one width d, but the widths are {widths}. "
-            "Give each functional every column."
-        )
-    return sources
+    def _hidden_now(self) -> Tensor | None:
+        """Return the values of the hidden columns at which to predict."""
+        return None
+
+    def _belief(self, kernel: Kernel) -> ExactBelief:
+        data, noise = self.data, self.likelihood.noise_covar
+        constant = self.mean_module.constant.flatten()
+        units = data.units.plus(constant).hiding(self._hidden_now())
+        rows = Rows(data.functional, data.targets, noise.of_rows()).less(constant)
+        prior = Covariance(kernel, data.units.lower)
+        return ExactBelief(prior, units, rows, noise.levels(), self._prior_mean)
+
+    def _read_at(self, X: Tensor) -> Functional:
+        """Return what a reading at `n x d` points is of, unless it says otherwise."""
+        return functional_at("objective", self.objective, X, scalar=True)
+
+    def _joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        return self.predict(functional_at("objective", self.objective, X, scalar=True).joined())
+
+    def _noise_var(self, X: Tensor, noise: bool | Tensor) -> Tensor:
+        """Return the `... x q` variances that `observation_noise` stands for."""
+        zeros = X.new_zeros(X.shape[:-1], dtype=torch.float64)
+        if isinstance(noise, Tensor):
+            return zeros + noise.squeeze(-1)
+        return zeros + self._noise_levels(self.objective(X))[0] if noise else zeros
+
+    def _noise_levels(self, functional: Functional) -> list[float]:
+        levels = self.likelihood.noise_covar.levels()
+        return levels.of(functional) or [levels.by_kind[self.data.groups[0].kind]] * functional.size
+
+    def _less_mean(self, source: Readings, units: Units) -> Readings:
+        # This checks the points' width and the outputs, before the user's function meets them.
+        units.standardize(source.functional)
+        if self._prior_mean is None:
+            return source
+        return source._replace(Y=source.Y - self._prior_mean(source.functional).detach())
+
+    def _check_kernel(self, sources: Sequence[Readings]) -> None:
+        """A kernel that cannot serve these readings should fail here, and not inside a fit."""
+        prior = Covariance(self.covar_module, self.data.units.lower)
+        for functional, _, _ in sources:
+            prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
+
+    def _with_readings(self, functional: Functional, Y: Tensor, noise: Any) -> Self:
+        """Return a copy in which new readings join the last of their make, or else stand apart."""
+        new = self._less_mean(checked_readings(functional, Y, noise), self.data.units)
+        self._check_kernel([new])
+        sources = list(self.data.sources)
+        if noise is None and not any(map(new.is_like, sources)):
+            new = new._replace(
+                Yvar=new.Y.new_tensor(self._noise_levels(functional)).expand_as(new.Y)
+            )
+        if alike := [index for index, source in enumerate(sources) if new.is_like(source)]:
+            sources[alike[-1]] = sources[alike[-1]].followed_by(new)
+        else:
+            sources.append(new)
+        # The copy is spared the old readings and their posterior.
+        model = copy.deepcopy(self, {id(self.data): self.data, id(self._snapshot): None})
+        model.data = data = TrainingSet(sources, self.data.units)
+        model.likelihood = group_likelihood(data)
+        model.update_added_loss_term("repeats", RepeatsTerm(model.likelihood.noise_covar))
+        ExactGP.set_train_data(model, _row_numbers(data), data.targets, strict=False)
+        model.load_state_dict(self.state_dict())
+        return model.train(self.training)
+
+
+def _row_numbers(data: TrainingSet) -> Tensor:
+    return torch.arange(len(data.targets)).to(data.targets).unsqueeze(-1)

@@ -11,6 +11,7 @@ from reference import (
     joint,
     least_ratio,
     slow_gaps,
+    slow_rivals,
     stock_gp,
     unit_box,
 )
@@ -38,20 +39,14 @@ def test_gaps_and_gains(acquisition, gain, pending):
     covariance = conditioned(mean, covariance, maps[pending], noise[pending], mean[pending])[1]
     gaps = slow_gaps(mean, covariance, 3)
     gaps = gaps if acquisition is KernelizedIDS else gaps + gaps[g]
-    targets = eye - eye[g]
-    promise = targets @ mean + (3 * targets @ covariance @ targets.T).diag().abs().sqrt()
-    promise, rivals = promise.topk(8)
+    leads = eye[slow_rivals(mean, covariance, 3)] - eye[g]
     assert torch.equal(acqf.greedy, choices[g])
     assert_close(acqf.gap(choices[:, None]), gaps)
     for batch in [0], [3], [int(g)], [1, 2, 2]:
         expected = entropy_drop(covariance, maps[batch], noise[batch])
         if gain == "directed":
-            each = [
-                weight * entropy_drop(covariance, maps[batch], noise[batch], targets[rival])
-                for weight, rival in zip(promise, rivals, strict=True)
-                if weight > 0
-            ]
-            expected = sum(each) / promise.clamp_min(0).sum()
+            each = [entropy_drop(covariance, maps[batch], noise[batch], lead) for lead in leads]
+            expected = sum(each) / len(each)
         assert_close(acqf.information_gain(choices[None, batch])[0], expected)
 
 

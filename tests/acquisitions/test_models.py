@@ -192,7 +192,7 @@ def test_a_float32_model_is_computed_in_float64_and_left_as_it_is(wrap):
 def test_5000_readings_on_50_settings_need_a_small_factor():
     X, Y = hill_data(50)
     belief = belief_of(stock_gp(X.repeat(100, 1), Y.repeat(100, 1)), None)
-    assert belief._whitener.shape == (50, 50)
+    assert belief.update.factor.shape == (50, 50)
 
 
 def test_large_models_are_solved_exactly():
@@ -224,3 +224,9 @@ def test_inputs_too_narrow_for_normalize_are_pointed_out():
     model = SingleTaskGP(3e-12 * torch.rand(5, 2), torch.rand(5, 1), input_transform=Normalize(2))
     with pytest.warns(InputDataWarning, match="Pass bounds= to Normalize"):
         KernelizedIDS(model, 3e-12 * unit_box(2))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_stock_model_without_readings_gives_a_suggestion():
+    model = stock_gp(torch.empty(0, 2), torch.empty(0, 1), outcome_transform=None)
+    assert optimize_ids(KernelizedIDS(model, unit_box(2), gain="directed"))[1].isfinite()

@@ -24,9 +24,9 @@ from kids_bo.models import (
     Mean,
     Value,
     WeightedSum,
-    covariance,
     stack,
 )
+from kids_bo.models.kernels import covariance
 from kids_bo.models.kernels.covariance import Covariance
 
 

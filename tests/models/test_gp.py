@@ -33,7 +33,7 @@ def test_posterior_matches_dense_conditioning(kernel):
     Y, D, Dvar = 7 + 3 * torch.randn(5, 1), torch.randn(8, 1), 0.1 + torch.rand(8, 1)
     model = FunctionalGP([(Value(X), Y), (Difference(A, B), D, Dvar)], bounds=bounds, kernel=kernel)
     model.mean_module.constant = 0.4
-    offset, scale = map(float, model.data.units[2:])
+    offset, scale = map(float, model.data.units[2:4])
     eye = torch.eye(25)
     mean, covariance = conditioned(
         torch.full((25,), offset + 0.4 * scale),
@@ -188,8 +188,8 @@ def test_copies_pickles_and_warm_starts():
     for twin in fresh, copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert_close(joint(twin, X), joint(model, X))
     DuelingGP(*duels(41), bounds=unit_box(2)).load_state_dict(model.state_dict())
-    with pytest.raises(UnsupportedError, match="Build a new one"):
-        model.condition_on_observations(X, hill(X))
+    with pytest.raises(UnsupportedError, match="use condition_on_observations"):
+        model.set_train_data(X, hill(X))
 
 
 def test_stock_acquisitions_and_transforms_work():

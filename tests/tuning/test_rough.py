@@ -106,3 +106,42 @@ def test_an_optimum_that_moves_gives_no_gain_without_a_reading_at_the_reference(
         tuner.tell(*machine.read(tuner.ask()))
     verdict = machine.verdict(tuner.recommend())
     assert verdict.warned or not verdict.overstated
+
+
+@pytest.mark.parametrize(
+    ("first", "noise", "drift"), [(12, 0.08, "model"), (16, 0.005, "paired"), (0, 0.005, "model")]
+)
+def test_a_beam_that_never_returns_is_reported(first, noise, drift):
+    machine = peak.Outage(1, length=40, first=first, noise=noise)
+    advice = tuned(machine, first + 35, drift=drift).recommend()
+    assert any("signal is lost" in warning for warning in advice.warnings)
+    assert not machine.verdict(advice).bad
+
+
+@pytest.mark.parametrize("rounds", [False, True])
+def test_a_log_that_is_nearly_sorted_is_named(rounds):
+    machine = ROUGH["sorted log"](0)
+    rows = machine.arguments["data"]
+    if rounds:
+        rows.sort(key=lambda row: (round(row["y"], 2), row["x0"]))
+    else:
+        rows.insert(0, rows.pop(30))
+    advice = tuned(machine).recommend()
+    assert "sorted by result" in advice.warnings[0]
+    assert machine.verdict(advice).signal > 0.8
+
+
+def test_an_error_code_that_looks_like_the_best_reading_is_named():
+    tuner = Tuner({"a": (0, 1)}, minimize="size", drift="none")
+    for a in 0.1, 0.8, 0.3, 0.5, 0.9, 0.2, 0.4:
+        tuner.tell({"a": a}, 2 - a if a < 0.7 else -1)
+    assert "very same best reading" in " ".join(tuner.recommend().warnings)
+
+
+def test_a_supply_that_was_stuck_from_the_start_is_named():
+    machine = peak.Peak(0, knobs=3)
+    tuner, stuck = Tuner(**machine.arguments), {"x0": machine.start[0]}
+    for _ in range(35):
+        setting = tuner.ask()
+        tuner.tell(setting, machine.read(setting | stuck)[1], readback=setting | stuck)
+    assert "readback of 'x0' does not" in " ".join(tuner.recommend().warnings)

@@ -20,7 +20,7 @@ from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
 from kids_bo.problems.beamline import Beamline
 from kids_bo.problems.biases import Bias, Calibration, Drift
-from kids_bo.problems.camelback import camelback
+from kids_bo.problems.camelback import DriftingCamelback, camelback
 from kids_bo.problems.functions import FunctionProblem
 from kids_bo.problems.laser import ContinuousLaser, laser
 from kids_bo.problems.peaks import Peaks
@@ -99,6 +99,19 @@ PROBLEMS = {
     "camelback": camelback_entry(""),
     "camelback-drift": camelback_entry(", whose readings drift", Drift),
     "camelback-calibration": camelback_entry(", whose sensor shifts its own zero", Calibration),
+    "camelback-drift-fitted": Entry(
+        "Camelback anywhere in its box, whose readings drift, on a fitted GP",
+        DriftingCamelback,
+        {
+            "ids": on_box(by_ids, suggestions.drift_model, ids=KernelizedIDS),
+            "ucb-drift-model": on_box(by_ucb, suggestions.drift_model),
+            "ucb": on_box(by_ucb),
+            "ei": on_box(by_ei),
+        },
+        rounds=100,
+        runs=3,
+        batch=1,
+    ),
     "laser-invasive": laser_entry(True),
     "laser-invasive-off-centre": laser_entry(True, (0.35, -0.2)),
     "laser-transductive": laser_entry(False),

@@ -19,7 +19,7 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch import Tensor
 
 from kids_bo.acquisitions import FunctionalIDS, Measurement, optimize_ids
-from kids_bo.models import FunctionalGP, GradientGP, QuadratureGP
+from kids_bo.models import DriftGP, FunctionalGP, GradientGP, QuadratureGP
 from kids_bo.problems import laser
 
 Fit = Callable[[Tensor, Tensor, Tensor], Model]
@@ -27,6 +27,10 @@ Fit = Callable[[Tensor, Tensor, Tensor], Model]
 
 def stock_model(X: Tensor, Y: Tensor, bounds: Tensor) -> SingleTaskGP:
     return _fitted(SingleTaskGP(X, Y, input_transform=Normalize(X.shape[-1], bounds=bounds)))
+
+
+def drift_model(X: Tensor, Y: Tensor, bounds: Tensor) -> DriftGP:
+    return _fitted(DriftGP(X, Y, bounds=bounds))
 
 
 def gradient_model(X: Tensor, dY: Tensor, bounds: Tensor) -> GradientGP:

@@ -6,32 +6,29 @@ from functools import partial
 from typing import NamedTuple
 
 import torch
-from gpytorch.kernels import Kernel
-from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
 from kids_bo import checks
+from kids_bo.models.beliefs.mean import PriorMean
+from kids_bo.models.beliefs.moments import Moments
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.functionals.base import Functional, stack
+from kids_bo.models.beliefs.update import Update, lowered
+from kids_bo.models.functionals.base import Functional
 from kids_bo.models.kernels.covariance import Covariance
 
 
-class Moments(NamedTuple):
-    mean: Tensor  # ... x m
-    covariance: Tensor  # ... x m x m
-    cross: Tensor  # ... x m x j, the covariance with the anchors
+class Rows(NamedTuple):
+    """What was read of the standard function."""
 
+    measured: Functional  # With `n` components.
+    targets: Tensor  # n
+    noise_var: Tensor  # n
 
-def conditioned(moments: Moments, part: Tensor, anchors_part: Tensor) -> Moments:
-    """Lower the covariances by `n` readings, whose whitened covariances are given.
-
-    Args:
-        moments: Of a functional, before the readings.
-        part: `... x m x n`, with the functional.
-        anchors_part: `n x j`, with the anchors.
-    """
-    mean, covariance, cross = moments
-    return Moments(mean, covariance - part @ part.mT, cross - part @ anchors_part)
+    def less(self, constant: Tensor) -> "Rows":
+        """Return the rows of the function less a constant for each output."""
+        return self._replace(
+            targets=self.targets - self.measured.on_constants(len(constant)) @ constant
+        )
 
 
 class NoiseLevels(NamedTuple):
@@ -48,54 +45,67 @@ class NoiseLevels(NamedTuple):
         return [by_kind.get((kinds, kind), by_kind[kind]) for kind in kinds]
 
 
+class Estimate(NamedTuple):
+    """A functional together with its posterior. It can stand for the functional in `against`.
+
+    A search that asks about the same candidates again and again then whitens them only once.
+    """
+
+    standard: Functional
+    mean: Tensor  # ... x m
+    covariance: Tensor  # ... x m x m
+    whitened: Tensor  # ... x m x n
+
+    def select(self, rows: Tensor | slice | int) -> "Estimate":
+        standard = self.standard.with_atoms(self.standard.atoms.select(rows))
+        return Estimate(standard, self.mean[rows], self.covariance[rows], self.whitened[rows])
+
+    def followed_by(self, other: "Estimate") -> "Estimate":
+        tensors = map(torch.cat, zip(self[1:], other[1:], strict=True))
+        return Estimate(self.standard.followed_by(other.standard), *tensors)
+
+
 class ExactBelief:
     """A snapshot of an exact GP's posterior. It answers in physical units, and in float64.
 
     Args:
-        kernel: The prior covariance of the standard function.
-        constant: Its prior mean, for each output.
+        prior: The covariance of the standard function, whose prior mean is 0.
         units: The map to physical units.
-        measured: Its `n` components are what was read of the standard function.
-        targets: `(n,)` readings.
-        noise_var: `(n,)` variances.
         levels: The noise of new readings.
+        prior_mean: Adds to the function, and has been subtracted from the rows.
 
     Attributes:
         baseline: Is subtracted from all means before they are rounded, so that small differences
             survive on top of a large offset.
+        nuisance: The belief about the rest of a reading if the function were known, or `None`.
     """
 
     def __init__(
         self,
-        kernel: Kernel,
-        constant: Tensor,
+        prior: Covariance,
         units: Units,
-        measured: Functional,
-        targets: Tensor,
-        noise_var: Tensor,
+        rows: Rows,
         levels: NoiseLevels,
+        prior_mean: PriorMean | None = None,
     ) -> None:
-        self.units = units._replace(offset=units.offset + units.scale * constant)
-        self.baseline = 0.0
-        self._prior = Covariance(copy.deepcopy(kernel).double().requires_grad_(False), units.lower)
-        self._measured, self._levels, self._weight = measured, levels, 1.0
-        factor = psd_safe_cholesky(self._prior(measured, measured) + noise_var.diag())
-        identity = torch.ones_like(targets).diag()
-        self._whitener = torch.linalg.solve_triangular(factor, identity, upper=False).mT
-        surprise = targets - measured.on_constants(len(constant)) @ constant
-        self._coefficients = torch.cholesky_solve(surprise.unsqueeze(-1), factor).squeeze(-1)
+        self.units, self.rows, self.baseline = units, rows, 0.0
+        self.nuisance: ExactBelief | None = None
+        self._prior, self._prior_mean, self._levels, self._weight = prior, prior_mean, levels, 1.0
+        self.update = Update(prior(rows.measured, rows.measured), rows.noise_var)
+        self.coefficients = self.update.coefficients(rows.targets)
 
     def transformed(self, weight: float, offset: float) -> "ExactBelief":
         """Return the belief about `weight * f + offset`."""
         belief = copy.copy(self)
         belief.units, belief._weight = self.units.transformed(weight, offset), weight * self._weight
+        belief.nuisance = self.nuisance and self.nuisance.transformed(weight, 0)
         return belief
 
     def noise_var(self, functional: Functional) -> Tensor:
         """Return the noise variances of new readings, in a shape that broadcasts to `... x m`."""
         levels, of_value = self._levels.of(functional), self._levels.of_value
         if levels is not None:
-            return self._weight**2 * self._whitener.new_tensor(levels)
+            return self._weight**2 * self.coefficients.new_tensor(levels)
         if of_value is None or not functional.atoms.are_values:
             raise checks.InputError(
                 f"noise is needed for {functional}, since the model has no readings of that kind. "
@@ -106,23 +116,44 @@ class ExactBelief:
     def mean(self, functional: Functional) -> Tensor:
         """Return the `... x m` means."""
         standard = self.units.standardize(functional)
-        return self._mean(functional, self._prior(standard, self._measured))
+        return self._mean(functional, self._prior(standard, self.rows.measured))
 
-    def against(self, anchors: Functional | None) -> Callable[[Functional], Moments]:
+    def estimate(self, functional: Functional | Estimate) -> Estimate:
+        if isinstance(functional, Estimate):
+            return functional
+        standard = self.units.standardize(functional)
+        return self._estimate(functional, standard, self._prior(standard, self.rows.measured))
+
+    def against(
+        self, anchors: Functional | Estimate | None
+    ) -> Callable[[Functional | Estimate], Moments]:
         """Return a function to a functional's moments, with its covariance with `j` anchors."""
-        if anchors is None:
-            return partial(self._moments, self._measured, self._whitener[:, :0])
-        anchors = self.units.standardize(anchors)
-        anchors_part = (self._prior(anchors, self._measured) @ self._whitener).mT
-        return partial(self._moments, stack(self._measured, anchors), anchors_part)
+        return self._alone if anchors is None else partial(self._moments, self.estimate(anchors))
 
-    def _moments(self, known: Functional, anchors_part: Tensor, functional: Functional) -> Moments:
-        standard, n = self.units.standardize(functional), self._measured.size
-        with_data, with_anchors = self._prior(standard, known).tensor_split([n], dim=-1)
-        prior = Moments(
-            self._mean(functional, with_data), self._prior.within(standard), with_anchors
-        )
-        return conditioned(prior, with_data @ self._whitener, anchors_part)
+    def _alone(self, functional: Functional | Estimate) -> Moments:
+        _, mean, covariance, _ = self.estimate(functional)
+        return Moments(mean, covariance, covariance[..., :0])
 
-    def _mean(self, functional: Functional, with_data: Tensor) -> Tensor:
-        return (self.units.shift(functional) - self.baseline) + with_data @ self._coefficients
+    def _moments(self, anchors: Estimate, functional: Functional | Estimate) -> Moments:
+        if isinstance(functional, Estimate):
+            estimate, cross = functional, self._prior(functional.standard, anchors.standard)
+        else:
+            # On a small GP the time goes to the number of calls, so one serves for both parts.
+            standard, n = self.units.standardize(functional), self.rows.measured.size
+            both = self._prior(standard, self.rows.measured.beside(anchors.standard))
+            estimate, cross = self._estimate(functional, standard, both[..., :n]), both[..., n:]
+        cross = lowered(cross, estimate.whitened, anchors.whitened)
+        return Moments(estimate.mean, estimate.covariance, cross)
+
+    def _estimate(
+        self, functional: Functional, standard: Functional, with_rows: Tensor
+    ) -> Estimate:
+        whitened = self.update.whiten(with_rows)
+        covariance = lowered(self._prior.within(standard), whitened, whitened)
+        return Estimate(standard, self._mean(functional, with_rows), covariance, whitened)
+
+    def _mean(self, functional: Functional, with_rows: Tensor) -> Tensor:
+        mean = self.units.shift(functional) - self.baseline
+        if self._prior_mean is not None:
+            mean = mean + self._weight * self._prior_mean(functional)
+        return mean + with_rows @ self.coefficients

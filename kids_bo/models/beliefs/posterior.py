@@ -1,10 +1,9 @@
-"""Posterior moments of functionals, through a model's `posterior`, and with pending readings."""
+"""Posterior moments of functionals, through a model's `posterior`."""
 
 import copy
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import Protocol
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
@@ -16,33 +15,15 @@ from gpytorch.distributions import MultivariateNormal
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.ids.gains import whiten
-from kids_bo.models.beliefs.exact import Moments, conditioned
+from kids_bo.models.beliefs.moments import Moments
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.nodes import on_nodes
 
 
-class Belief(Protocol):
-    """What an acquisition needs to know of a model. `ExactBelief` documents each part."""
-
-    baseline: float
-
-    def mean(self, functional: Functional) -> Tensor: ...
-
-    def against(self, anchors: Functional | None) -> Callable[[Functional], Moments]: ...
-
-    def noise_var(self, functional: Functional) -> Tensor: ...
-
-
-def spread(belief: Belief, functional: Functional) -> Tensor:
-    """Return the `(m,)` variances of a functional, over the belief and over its batch."""
-    mean, covariance, _ = belief.against(None)(functional)
-    variance = covariance.diagonal(dim1=-2, dim2=-1).abs().mean(dim=0)
-    return (variance + mean.var(dim=0, correction=0)).clamp_min(1e-100)
-
-
 class PosteriorBelief:
     """The general path, for any model with a Gaussian `posterior` over values."""
+
+    nuisance = None
 
     def __init__(self, model: Model, transform: PosteriorTransform | None) -> None:
         tensors = chain(model.parameters(), model.buffers())
@@ -54,6 +35,9 @@ class PosteriorBelief:
 
     def mean(self, functional: Functional) -> Tensor:
         return self.against(None)(functional).mean
+
+    def estimate(self, functional: Functional) -> Functional:
+        return functional
 
     def against(self, anchors: Functional | None) -> Callable[[Functional], Moments]:
         return partial(self._moments, anchors)
@@ -115,25 +99,3 @@ class PosteriorBelief:
                 "posterior_transform that gives one, such as ScalarizedPosteriorTransform(weights)."
             )
         return mean.reshape(shape), covariance.reshape(*shape, -1)
-
-
-class GivenPending:
-    """Like `belief.against(anchors)`, once `pending` has been read and has met expectations."""
-
-    def __init__(
-        self, belief: Belief, pending: Functional, noise_var: Tensor, anchors: Functional | None
-    ) -> None:
-        self._split = [0 if anchors is None else anchors.size]
-        self._before = belief.against(pending if anchors is None else stack(anchors, pending))
-        with_anchors, own = self._before(pending).cross.tensor_split(self._split, dim=-1)
-        self._whitener = whiten(own, noise_var, torch.ones_like(noise_var).diag()).mT
-        self._anchors_part = self._whitener.mT @ with_anchors
-
-    def __call__(self, functional: Functional) -> Moments:
-        mean, covariance, cross = self._before(functional)
-        with_anchors, with_pending = cross.tensor_split(self._split, dim=-1)
-        return conditioned(
-            Moments(mean, covariance, with_anchors),
-            with_pending @ self._whitener,
-            self._anchors_part,
-        )

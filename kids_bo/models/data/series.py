@@ -1,14 +1,18 @@
 """One quantity's readings in order of time: their standard units, and how many become few."""
 
+import sys
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
+
+from kids_bo.models.data.repeats import Repeats
 
 # In typical intervals. After a pause this long the level is unknown, however long it lasts.
 LONGEST_PAUSE = 1000
 TIME_BINS, NEWEST_UNMERGED, MERGE_ABOVE = 16, 50, 100
+# A repeat is wild if it is this many times as far from its fellows as nine in ten are.
+WILD = 6
 
 
 class Series(NamedTuple):
@@ -23,6 +27,16 @@ class Series(NamedTuple):
 
     def select(self, rows: Tensor) -> "Series":
         return Series._make(None if field is None else field[rows] for field in self)
+
+    def clocks(self) -> Tensor:
+        """Return the `n x 2` times and stretches. Without drift, time stands still."""
+        return torch.column_stack(
+            [torch.zeros_like(self.y) if self.t is None else self.t, self.stretch]
+        )
+
+    def next_clock(self) -> Tensor:
+        """Return the clock of the next reading, which is expected one interval after the last."""
+        return self.y.new_tensor([0 if self.t is None else self.t[-1] + 1, self.stretch[-1]])
 
     def levels(self) -> Tensor:
         """Return, for each row, the median of its stretch."""
@@ -48,12 +62,27 @@ def condensed(series: Series, most: int) -> Series:
     Their times count from the first, in units of the typical interval.
     """
     if series.t is not None:
-        series = series._replace(t=_ticks(series.t))
+        series = series._replace(t=ticks(series.t, typical_interval(series.t)))
     if len(series.y) > (MERGE_ABOVE if series.t is None else most):
         series = _merged(series)
-    if (n := len(series.y)) <= most:
-        return series
-    kept = torch.zeros(n, dtype=torch.bool)
+    return series if len(series.y) <= most else _thinned(series, most)
+
+
+def typical_interval(times: Tensor) -> float:
+    """Return the median time from one reading to a later one, or 1 if all are at once."""
+    intervals = times.diff()
+    return float(intervals[intervals > 0].median().nan_to_num(1))
+
+
+def ticks(times: Tensor, interval: float) -> Tensor:
+    """Count times from the first, in units of an interval. They never go back."""
+    steps = (times.diff() / interval).clamp(0, LONGEST_PAUSE)
+    return torch.cat([times[:1] * 0, steps.cumsum(0)])
+
+
+def _thinned(series: Series, most: int) -> Series:
+    """Keep the newest third, the best sixth, and an even sample of the rest."""
+    kept = torch.zeros(len(series.y), dtype=torch.bool)
     kept[-most // 3 :] = True
     kept[series.y.argsort(stable=True)[-most // 6 :]] = True
     others = (~kept).nonzero().flatten()
@@ -62,45 +91,41 @@ def condensed(series: Series, most: int) -> Series:
     return series.select(kept)
 
 
-def _ticks(times: Tensor) -> Tensor:
-    intervals = times.diff().clamp_min(0)
-    if intervals.any():
-        intervals = (intervals / intervals[intervals > 0].median()).clamp_max(LONGEST_PAUSE)
-    return torch.cat([times.new_zeros(1), intervals.cumsum(0)])
-
-
 def _merged(series: Series) -> Series:
     """Average the readings of one setting that are close in time, without the wild ones."""
-    n = len(series.y)
-    order = torch.arange(n)
-    period = torch.where(order < n - NEWEST_UNMERGED, order * TIME_BINS // n, order)
-    keys = torch.column_stack([series.X, series.stretch, period * (series.t is not None)]).numpy()
-    rows = np.ascontiguousarray(keys).view(f"V{keys.itemsize * keys.shape[1]}").ravel()
-    cell = torch.as_tensor(np.unique(rows, return_inverse=True)[1])
-    counts = cell.bincount()
-    if n - len(counts) < MERGE_ABOVE // 2:
+    repeats = Repeats.among(torch.column_stack([series.X, series.stretch, _periods(series)]))
+    if len(series.y) - len(repeats.last) < MERGE_ABOVE // 2:
         return series
-
-    def total(values: Tensor) -> Tensor:
-        return values.new_zeros(len(counts)).index_add(0, cell, values)
-
-    medians = _medians(series.y, cell)
-    deviation = series.y - medians
-    sane = deviation.abs() <= 6 * deviation[counts[cell] > 1].abs().quantile(0.9)
-    deviation = torch.where(sane, deviation, 0)
-    scatter = total(deviation.square()) - total(deviation).square() / total(sane.double())
-    pooled = scatter.sum() / (sane.sum() - len(counts)).clamp_min(1)
-    noise_var = torch.where(series.noise_var.isnan(), pooled, series.noise_var)
-    least = torch.full_like(scatter, torch.inf).scatter_reduce(0, cell, noise_var, "amin")
-    weight = sane * torch.where(noise_var > 0, least[cell] / noise_var, 1).clamp_min(1e-12)
-    weights = total(weight)
-    last = torch.zeros_like(counts).scatter_reduce(0, cell, order, "amax")
-    merged = series.select(last)._replace(
-        y=medians[last] + total(weight * deviation) / weights,
-        noise_var=least / weights,
-        t=None if series.t is None else total(weight * series.t) / weights,
+    medians = _medians(series.y, repeats.group)
+    deviations = series.y - medians
+    is_repeated = repeats.group.bincount()[repeats.group] > 1
+    is_tame = deviations.abs() <= WILD * deviations[is_repeated].abs().quantile(0.9)
+    deviations = deviations.where(is_tame, 0)
+    noise_var = series.noise_var.nan_to_num(_pooled_variance(repeats, deviations, is_tame))
+    noise_var = noise_var.where(is_tame, torch.inf)
+    shift, merged_var = repeats.merged(deviations, noise_var)
+    merged = series.select(repeats.last)._replace(
+        y=medians[repeats.last] + shift,
+        noise_var=merged_var,
+        t=None if series.t is None else repeats.merged(series.t, noise_var)[0],
     )
-    return merged.select((last if merged.t is None else merged.t).argsort(stable=True))
+    return merged.select((repeats.last if merged.t is None else merged.t).argsort(stable=True))
+
+
+def _periods(series: Series) -> Tensor:
+    """Number the spans of time within which repeats are merged. Each new reading has its own."""
+    n = len(series.y)
+    rows = torch.arange(n)
+    if series.t is None:
+        return 0 * rows
+    return torch.where(rows < n - NEWEST_UNMERGED, rows * TIME_BINS // n, rows)
+
+
+def _pooled_variance(repeats: Repeats, y: Tensor, counted: Tensor) -> float:
+    """Return the variance of the counted readings about their groups' means."""
+    means, _ = repeats.merged(y, torch.ones_like(y).where(counted, torch.inf))
+    scatter = (y - means[repeats.group])[counted].square().sum()
+    return min(float(scatter) / max(int(counted.sum()) - len(means), 1), sys.float_info.max)
 
 
 def _medians(values: Tensor, group: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.beliefs.units import Units
 from kids_bo.models.data.readings import Readings, merge_repeats
-from kids_bo.models.data.scales import columns_by_kind, fit_outcome_units, kind_sizes, noise_floors
+from kids_bo.models.data.scales import columns_by_kind, kind_sizes, noise_floors
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.elementary import Difference
 
@@ -32,6 +32,7 @@ class TrainingSet:
     """Distinct standardized readings, one row for each number that was read.
 
     Attributes:
+        sources: The readings as they came, less any prior mean.
         units: The map to physical units.
         functional: Its `n` components are what the rows measure of the standard function.
         targets: `(n,)` readings.
@@ -40,15 +41,13 @@ class TrainingSet:
         group: `(n,)` indices into `groups`.
     """
 
-    def __init__(self, sources: Sequence[Readings], bounds: Tensor, outputs: int) -> None:
-        width = bounds[1] - bounds[0]
-        box = Units.of_inputs(bounds[0], torch.where(width > 0, width, 1.0), outputs)
-        self.units = fit_outcome_units(box, sources)
+    def __init__(self, sources: Sequence[Readings], units: Units) -> None:
+        self.sources, self.units = sources, units
         self.groups: list[Group] = []
         rows = [self._rows(source) for source in sources]
         if not any(len(source.Y) for source in sources):
             # GPyTorch cannot fit without rows. One that measures nothing leaves the prior as it is.
-            nothing, zero = Difference(bounds[0], bounds[0]), bounds.new_zeros(1)
+            nothing, zero = Difference(units.lower, units.lower), units.lower.new_zeros(1)
             rows.append((nothing, zero, zero, zero.long()))
         functionals, *columns = zip(*rows, strict=True)
         self.functional = stack(*functionals)
@@ -88,5 +87,5 @@ class TrainingSet:
                     scatter=float(merged.scatter[columns].sum()),
                 )
             )
-        rows = merged.functional.joined(), merged.mean.flatten(), 1 / merged.precision.flatten()
+        rows = merged.functional.joined(), merged.mean.flatten(), merged.variance.flatten()
         return *rows, group.repeat(len(merged.mean))

@@ -1,57 +1,103 @@
-"""Readings that the others contradict: single outliers, and jumps of the readings' zero."""
+"""Readings that the others contradict: single outliers, and jumps of the readings' zero.
+
+Either anomaly adds an unknown constant to some of the `n` rows: to one, or to all from one on. Let
+`s` mark those rows, `y` be the readings and `P` their precision. Fitting the constant explains
+`(s P y)² / (s P s)` of the misfit `y P y`, and leaves the precision `P - P s sᵀ P / (s P s)`.
+"""
+
+from typing import NamedTuple
 
 import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 
 # The chance that a reading which the model describes is taken for one.
 FALSE_OUTLIER, FALSE_JUMP = 1e-9, 1e-6
 # In standard units. Beyond it a reading is plainly wild, and would only cost us digits.
 WILD = 1e4
+# Keeps a row whose constant is already fitted from being found again.
+SPENT = 1e-8
+# A peak is confirmed by a repeat this near, in the unit box, and this close, as a share of its
+# height, which must be this many standard units.
+SAME_PLACE, SAME_HEIGHT, LEAST_PEAK = 0.01, 0.2, 3
 
 
-def screened(model: DriftGP, false_outlier: float = FALSE_OUTLIER) -> Series:
+class Anomaly(NamedTuple):
+    row: int
+    is_jump: bool
+    explained: float  # Of the misfit.
+
+
+def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER) -> Series:
     """Return the series without outliers, and with a new stretch after each jump.
 
-    Either anomaly adds an unknown constant to some rows. We take the one that explains most, test
-    it against the misfit that remains, and repeat. If a quarter of the rows seem wrong, it is the
-    model that is wrong, and all are kept.
+    We take the anomaly that explains most, test it against the misfit that remains, and repeat. If
+    a quarter of the rows seem wrong, it is the model that is wrong, and all are kept.
     """
-    series, precision, y = model.series, model.precision, model.targets.clamp(-WILD, WILD)
-    n, rows = len(y), torch.arange(len(y))
-    kept, stretch = torch.ones(n, dtype=torch.bool), series.stretch
-    freedom = int((stretch.diff() == 0).sum()) - 1
-    peak = _confirmed_peak(series.X, y)
-    later = None if series.t is None else precision.flip(0, 1).cumsum_(0).cumsum_(1).diagonal()
-    for found in range(min(n // 4 + 1, freedom)):
-        alpha = precision @ y
-        gains = [alpha.square() / (precision.diagonal() + 1e-8)]
-        if later is not None and series.t is not None:
-            inner = (rows > 1) & (rows < n - 1) & (series.t.diff(prepend=series.t[:1]) > 0)
-            gains.append((alpha.flip(0).cumsum(0).square() / (later + 1e-8)).flip(0) * inner)
-        jump, row = divmod(int(torch.cat(gains).argmax()), n)
-        gain = float(gains[jump][row])
-        # Other outliers inflate the remaining misfit, so it counts only up to its expected size.
-        rest = min(max(float(y @ alpha) - gain, 1e-12 * gain) / (freedom - found), 1)
-        critical = stdtrit(freedom - found, FALSE_JUMP if jump else false_outlier)
-        shifted = (rows >= row) if jump else (rows == row)
-        column = precision @ shifted.double()
-        weight = column[shifted].sum()
-        if gain <= max(rest * critical**2, weight * (2 * peak) ** 2):
-            return series._replace(stretch=stretch).select(kept) if found else series
-        precision = precision.addr(column, column / -weight)
-        later = None if later is None else later - column.flip(0).cumsum(0).square() / weight
-        if jump:
-            y, stretch = y - shifted * (column @ y / weight), stretch + shifted
-        else:
-            # Of two readings with a zero of their own, either may be the wrong one.
-            fellows = kept & (stretch == stretch[row])
-            wrong = fellows if fellows.sum() == 2 else shifted
-            y, kept = y * ~wrong, kept & ~wrong
+    series, screen = model.series, _Screen(model)
+    freedom = int((series.stretch.diff() == 0).sum()) - 1
+    for found in range(min(len(series.y) // 4 + 1, freedom)):
+        anomaly = screen.likeliest()
+        chance = FALSE_JUMP if anomaly.is_jump else false_outlier
+        if not screen.is_real(anomaly, freedom - found, chance):
+            return series._replace(stretch=screen.stretch).select(screen.kept) if found else series
+        screen.accept(anomaly)
     return series
+
+
+class _Screen:
+    """The readings and their precision, once the anomalies found so far are allowed for."""
+
+    def __init__(self, model: DriftBelief) -> None:
+        series = model.series
+        self._y, self._precision = model.targets.clamp(-WILD, WILD), model.update.precision
+        self._rows = rows = torch.arange(len(self._y))
+        self._peak = _confirmed_peak(series.X, self._y)
+        self.kept, self.stretch = torch.ones_like(rows, dtype=torch.bool), series.stretch
+        # A jump needs two readings on each side, and some time in which to happen.
+        time = series.clocks()[:, 0]
+        self._may_jump = (rows > 1) & (rows < len(rows) - 1) & (time.diff(prepend=time[:1]) > 0)
+        # `s P s` for a jump at each row.
+        self._jump_weights = self._precision.flip(0, 1).cumsum_(0).cumsum_(1).diagonal().flip(0)
+
+    def likeliest(self) -> Anomaly:
+        pull = self._precision @ self._y
+        by_outlier = pull.square() / (self._precision.diagonal() + SPENT)
+        by_jump = _sums_onward(pull).square() / (self._jump_weights + SPENT) * self._may_jump
+        explained, index = torch.cat([by_outlier, by_jump]).max(dim=0)
+        is_jump, row = divmod(int(index), len(pull))
+        return Anomaly(row, bool(is_jump), float(explained))
+
+    def is_real(self, anomaly: Anomaly, freedom: int, chance: float) -> bool:
+        """Make Student's test, and ask that the constant be twice the size of any true peak."""
+        misfit = float(self._y @ self._precision @ self._y)
+        # Other outliers inflate the remaining misfit, so it counts only up to its expected size.
+        rest = min(max(misfit - anomaly.explained, 1e-12 * anomaly.explained) / freedom, 1)
+        weights = self._jump_weights if anomaly.is_jump else self._precision.diagonal()
+        of_a_peak = float(weights[anomaly.row]) * (2 * self._peak) ** 2
+        return anomaly.explained > max(rest * stdtrit(freedom, chance) ** 2, of_a_peak)
+
+    def accept(self, anomaly: Anomaly) -> None:
+        shifted = self._rows >= anomaly.row if anomaly.is_jump else self._rows == anomaly.row
+        column = self._precision @ shifted.double()
+        weight = column[shifted].sum()
+        self._precision = self._precision.addr(column, column / -weight)
+        self._jump_weights = self._jump_weights - _sums_onward(column).square() / weight
+        if anomaly.is_jump:
+            self._y = self._y - shifted * (column @ self._y / weight)
+            self.stretch = self.stretch + shifted
+            return
+        # Of two readings with a zero of their own, either may be the wrong one.
+        fellows = self.kept & (self.stretch == self.stretch[anomaly.row])
+        wrong = fellows if fellows.sum() == 2 else shifted
+        self._y, self.kept = self._y * ~wrong, self.kept & ~wrong
+
+
+def _sums_onward(values: Tensor) -> Tensor:
+    return values.flip(0).cumsum(0).flip(0)
 
 
 def _confirmed_peak(X: Tensor, y: Tensor) -> float:
@@ -59,8 +105,10 @@ def _confirmed_peak(X: Tensor, y: Tensor) -> float:
 
     Such a peak is real, and until the model has taken it in, nothing of its size is an anomaly.
     """
-    before, first, between, second = y.unfold(0, 4, 1).T if len(y) > 3 else y.new_zeros(4, 0)
+    if len(y) < 4:
+        return 0.0
+    before, first, between, second = y.unfold(0, 4, 1).T
     height = torch.stack([first - before, first - between, first]).abs().amin(dim=0)
-    same_place = (X[3:] - X[1:-2]).abs().amax(dim=-1) < 0.01
-    confirmed = same_place & ((first - second).abs() < 0.2 * height) & (height > 3)
-    return max(height[confirmed].tolist(), default=0.0)
+    same_place = (X[3:] - X[1:-2]).abs().amax(dim=-1) < SAME_PLACE
+    same_height = (first - second).abs() < SAME_HEIGHT * height
+    return max(height[same_place & same_height & (height > LEAST_PEAK)].tolist(), default=0.0)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.beliefs.drift import DriftBelief, Fit
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.newton import improved
@@ -18,7 +18,7 @@ KEPT_FITS = 10
 
 
 class Learned(NamedTuple):
-    model: DriftGP | None  # `None` for a series without rows.
+    model: DriftBelief | None  # `None` for a series without rows.
     outliers: list[int]  # The indices of the readings that were set aside.
 
 
@@ -49,11 +49,11 @@ class Learner:
         series = condensed(known(count) if series is None else series, ROWS)
         if not len(series.y):
             return Learned(None, [])
-        model = DriftGP(series, fit or self._refit(None, series))
+        model = DriftBelief(series, fit or self._refit(None, series))
         if not self._screens or (clean := screened(model)) is series:
             return Learned(model, [])
         outliers = set(series.source.tolist()) - set(clean.source.tolist())
-        return Learned(DriftGP(clean, model.fit), sorted(outliers))
+        return Learned(DriftBelief(clean, model.fit), sorted(outliers))
 
     def _fit_at(self, count: int, known: Callable[[int], Series]) -> Fit | None:
         if count < self._fits[0][0]:
@@ -66,9 +66,9 @@ class Learner:
     def _refit(self, fit: Fit | None, series: Series) -> Fit:
         fit = fit or Fit.initial(series.X.shape[-1], self._scale(series))
         if self._screens:
-            series = screened(DriftGP(series, fit), DOUBTFUL)
-        fit = fit._replace(scale=self._scale(series))
-        return improved(DriftGP(series, fit), NEWTON_STEPS).fit if series.spread() else fit
+            series = screened(DriftBelief(series, fit), DOUBTFUL)
+        fit = fit.scaled(self._scale(series))
+        return improved(DriftBelief(series, fit), NEWTON_STEPS).fit if series.spread() else fit
 
     def _scale(self, series: Series) -> float:
         noise_std = float(series.noise_var.nanmedian().nan_to_num().sqrt())

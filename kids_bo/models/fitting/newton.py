@@ -2,90 +2,84 @@
 
 That matrix (Gilmour, Thompson and Cullis 1995) needs only the products of the kernel's derivatives
 with one vector, so a step costs about as much as a gradient.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `scores` | `p` | The hyperparameters, scaled so that their prior is a standard normal |
+| energy | | Minus their log posterior density |
+| `root` | `n x p` | The curvature of the energy is about `I + rootᵀ root` |
 """
 
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
-from kids_bo.models.kernels import prior
+from kids_bo.models.beliefs.drift import NOISE_SPREAD, DriftBelief
+from kids_bo.models.kernels.scored import FARTHEST, Derivatives
 
 # In the prior's standard deviations.
-LONGEST_STEP, FARTHEST = 1.0, 6.0
+LONGEST_STEP = 1.0
+# The shares of Newton's step that are tried in turn.
+SHARES = (1, 0.4, 0.15, 0.04)
+# Enough to converge from a fit to other data.
+FULL_FIT = 15
+# In logs of the odds, a lead that leaves no doubt.
+DECISIVE = 5.0
 
 
-def improved(model: DriftGP, steps: int) -> DriftGP:
+def improved(model: DriftBelief, steps: int) -> DriftBelief:
     """Return the model after a few steps toward the most probable hyperparameters."""
     for _ in range(steps):
         gradient, root = slope_and_curvature(model)
         step = -_solve(root, gradient)
         step = step * (LONGEST_STEP / step.abs().max().clamp_min(LONGEST_STEP))
-        for share in 1, 0.4, 0.15, 0.04:
-            trial = _moved(model, share * step)
-            if trial.energy() < model.energy():
-                model = trial
-                break
-        else:
+        trials = (moved(model, share * step) for share in SHARES)
+        energy = model.energy()
+        if (better := next((each for each in trials if each.energy() < energy), None)) is None:
             break
+        model = better
     return model
 
 
-def plausible_steps(model: DriftGP, count: int, generator: Generator) -> Tensor:
+def moved(model: DriftBelief, step: Tensor) -> DriftBelief:
+    scores = (model.fit.scores + step).clamp(-FARTHEST, FARTHEST)
+    return DriftBelief(model.series, model.fit.at(scores))
+
+
+def plausible_steps(model: DriftBelief, count: int, generator: Generator) -> Tensor:
     """Draw `count` offsets of the scores from Laplace's approximation to their posterior."""
     _, root = slope_and_curvature(model)
     draws = torch.randn(sum(root.shape), count, generator=generator, dtype=torch.float64)
     return _solve(root, root.T @ draws[: len(root)] + draws[len(root) :]).T
 
 
-def chance_of_no_effect(model: DriftGP) -> float:
+def chance_of_no_effect(model: DriftBelief) -> float:
     """Return the posterior probability, from even odds, that the settings do not matter at all."""
-    flat = improved(DriftGP(model.series._replace(X=0 * model.series.X), model.fit), 15)
-    return float(torch.sigmoid(log_evidence(flat) - log_evidence(model)))
+    flat = improved(DriftBelief(model.series._replace(X=0 * model.series.X), model.fit), FULL_FIT)
+    evidence = log_evidence(flat)
+    # The model's own fit may lag behind the readings, and must not lose for that.
+    if evidence - log_evidence(model) > -DECISIVE:
+        model = improved(model, FULL_FIT)
+    return float(torch.sigmoid(evidence - log_evidence(model)))
 
 
-def log_evidence(model: DriftGP) -> Tensor:
+def log_evidence(model: DriftBelief) -> Tensor:
     """Integrate over the hyperparameters by Laplace's approximation."""
     curvatures = torch.linalg.svdvals(slope_and_curvature(model)[1]).square()
     return -model.energy() - curvatures.log1p().sum() / 2
 
 
-def slope_and_curvature(model: DriftGP) -> tuple[Tensor, Tensor]:
-    """Return the `p` derivatives of the energy by the scores, and an `n x p` matrix `V`.
-
-    The curvature is about `I + Vᵀ V`.
-    """
-    alpha, values, t = model.coefficients, model.values, model.series.t
+def slope_and_curvature(model: DriftBelief) -> tuple[Tensor, Tensor]:
+    """Return the `p` derivatives of the energy by the scores, and `root`."""
+    fit, coefficients = model.fit, model.coefficients
     # The energy changes by half the sum of these weights times the change in the Gram matrix.
-    weights = model.precision - alpha[:, None] * alpha
-    slope = values.amplitude * prior.profile_slope(model.squares)
-    noise = (values.noise_var * model.series.noise_var.isnan().double()).diag()
-    changes = [model.signal, values.core * slope, noise, *model.parts]
-    if t is not None:
-        changes.append(model.parts[-1] * ((t[:, None] - t) / values.period).square())
-    scalars = torch.stack(changes)
-    unused = (0, len(prior.SCALARS) - len(scalars))
-    gradient = torch.nn.functional.pad(scalars.flatten(1) @ weights.flatten(), unused)
-    products = torch.nn.functional.pad((scalars @ alpha).T, unused)
-    by_metric = _by_metric(model, slope * weights).sum(dim=0), _by_metric(model, slope * alpha)
-    spreads = prior.prior(len(values.lengths))[1]
-    gradient = spreads * torch.cat([gradient, by_metric[0]])
-    products = spreads * torch.cat([products, by_metric[1]], dim=-1)
-    return gradient / 2 + model.fit.scores, model.whiten(products.T).T / 2**0.5
-
-
-def _by_metric(model: DriftGP, weights: Tensor) -> Tensor:
-    """Return `n x d²` sums over `j` of `weights[i, j]` times the derivatives of `squares[i, j]`."""
-    x, z, values = model.centred[:, :, None], model.warped[:, None, :], model.values
-    outer = x * z
-    by_entry = 2 * (
-        weights.sum(dim=-1)[:, None, None] * outer
-        - x * (weights @ model.warped)[:, None, :]
-        - (weights @ model.centred)[:, :, None] * z
-        + (weights @ outer.flatten(1)).view_as(outer)
+    weights = model.update.precision - coefficients.outer(coefficients)
+    by_noise = NOISE_SPREAD * fit.noise_var * model.series.noise_var.isnan().double()
+    traces, products = Derivatives.joined(
+        fit.settings.derivatives(model.points, weights, coefficients),
+        fit.drift.derivatives(model.points, weights, coefficients),
+        Derivatives.of([by_noise.diag()], weights, coefficients),
     )
-    result = by_entry / values.lengths[:, None]
-    result.diagonal(dim1=1, dim2=2).copy_(-(by_entry * values.metric).sum(dim=-1))
-    return result.flatten(1)
+    return traces / 2 + fit.scores, model.update.whiten(products.T).T / 2**0.5
 
 
 def _solve(root: Tensor, right: Tensor) -> Tensor:
@@ -94,8 +88,3 @@ def _solve(root: Tensor, right: Tensor) -> Tensor:
     if len(root) >= root.shape[1]:
         return torch.linalg.solve(identity + root.T @ root, right)
     return right - root.T @ torch.linalg.solve(identity + root @ root.T, root @ right)
-
-
-def _moved(model: DriftGP, step: Tensor) -> DriftGP:
-    scores = (model.fit.scores + step).clamp(-FARTHEST, FARTHEST)
-    return DriftGP(model.series, model.fit._replace(scores=scores))

@@ -1,14 +1,14 @@
 """Finds the knobs that do nothing, by comparing the evidence for models without them."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import condensed
 from kids_bo.models.fitting.newton import improved, log_evidence
-from kids_bo.models.kernels import prior
 
 ROWS, NEWTON_STEPS = 200, 6
 # Each round drops this share of the knobs that are left, and at least one.
@@ -17,14 +17,16 @@ DROPPED = 0.25
 CONVINCING, HOPELESS = 5.0, 10.0
 
 
-def idle_columns(model: DriftGP) -> Tensor:
+def idle_columns(model: DriftBelief) -> Tensor:
     """Mark the `d` columns that the readings show not to matter. Too few readings mark none."""
     d = model.series.X.shape[-1]
-    model = improved(DriftGP(condensed(model.series, ROWS), model.fit), NEWTON_STEPS)
+    model = improved(DriftBelief(condensed(model.series, ROWS), model.fit), NEWTON_STEPS)
     columns = chosen = torch.arange(d)
     best = log_evidence(model) + CONVINCING
     while len(columns) > 1:
-        reach = model.values.metric.norm(dim=-1) * model.series.X.std(dim=0, correction=0)
+        reach = model.fit.settings.values.metric.norm(dim=-1) * model.series.X.std(
+            dim=0, correction=0
+        )
         kept = reach.argsort(descending=True)[: int((1 - DROPPED) * len(columns))].sort().values
         model, columns = improved(_restricted(model, kept), NEWTON_STEPS), columns[kept]
         # Among many subsets, one fits by chance. So each size of subset has the same prior.
@@ -36,12 +38,7 @@ def idle_columns(model: DriftGP) -> Tensor:
     return ~torch.isin(torch.arange(d), chosen)
 
 
-def _restricted(model: DriftGP, kept: Tensor) -> DriftGP:
+def _restricted(model: DriftBelief, kept: Tensor) -> DriftBelief:
     """Return the model of some columns, with their hyperparameters as they are."""
-    d, scalars = model.series.X.shape[-1], len(prior.SCALARS)
-    means, spreads = prior.prior(d)
-    raw = means + spreads * model.fit.scores
-    matrix = raw[scalars:].view(d, d)[kept][:, kept]
-    means, spreads = prior.prior(len(kept))
-    scores = (torch.cat([raw[:scalars], matrix.flatten()]) - means) / spreads
-    return DriftGP(model.series._replace(X=model.series.X[:, kept]), Fit(scores, model.fit.scale))
+    fit = replace(model.fit, settings=model.fit.settings.restricted(kept))
+    return DriftBelief(model.series._replace(X=model.series.X[:, kept]), fit)

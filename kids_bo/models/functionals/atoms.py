@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 
 class Atoms(NamedTuple):
@@ -42,6 +44,15 @@ class Atoms(NamedTuple):
         slopes, widths = (None if v is None else factor * v for v in (self.slopes, self.widths))
         return self._replace(points=factor * self.points, slopes=slopes, widths=widths)
 
+    def widened(self, values: Tensor) -> "Atoms":
+        """Return the atoms with further columns, which are held at `(c,)` values."""
+        points = torch.cat([self.points, values.expand(*self.points.shape[:-1], -1)], dim=-1)
+        slopes, widths = (
+            None if field is None else pad(field, (0, len(values)))
+            for field in (self.slopes, self.widths)
+        )
+        return self._replace(points=points, slopes=slopes, widths=widths)
+
     def by_output(self, values: Tensor) -> Tensor:
         """Return each atom's row of `outputs x j` values."""
         return values[0] if self.outputs is None else values[self.outputs.squeeze(-1)]
@@ -49,7 +60,7 @@ class Atoms(NamedTuple):
 
 def concatenate(*parts: Atoms) -> Atoms:
     """Join atoms whose batch shapes broadcast."""
-    batch = torch.broadcast_shapes(*(part.points.shape[:-2] for part in parts))
+    batch = np.broadcast_shapes(*(part.points.shape[:-2] for part in parts))
     fields: list[Any] = []
     for column in zip(*parts, strict=True):
         example = next((field for field in column if field is not None), None)

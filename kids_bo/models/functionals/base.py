@@ -1,6 +1,8 @@
 """One representation for every linear functional, so that no code handles a pair of types."""
 
 from collections.abc import Callable, Hashable
+from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,6 +37,11 @@ class Functional:
     def size(self) -> int:
         """The number of components, `m`."""
         return len(self.kinds)
+
+    @property
+    def is_values(self) -> bool:
+        """Whether each component is a multiple of one value of the first output."""
+        return len(self.components) == self.size and self.atoms.are_values
 
     def __add__(self, other: "Functional") -> "Functional":
         _check_compatible(self, other)
@@ -78,6 +85,19 @@ class Functional:
         atoms = self.atoms.map(lambda field: field.flatten(-3, -2))
         return Functional(atoms, (starts + self.components).flatten(), self.kinds * n)
 
+    def followed_by(self, other: "Functional") -> "Functional":
+        """Join two batches of functionals of the same make, along their first dimension."""
+        pairs: Any = zip(self.atoms, other.atoms, strict=True)
+        fields: list[Any] = [None if pair[0] is None else torch.cat(pair) for pair in pairs]
+        return self.with_atoms(Atoms(*fields))
+
+    def beside(self, other: "Functional") -> "Functional":
+        """Return the functional that gives the components of both."""
+        components = torch.cat([self.components, other.components + self.size])
+        return Functional(
+            concatenate(self.atoms, other.atoms), components, self.kinds + other.kinds
+        )
+
     def total(self, terms: Tensor, dim: int = -2) -> Tensor:
         """Sum one term per atom, along `dim`, to one per component."""
         if len(self.components) == self.size:
@@ -102,13 +122,7 @@ class Functional:
 def stack(*parts: Functional) -> Functional:
     """Return the functional that gives the components of all `parts`, whose batches broadcast."""
     _check_compatible(*parts)
-    components: list[Tensor] = []
-    kinds: list[Hashable] = []
-    for part in parts:
-        components.append(part.components + len(kinds))
-        kinds += part.kinds
-    atoms = concatenate(*(part.atoms for part in parts))
-    return Functional(atoms, torch.cat(components), tuple(kinds))
+    return reduce(Functional.beside, parts)
 
 
 AtPoints = Callable[[Tensor], Functional]

@@ -1,5 +1,6 @@
 """The prior covariance of functionals under a GPyTorch kernel."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from kids_bo.models.functionals.atoms import Atoms
 from kids_bo.models.functionals.base import Functional
 from kids_bo.models.functionals.nodes import on_nodes
 from kids_bo.models.kernels.radial import RBF, Profile, profile_of, radial_covariance
+from kids_bo.models.kernels.scored import ScoredKernel
 
 # The most pairs of atoms to hold in memory at once.
 PAIRS = 2**22
@@ -38,10 +40,17 @@ class Term(NamedTuple):
 class Covariance:
     """Maps two functionals to their `... x m x m'` covariance, at the kernel's present settings."""
 
-    def __init__(self, kernel: Kernel, like: Tensor) -> None:
-        """`like` is a `(d,)` tensor of the dtype and device of the points."""
-        self._terms = _terms(kernel, like)
+    def __init__(self, kernel: Kernel | list[Kernel], like: Tensor) -> None:
+        """A list is a sum. `like` is a `(d,)` tensor of the dtype and device of the points."""
+        parts = kernel if isinstance(kernel, list) else [kernel]
+        self._terms = [term for part in parts for term in _terms(part, like)]
         self.outputs = max(len(term.coefficients) for term in self._terms)
+        self._is_scored = all(
+            isinstance(term.kernel, ScoredKernel)
+            and term.coefficients.tolist() == [[1]]
+            and not term.coefficients.requires_grad
+            for term in self._terms
+        )
         self._exact_boxes = all(term.profile is RBF for term in self._terms)
         # What the profiles leave out.
         self._level = like.new_zeros(self.outputs, self.outputs) + sum(
@@ -50,6 +59,8 @@ class Covariance:
 
     def __call__(self, left: Functional, right: Functional) -> Tensor:
         """`right` is `left`, or has no batch dimensions."""
+        if self._is_scored and left.is_values and right.is_values and not right.batch_shape:
+            return left.atoms.weights * self._gram(left, right) * right.atoms.weights.mT
         if not self._exact_boxes:
             left, right = on_nodes(left), on_nodes(right)
         shape, partners = left.atoms.points.shape[:-1], len(right.components)
@@ -73,13 +84,21 @@ class Covariance:
     def within(self, functional: Functional) -> Tensor:
         """Return the `... x m x m` covariance among a functional's own components."""
         atoms = functional.atoms
-        if (
-            len(functional.components) == 1
-            and atoms.are_values
-            and all(t.profile for t in self._terms)
-        ):
-            return self._level[0, 0] * atoms.weights.square()
+        if functional.size == 1 and functional.is_values:
+            if self._is_scored:
+                first, *others = (term.kernel.variance(atoms.points) for term in self._terms)
+                return sum(others, first).unsqueeze(-1) * atoms.weights.square()
+            if all(term.profile for term in self._terms):
+                return self._level[0, 0] * atoms.weights.square()
         return self(functional, functional)
+
+    def _gram(self, left: Functional, right: Functional) -> Tensor:
+        """Skip the work on atoms, for plain values under a sum of our own kernels."""
+        points, others = left.atoms.points, right.atoms.points
+        first, *rest = (
+            term.kernel.forward(points.flatten(end_dim=-2), others) for term in self._terms
+        )
+        return sum(rest, first).reshape(*points.shape[:-1], len(others))
 
     def _columns(self, left: Atoms, right: Atoms, summed: Functional) -> Tensor:
         """Return the covariances of `left`'s atoms with the components that `right`'s add up to."""
@@ -99,8 +118,7 @@ def _between(term: Term, left: Atoms, right: Atoms) -> Tensor:
         stretched = left.stretched(term.stretch), right.stretched(term.stretch)
         covariance = radial_covariance(term.profile, *stretched)
     elif left.slopes is None and right.slopes is None:
-        gram = term.kernel(left.points, right.points).to_dense()
-        covariance = left.weights * right.weights.mT * gram
+        covariance = left.weights * right.weights.mT * _gram(term.kernel, left.points, right.points)
     else:
         nu = f"(nu={term.kernel.nu})" if hasattr(term.kernel, "nu") else ""
         raise checks.InputError(
@@ -109,6 +127,18 @@ def _between(term: Term, left: Atoms, right: Atoms) -> Tensor:
             "added, or held by a MultitaskKernel or LCMKernel."
         )
     return covariance if factor is None else factor * covariance
+
+
+def _gram(kernel: Kernel, left: Tensor, right: Tensor) -> Tensor:
+    """Our own kernels are dense, and GPyTorch's lazy tensors would take longer than they do."""
+    if isinstance(kernel, ScoredKernel):
+        return kernel.forward(left, right)
+    return kernel(left, right).to_dense()
+
+
+def frozen(kernel: Kernel) -> Kernel:
+    """Return a copy in float64, which a later fit leaves as it is."""
+    return copy.deepcopy(kernel).double().requires_grad_(False)
 
 
 def _terms(kernel: Kernel, like: Tensor) -> list[Term]:

@@ -20,6 +20,8 @@ ROUGH: dict[str, Callable[[int], Machine]] = {
     "outage of 10": partial(peak.Outage, length=10),
     "outage of 30": partial(peak.Outage, length=30),
     "noisy outage": partial(peak.Outage, length=20, first=25, noise=0.03),
+    "outage in loud noise": partial(peak.Outage, length=30, first=12, noise=0.08),
+    "outage at once": partial(peak.Outage, length=20, first=1),
     "outage at first": partial(peak.Outage, length=15, first=0),
     "frozen monitor": peak.Frozen,
     "logarithm": peak.Logarithm,

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models.beliefs.drift import DriftBelief, Fit
 from kids_bo.models.data.series import condensed
 from kids_bo.models.fitting.learner import FITTED_ROWS
-from kids_bo.models.fitting.newton import improved
+from kids_bo.models.fitting.newton import FULL_FIT, improved
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.gain import Gain, gains
 from kids_bo.tuning.deciding.situation import Situation
@@ -18,7 +18,6 @@ from kids_bo.tuning.model.places import same
 
 # In its own standard deviations, a gain that is no reason to prefer a setting.
 NEGLIGIBLE = 0.1
-NEWTON_STEPS = 15
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def best_point(situation: Situation) -> tuple[Tensor, Gain]:
 
 def expected_value(situation: Situation, point: Tensor) -> float:
     model = situation.model
-    return situation.task.sign * float(model.physical(model.readings(model.at(point))[0].mean))
+    return situation.task.sign * float(model.physical(model.means(point)))
 
 
 def without_drift(situation: Situation) -> Situation:
@@ -85,7 +84,7 @@ def without_drift(situation: Situation) -> Situation:
     series = series.select(~torch.from_numpy(situation.beliefs.outliers)[series.source])
     series = condensed(series._replace(t=None, stretch=0 * series.stretch), FITTED_ROWS)
     model = improved(
-        DriftGP(series, Fit.initial(series.X.shape[-1], series.spread() or 1.0)), NEWTON_STEPS
+        DriftBelief(series, Fit.initial(series.X.shape[-1], series.spread() or 1.0)), FULL_FIT
     )
     return Situation(situation.beliefs, model, situation.here, situation.reference)
 
@@ -107,5 +106,5 @@ def _may_stay(situation: Situation, best: Tensor) -> bool:
     model, here = situation.model, situation.here
     if len(situation.visits(here)) < 2 or not same(here.numpy(), situation.vouched.numpy()).any():
         return False
-    ahead, behind = model.at(best), model.at(here)
-    return bool(ahead.mean - behind.mean <= model.difference_variance(ahead, behind).sqrt())
+    comparison = model.compare(best, here)
+    return bool(comparison.lead <= comparison.variance.sqrt())

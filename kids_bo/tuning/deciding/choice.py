@@ -1,27 +1,20 @@
 """Chooses the next point, or pair of points, by IDS, UCB or EI."""
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
-from kids_bo.ids import directed_gain, relaxed_gaps
-from kids_bo.ids.distribution import minimize_ratio
-from kids_bo.ids.gaps import upper_bounds
-from kids_bo.ids.improvement import expected_improvement
+from kids_bo.acquisitions.search.local import CANDIDATES, Candidates, LocalSearch, anywhere
 from kids_bo.ids.sampling import draw
-from kids_bo.models.beliefs.drift import Values
+from kids_bo.models import Value
 from kids_bo.tuning.deciding import opening
 from kids_bo.tuning.deciding.route import line, route
-from kids_bo.tuning.deciding.search import Search, anywhere
+from kids_bo.tuning.deciding.scoring import Scoring
 from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.task.task import Task
 
-# The rivals are the most optimistic candidates under each of these shares of beta, so that the gain
-# counts what a reading teaches about likely improvements, and not only about long shots.
-RIVALS, OPTIMISM = 8, (0.1, 0.3, 1.0)
-CANDIDATES = 150
-# Of each further round of candidates, in the kernel's metric.
-RADII = (0.4, 0.3)
+# Of the first round of candidates and of each further one, in the kernel's metric.
+FIRST_RADIUS, RADII = 1.0, (0.4, 0.3)
 # Idle knobs are free in one reading of so many, lest a mistake about them last.
 RETEST = 4
 
@@ -44,81 +37,49 @@ def choose(situation: Situation, box: Tensor) -> Tensor:
     task, model, best = situation.task, situation.model, situation.best
     centre = best if len(best) else situation.here
     box = _tidied(situation, _near(box, centre, opening.radius(situation.evidence)))
-    search = Search(situation.beliefs, model, box, task.caution, situation.generator())
-    home = centre.clamp(*box)
-    spread = anywhere(box, CANDIDATES, search.generator)
-    seeds = torch.cat(
-        [home, situation.here.clamp(*box), spread, search.near(home, CANDIDATES, 1.0)]
-    )
+    search = _search(situation, box)
+    seeds = _seeds(search, centre, situation.here)
     found = search.allowed(seeds)
     if len(found.X) < 2:
         return _retreat(situation, seeds)
-    rule = Rule(task, search)
-    found = search.refined(found, rule.promising, RADII)
-    if len(best) and rule.bounds(found).max() < model.at(best).mean:
+    found = search.refined(found, lambda found: Scoring(task, model, found).promising(), RADII)
+    scoring = Scoring(task, model, found)
+    # If nothing within reach can match the best setting, the machine has strayed from it.
+    if len(best) and scoring.bounds().max() < model.means(best):
         return _retreat(situation, seeds)
-    if task.drift != "paired":
-        return found.X[rule.pick(found), None]
-    greedy = found.X[found.mean.argmax()]
-    lower, upper = task.space.box(task.space.setting(greedy))
+    if task.drift == "paired":
+        return _pair(situation, found, search.generator)
+    return scoring.pick(search.generator)
+
+
+def _search(situation: Situation, box: Tensor) -> LocalSearch:
+    def keeps_limits(X: Tensor) -> Tensor:
+        return situation.beliefs.margin(X, situation.task.caution) >= 0
+
+    axes = situation.model.fit.settings.values.metric.pinverse()
+    return LocalSearch(situation.model, Value, box, keeps_limits, axes, situation.generator())
+
+
+def _seeds(search: LocalSearch, centre: Tensor, here: Tensor) -> Tensor:
+    """Return the first candidates: two `1 x d` points, some from anywhere, and some nearby."""
+    centre, here = centre.clamp(*search.box), here.clamp(*search.box)
+    spread = anywhere(search.box, CANDIDATES, search.generator)
+    return torch.cat([centre, here, spread, search.near(centre, FIRST_RADIUS)])
+
+
+def _pair(situation: Situation, found: Candidates, generator: Generator) -> Tensor:
+    """Return the greedy point and a challenger within a step of it, in random order."""
+    task, greedy = situation.task, found.X[found.greedy, None]
+    lower, upper = task.space.box(task.space.setting(greedy[0]))
     in_reach = ((lower <= found.X) & (upper >= found.X)).all(dim=-1)
     found = found.select(in_reach | (greedy == found.X).all(dim=-1))
-    duel = torch.stack([greedy, found.X[rule.pick(found)]])
-    return duel.flip(0) if draw(torch.ones(2), search.generator) else duel
-
-
-class Rule:
-    """Scores candidates. Under paired readings, each one duels the greedy candidate."""
-
-    def __init__(self, task: Task, search: Search) -> None:
-        self._task, self._model, self._generator = task, search.model, search.generator
-        self._duels = task.drift == "paired"
-
-    def bounds(self, found: Values) -> Tensor:
-        return upper_bounds(found.mean, self._doubt(found), self._task.beta)
-
-    def promising(self, found: Values) -> Tensor:
-        optimistic = self.bounds(found).topk(min(4, len(found.X))).indices
-        return found.X[torch.cat([found.mean.argmax().expand(2), optimistic])]
-
-    def pick(self, found: Values) -> Tensor:
-        if self._task.policy == "ucb":
-            return self.bounds(found).argmax()
-        if self._task.policy == "ei":
-            return expected_improvement(found.mean, self._doubt(found)).argmax()
-        model, greedy, doubt = self._model, _greedy(found), self._doubt(found)
-        gaps = relaxed_gaps(found.mean, doubt, self._task.beta)
-        bounds = upper_bounds(
-            found.mean, doubt.new_tensor(OPTIMISM)[:, None] * doubt, self._task.beta
-        )
-        rivals = bounds.topk(min(RIVALS, len(gaps))).indices.flatten()
-        noise_var = model.recent_noise_var
-        targets = greedy.joined(found.select(rivals))
-        if self._duels:
-            cross = model.covariance(found, targets) - model.covariance(greedy, targets)
-            gaps, variance, noise_var = gaps + gaps.min(), doubt, 2 * noise_var
-        else:
-            readings, variance = model.readings(found)
-            cross = model.covariance(readings, targets)
-        cross = (cross[:, 1:] - cross[:, :1]).unsqueeze(1)
-        gains = directed_gain(variance.view(-1, 1, 1), noise_var.view(1), cross, doubt[rivals])
-        distribution = minimize_ratio(gaps, gains.mean(dim=-1), "approximate", 2.0, None)
-        return draw(distribution, self._generator)
-
-    def _doubt(self, found: Values) -> Tensor:
-        """Return the variances that set the upper bounds. The function's own never shrinks."""
-        if self._task.policy == "ids" or self._duels:
-            return self._model.difference_variance(found, _greedy(found))
-        return self._model.readings(found)[1]
+    pair = torch.cat([greedy, Scoring(task, situation.model, found).pick(generator)])
+    return pair.flip(0) if draw(torch.ones(2), generator) else pair
 
 
 def _near(box: Tensor, centre: Tensor, radius: float) -> Tensor:
     """Return the part of a box that is within a radius of a `1 x d` point, or nearest to that."""
     return torch.cat([centre - radius, centre + radius]).clamp(*box)
-
-
-def _greedy(found: Values) -> Values:
-    return found.select(found.mean.argmax().view(1))
 
 
 def _tidied(situation: Situation, box: Tensor) -> Tensor:

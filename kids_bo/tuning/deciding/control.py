@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kids_bo.acquisitions.search.local import anywhere
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.route import is_passable, line, route
-from kids_bo.tuning.deciding.search import anywhere
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
 from kids_bo.tuning.task.space import STEP
@@ -42,7 +42,7 @@ def control_point(situation: Situation) -> Tensor | None:
 
 
 def _goals(situation: Situation) -> Iterator[Tensor]:
-    checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _glitch, _luck]
+    checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _opening, _glitch, _luck]
     if situation.task.drift == "model":
         checks += [_reference, _fading_signal]
     for check in checks if len(situation.best) else ():
@@ -78,6 +78,21 @@ def _suspect(situation: Situation) -> Tensor | None:
     if not suspected.any():
         return None
     return vouching.safest(beliefs, situation.ranked(beliefs.good & ~suspected))[:1]
+
+
+def _opening(situation: Situation) -> Tensor | None:
+    """If the first readings were flat until a leap, read one of their settings again.
+
+    The machine may have been off, and then they say nothing of the reference.
+    """
+    settings = torch.from_numpy(
+        situation.evidence.X[situation.evidence.unchecked_opening & situation.is_inside]
+    )
+    if not len(settings):
+        return None
+    return settings[torch.cdist(situation.best, settings).argmin(), None].clamp(
+        *situation.task.space.box()
+    )
 
 
 def _glitch(situation: Situation) -> Tensor | None:
@@ -136,5 +151,6 @@ def _fading_signal(situation: Situation) -> Tensor | None:
     top = recent[y[recent].argmax()]
     fall = y[top] - y[-LATEST:].max()
     steep = fall > max(NOTABLE * situation.noise_std, np.ptp(y[recent]) / 2)
-    blamed = situation.drift[top] - situation.drift[-1] > fall / 2
-    return series.X[top, None].clamp(*situation.task.space.box()) if steep and blamed else None
+    if not steep or situation.drift[top] - situation.drift[-1] <= fall / 2:
+        return None
+    return series.X[top, None].clamp(*situation.task.space.box())

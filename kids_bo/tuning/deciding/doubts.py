@@ -9,14 +9,17 @@ from kids_bo import checks
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.gain import Gain, is_confirmed
 from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.places import SAME
-from kids_bo.tuning.model.shots import strays
+from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import STEP, Setting
 from kids_bo.tuning.task.task import Task
 
 # Something that happens in each of so many readings keeps happening.
 STREAK = 6
+# After so many readings the moves are large, and a live machine should have responded.
+LONG_ENOUGH = 25
 # The model no longer fits if its errors on the latest readings are this many standard deviations.
 LATEST, MISFIT = 10, 3.0
 # A machine is erratic if it fell silent this often, in episodes that make up this share of the run,
@@ -41,6 +44,14 @@ SORTED = (
     "The rows look sorted by result, so their order says nothing about time, and no drift was "
     "removed from them. Give their times, or put them back in the order of reading."
 )
+NO_RESPONSE = (
+    "The signal is lost, or was never there: the readings look like noise alone, whatever the "
+    "settings. Check the beam and the monitors."
+)
+TOO_GOOD = (
+    "Several settings gave the very same best reading, far beyond all others. If that is an error "
+    "code, or what the monitor shows without a signal, tell such readings as failures."
+)
 UNSAFE = (
     "The recommended setting kept the limits when it was read, but the readings around it suggest "
     "that this was luck. Read it a few more times before you rely on it."
@@ -54,6 +65,10 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
             f"The signal is lost: the last {count} readings failed, or did not respond to the "
             "settings. The advice is from before that. Check the beam and the monitors."
         )
+    elif situation.shows_nothing and len(situation.model.targets) >= LONG_ENOUGH:
+        yield NO_RESPONSE
+    if oddities.is_too_good_to_be_true(evidence.X, evidence.merit):
+        yield TOO_GOOD
     if evidence.sorted_rows:
         yield SORTED
     if not is_confirmed(situation, point, gain):
@@ -109,6 +124,7 @@ def about_the_knobs(
         return
     names = np.array(task.space.free)
     stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
+    stray |= _stuck_knobs(task, readings)
     if stray.any():
         yield (
             f"The readback of {checks.listed(names[stray].tolist())} does not follow the "
@@ -120,6 +136,13 @@ def about_the_knobs(
             f"{checks.listed(names[missing].tolist())}. Tell the setpoint as the setting, and what "
             "the knob reached as readback=."
         )
+
+
+def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+    """Mark the knobs whose readback has stood still since their setpoint was a step away."""
+    setpoints, readbacks = setpoints_and_readbacks(task, readings[::-1])
+    asked, moved = (np.fmax.accumulate(abs(each - each[0])) for each in (setpoints, readbacks))
+    return ((asked > STEP) & (moved < STEP / 5) & ~np.isnan(readbacks)).any(axis=0)
 
 
 def _missing_knobs(

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
-from kids_bo.models.fitting.newton import chance_of_no_effect, plausible_steps
+from kids_bo.models.fitting.newton import chance_of_no_effect, moved, plausible_steps
 from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
 
@@ -34,14 +33,13 @@ def gains(situation: Situation, points: Tensor) -> list[Gain]:
     steps = plausible_steps(model, HYPERPARAMETER_DRAWS, situation.generator())
     leads, variances = [], []
     for step in torch.cat([0 * steps[:1], steps, -steps]):
-        other = DriftGP(model.series, model.fit._replace(scores=model.fit.scores + step))
-        ahead, behind = other.at(points), other.at(situation.reference)
-        leads.append(ahead.mean - behind.mean)
-        variances.append(other.difference_variance(ahead, behind))
+        comparison = moved(model, step).compare(points, situation.reference)
+        leads.append(comparison.lead)
+        variances.append(comparison.variance)
     lead = leads[0]
     variance = (torch.stack(variances) + (torch.stack(leads) - lead).square()).mean(dim=0)
     # Noise often grows with the signal, which the model does not know.
-    best_rows = model.fitted().argsort(descending=True)[:BEST_ROWS]
+    best_rows = model.fitted.argsort(descending=True)[:BEST_ROWS]
     variance = variance + model.errors()[best_rows].square().mean() / 4
     # The best of many noisy means looks like a gain even where the settings do nothing.
     no_effect = chance_of_no_effect(model)

@@ -5,8 +5,8 @@ import torch
 from scipy.sparse.csgraph import breadth_first_order
 from torch import Tensor
 
+from kids_bo.acquisitions.search.local import anywhere
 from kids_bo.tuning.deciding import vouching
-from kids_bo.tuning.deciding.search import anywhere
 from kids_bo.tuning.deciding.situation import seeded
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import same

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.fitting.newton import chance_of_no_effect
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
@@ -24,7 +24,9 @@ class Situation:
         reference: The point against which gains are measured.
     """
 
-    def __init__(self, beliefs: Beliefs, model: DriftGP, here: Tensor, reference: Tensor) -> None:
+    def __init__(
+        self, beliefs: Beliefs, model: DriftBelief, here: Tensor, reference: Tensor
+    ) -> None:
         self.beliefs, self.model, self.here, self.reference = beliefs, model, here, reference
         self.evidence, self.task = beliefs.evidence, beliefs.evidence.task
 
@@ -35,7 +37,7 @@ class Situation:
         if self.beliefs.good.any() and not self.is_inside[self.beliefs.good].any():
             # Readings beyond the bounds vouch for nothing, but they are all that there is.
             X = self.model.series.X.clamp(*self.task.space.box())
-            X = X[self.model.at(X).mean.argsort(descending=True, stable=True)]
+            X = X[self.model.means(X).argsort(descending=True, stable=True)]
             return X[vouching.is_clear(self.beliefs, X)]
         if not self.shows_nothing:
             return vouched
@@ -58,12 +60,12 @@ class Situation:
     @cached_property
     def drift(self) -> np.ndarray:
         """The model's drift at each of its rows, in the objective's units."""
-        return self.model.drift()[0].numpy()
+        return self.model.drift().numpy()
 
     @cached_property
     def noise_std(self) -> float:
         """Of a reading, in the objective's units."""
-        return self.model.fit.scale * float(self.model.recent_noise_var.sqrt())
+        return self.model.fit.scale * self.model.recent_noise_var**0.5
 
     @cached_property
     def is_inside(self) -> np.ndarray:
@@ -77,7 +79,7 @@ class Situation:
         Args:
             scores: For each row of the model. By default they are its means.
         """
-        scores = self.model.fitted() if scores is None else scores
+        scores = self.model.fitted if scores is None else scores
         rows = self.model.series.source[scores.argsort(descending=True, stable=True)].numpy()
         rows = rows[(readings & self.is_inside)[rows]]
         return torch.from_numpy(self.evidence.X[rows]).clamp(*self.task.space.box())
@@ -91,7 +93,7 @@ class Situation:
 
     def lead(self, point: Tensor) -> float:
         """Return by how much the model prefers a point to the reference."""
-        ahead, behind = self.model.at(torch.cat([point, self.reference])).mean
+        ahead, behind = self.model.means(torch.cat([point, self.reference]))
         return self.model.fit.scale * float(ahead - behind)
 
     def generator(self) -> Generator:

@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import neighbours, same
 from kids_bo.tuning.task.space import STEP
@@ -80,15 +80,19 @@ def is_clear(beliefs: Beliefs, X: Tensor) -> Tensor:
     return (nearness_of_trouble(beliefs, X) < 0.5) & (beliefs.slack(X) >= SLACK)
 
 
-def surroundings(model: DriftGP, vouched: Tensor) -> Tensor:
+def surroundings(model: DriftBelief, vouched: Tensor) -> Tensor:
     """Return the nearest of the `k x d` vouched settings to the first, enough to enclose it."""
     places = vouched[:BATCH].unique(dim=0)
     offsets = places - vouched[:1]
-    nearest = (offsets @ model.values.metric).norm(dim=-1).argsort()[: 4 * (places.shape[-1] + 1)]
+    nearest = (
+        (offsets @ model.fit.settings.values.metric)
+        .norm(dim=-1)
+        .argsort()[: 4 * (places.shape[-1] + 1)]
+    )
     return places[nearest][offsets[nearest].abs().amax(dim=-1) <= CLOSE]
 
 
-def best_mixture(beliefs: Beliefs, model: DriftGP, vouched: Tensor) -> Tensor:
+def best_mixture(beliefs: Beliefs, model: DriftBelief, vouched: Tensor) -> Tensor:
     """Return the surest `1 x d` point in the convex hull of the best setting's surroundings."""
     best, around = vouched[:1], surroundings(model, vouched)
     # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.
@@ -97,9 +101,10 @@ def best_mixture(beliefs: Beliefs, model: DriftGP, vouched: Tensor) -> Tensor:
     shares = best.new_tensor(SHARES)[:, None, None]
     for _ in range(min(len(around), 24)):
         mixtures = best.lerp(around, shares).flatten(end_dim=1)
-        found = model.at(torch.cat([best, mixtures[is_clear(beliefs, mixtures)]]))
-        surest = (found.mean - model.readings(found)[1].sqrt() / 2).argmax()
+        points = torch.cat([best, mixtures[is_clear(beliefs, mixtures)]])
+        mean, variance = model.readings(points)
+        surest = (mean - variance.sqrt() / 2).argmax()
         if surest == 0:
             break
-        best = found.X[surest, None]
+        best = points[surest, None]
     return best

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.models.fitting.relevance import idle_columns
@@ -27,7 +27,9 @@ class Beliefs(NamedTuple):
     """The NumPy arrays mark the `n` readings."""
 
     evidence: Evidence
-    objective: DriftGP | None  # With the sign that makes larger better. `None` without readings.
+    objective: (
+        DriftBelief | None
+    )  # With the sign that makes larger better. `None` without readings.
     outliers: np.ndarray
     too_good: np.ndarray  # The outliers that lie above what the model expects.
     troubled: np.ndarray  # The reading failed, was wildly bad, or broke a limit by far.
@@ -97,9 +99,8 @@ class Learners:
         return self._idle
 
 
-def _is_too_good(model: DriftGP, series: Series, row: int) -> bool:
+def _is_too_good(model: DriftBelief, series: Series, row: int) -> bool:
     """Return whether an outlier lies above what the model expects of it."""
     own = series.select(series.source == row)
     nearest = int((model.series.source - row).abs().argmin())
-    standard = model.readings(model.at(own.X), nearest)[0].mean
-    return bool(own.y > model.levels[nearest] + model.fit.scale * standard)
+    return bool(own.y > model.expected_at(nearest, own.X))

@@ -19,6 +19,7 @@ class Evidence:
         merit: The objective's `n` values, with the sign that makes larger better.
         silent: The machine or a monitor did not respond, so the shot says nothing of its setting.
         suspected: The latest shots look silent, and a control reading has yet to decide.
+        unchecked_opening: The same holds for the first shots.
         failed: The setting gave no reading, or a penalty number.
         excess: For each end of a limit, by how much the `n` readings passed it. NaN if unknown.
         broken: A limit was passed.
@@ -85,14 +86,15 @@ class Evidence:
         return end.sign * (self.shots.values[:, end.column] - end.value)
 
     def _set_silence_aside(self) -> None:
-        # Pairs allow for any jump of the zero, and sorted rows hold no stretches of time.
-        exempt = self.task.drift == "paired" or self.sorted_rows
-        objective = silence(self.X, np.full_like(self.merit, np.nan) if exempt else self.merit)
+        # Sorted rows hold no stretches of time.
+        objective = silence(self.X, np.where(self.sorted_rows, np.nan, self.merit))
         working = np.where(self.shots.discarded, np.nan, ~self.failed)
         kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
-        found = [objective, *(silence(self.X, each) for each in (working, *kept))]
+        found = [objective, silence(self.X, working)]
+        found += [silence(self.X, excess, least_fall=room(excess) / 4) for excess in kept]
         self.silent = np.any([each.proven for each in found], axis=0)
         self.suspected = np.any([each.suspected for each in found], axis=0) & ~self.silent
+        self.unchecked_opening = objective.unchecked_opening
         self.failed &= ~self.silent
         self.merit[self.silent] = np.nan
         # Readings that rose may be a success, and count until a control reading says otherwise.

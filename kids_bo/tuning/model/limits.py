@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftGP
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.tuning.model.evidence import Evidence, room
@@ -34,13 +34,13 @@ Past = Callable[[int], Evidence]
 
 
 class Limit(NamedTuple):
-    model: DriftGP
+    model: DriftBelief
     upper: float
 
     def slack(self, X: Tensor) -> Tensor:
         """Return by how many standard deviations the next reading at `k` points keeps the limit."""
-        readings, variance = self.model.readings(self.model.at(X))
-        inside = (self.upper - self.model.physical(readings.mean)) / self.model.fit.scale
+        mean, variance = self.model.readings(X)
+        inside = (self.upper - self.model.physical(mean)) / self.model.fit.scale
         return inside / variance.sqrt().clamp_min(1e-9)
 
 
@@ -67,7 +67,7 @@ class EndLearner:
 
     def limits(self, count: int, past: Past) -> list[Limit]:
         @cache
-        def plain(count: int) -> DriftGP | None:
+        def plain(count: int) -> DriftBelief | None:
             return self._plain.learn(count, lambda count: self._loss(past(count))).model
 
         def in_factors(count: int) -> Series:
@@ -104,15 +104,15 @@ class FailureLearner:
         model = self._learner.learn(count, lambda count: _trouble(past(count)), series).model
         if model is None:
             return None
-        rates = model.physical(model.readings(model.at(model.series.X))[0].mean)
+        rates = model.physical(model.fitted)
         usual = float(rates[model.series.y < 1].mean().nan_to_num().clamp_min(0))
         forgiven = FORGIVENESS * int(troubled[::-1].argmax()) / int(troubled.sum())
         return Limit(model, FAILURE_FACTOR * usual + EXTRA_FAILURES + forgiven)
 
 
-def _in_factors(loss: Series, plain: DriftGP | None) -> Series:
+def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
     """Return a loss on the scale of factors, on which the plain model's noise varies with it."""
-    learned = math.nan if plain is None else float(plain.recent_noise_var) * plain.fit.scale**2
+    learned = math.nan if plain is None else plain.recent_noise_var * plain.fit.scale**2
     y = loss.y.clamp_min(-SMALLEST_LOSS)
     slope = (y.square() + SMALLEST_LOSS**2).rsqrt()
     noise_var = loss.noise_var.nan_to_num(learned) * slope.square()

@@ -3,6 +3,8 @@
 Notation: `y` holds `n` readings of one quantity, NaN where there is none, and `X` their points.
 """
 
+import bisect
+
 import numpy as np
 
 from kids_bo.tuning.model.places import neighbours, same
@@ -15,6 +17,8 @@ NEIGHBOURHOOD = 3 * STEP
 PENALTY_GAP = 3
 # By chance, so many rows are in order once in 20,000 tables.
 SORTED_ROWS = 8
+# A longer table counts as sorted if this share of it is, as after sorting by a rounded result.
+IN_ORDER = 0.65
 
 
 def at_floor(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -54,16 +58,52 @@ def dropouts(X: np.ndarray, y: np.ndarray, zero: np.ndarray, room: float) -> np.
     return result
 
 
+def is_too_good_to_be_true(X: np.ndarray, y: np.ndarray) -> bool:
+    """Return whether several settings gave the very same best number, far above all others."""
+    top = at_floor(X, -y)
+    others = np.unique(y[~top & ~np.isnan(y)])
+    return bool(top.any() and len(others) > 2 and y[top][0] - others.max() > np.ptp(others) / 2)
+
+
 def sorted_rows(X: np.ndarray, y: np.ndarray) -> int:
     """Return how many of the first rows are in the order of their result, and not of a walk."""
     rows = np.flatnonzero(~np.isnan(y))
-    changes = np.diff(y[rows])
+    X, y = X[rows], y[rows]
+    changes = np.diff(y)
     length = 1 + max(np.r_[ordered, False].argmin() for ordered in (changes >= 0, changes <= 0))
-    block = rows[:length]
-    if len(np.unique(y[block])) < SORTED_ROWS:
-        return 0
-    moves = np.diff(X[block], axis=0)
-    turns_back = (moves[1:] * moves[:-1]).sum(axis=1) < 0
     # A strong drift can order a short stretch too, so more rows are needed if others follow.
-    enough = length == len(rows) or length >= 2 * SORTED_ROWS
-    return int(block[-1]) + 1 if enough and turns_back.mean() > 0.4 else 0
+    if length < min(len(y), 2 * SORTED_ROWS):
+        length = 0
+    nearly = max(_nearly_rising(y), _nearly_rising(-y))
+    if nearly > length and _follows_from_settings(X[:nearly], y[:nearly]):
+        length = nearly
+    if len(np.unique(y[:length])) < SORTED_ROWS:
+        return 0
+    moves = np.diff(X[:length], axis=0)
+    turns_back = (moves[1:] * moves[:-1]).sum(axis=1) < 0
+    return int(rows[length - 1]) + 1 if turns_back.mean() > 0.4 else 0
+
+
+def _nearly_rising(y: np.ndarray) -> int:
+    """Return how many of the first readings rise, once a few of them are taken out."""
+    ends: list[float] = []  # The least last reading of a rising selection of each length.
+    result = 0
+    for count, value in enumerate(y.tolist(), 1):
+        place = bisect.bisect_left(ends, value)
+        ends[place : place + 1] = [value]
+        if count >= 3 * SORTED_ROWS:
+            if len(ends) < count / 2:
+                break
+            if place == len(ends) - 1 and len(ends) >= IN_ORDER * count:
+                result = count
+    return result
+
+
+def _follows_from_settings(X: np.ndarray, y: np.ndarray) -> bool:
+    """Return whether neighbours read alike, though the rows leap about. A drift does neither."""
+    X, y = X[:: 1 + len(y) // 200], y[:: 1 + len(y) // 200]
+    ranks, nearest = y.argsort().argsort(), neighbours(X, X, 2)[:, 1]
+    leap, spacing = (
+        np.median(np.linalg.norm(each, axis=1)) for each in (np.diff(X, axis=0), X - X[nearest])
+    )
+    return bool(np.corrcoef(ranks, ranks[nearest])[0, 1] > 0.5 and leap > 2 * spacing)

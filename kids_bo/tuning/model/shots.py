@@ -53,13 +53,21 @@ class Shots(NamedTuple):
         return Shots._make(field[:count] for field in self)
 
 
+def setpoints_and_readbacks(
+    task: Task, readings: Sequence[Reading]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as `n x d` points. A readback that was not told is NaN."""
+    unread = dict.fromkeys(task.space.free, np.nan)
+    readbacks = task.space.points([unread | (reading.readback or {}) for reading in readings])
+    return task.space.points([reading.setting for reading in readings]).numpy(), readbacks.numpy()
+
+
 def strays(task: Task, readings: Sequence[Reading]) -> np.ndarray:
     """Return by how much each of `n x d` readbacks left its usual offset from the setpoint."""
     space = task.space
     if not any(reading.readback for reading in readings):
         return np.zeros((len(readings), len(space.free)))
-    unread = dict.fromkeys(space.free, np.nan)
-    readbacks = space.points([unread | (reading.readback or {}) for reading in readings])
-    offsets = (readbacks - space.points([reading.setting for reading in readings])).numpy()
+    setpoints, readbacks = setpoints_and_readbacks(task, readings)
+    offsets = readbacks - setpoints
     unusual = offsets - pd.DataFrame(offsets).expanding().median().to_numpy()
     return np.where(abs(unusual) > READBACK_NOISE, unusual, 0)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
+from scipy.stats import median_abs_deviation
 
 from kids_bo.tuning.model.places import same
 
@@ -23,6 +24,8 @@ BEFORE = 8
 SHORTEST = 3
 # A stretch stays within this share of its fall from the readings before.
 BAND = 0.2
+# A noisy one of some length may stray by so many standard deviations, up to half of the fall.
+NOISY_BAND = 4
 # Of that fall, this share comes within the last two readings.
 ABRUPT = 0.6
 # Noise alone spreads some dozen readings over about half as many standard deviations.
@@ -36,28 +39,32 @@ class Silence(NamedTuple):
 
     proven: np.ndarray  # The machine did not respond.
     suspected: np.ndarray  # The latest readings look that way, and have not been checked.
+    unchecked_opening: np.ndarray  # The first readings do, since a leap has ended them.
 
 
-def silence(X: np.ndarray, y: np.ndarray) -> Silence:
-    """Find the silent stretches. Readings that are NaN are passed over."""
+def silence(X: np.ndarray, y: np.ndarray, least_fall: float = 0.0) -> Silence:
+    """Find the silent stretches. Readings that are NaN are passed over, and so are small falls."""
     rows = np.flatnonzero(~np.isnan(y))
-    result = Silence(np.zeros(len(y), bool), np.zeros(len(y), bool))
+    marks = np.zeros((len(Silence._fields), len(y)), bool)
     if len(rows) > SHORTEST:
         # Differences of the wildest readings must not overflow when they are squared.
-        result.proven[rows], result.suspected[rows] = _scan(X[rows], y[rows].clip(-1e150, 1e150))
-    return result
+        marks[:, rows] = _scan(X[rows], y[rows].clip(-1e150, 1e150), least_fall)
+    return Silence._make(marks)
 
 
-def _scan(X: np.ndarray, y: np.ndarray) -> Silence:
-    proven, suspected = np.zeros(len(y), bool), np.zeros(len(y), bool)
-    resume = _silent_opening(X, y)
-    proven[:resume] = True
+def _scan(X: np.ndarray, y: np.ndarray, least_fall: float) -> Silence:
+    proven, suspected, unchecked = np.zeros((3, len(y)), bool)
+    opening, was_silent = _opening(X, y)
+    proven[opening], unchecked[opening] = was_silent, not was_silent
+    resume = opening.stop if was_silent else 0
     for start in _flat_starts(y):
         live = np.flatnonzero(~proven[:start])
         if start < resume or len(live) < 2:
             continue
-        length, fall = _stretch(y[live[-BEFORE:]], y[start:])
+        length, fall = _stretch(y[live[-BEFORE:]], X[start:], y[start:])
         rows = np.arange(start, start + length)
+        if 0 < abs(fall) < least_fall:
+            continue
         if length < SHORTEST or _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
             continue
         resume = start + length
@@ -66,7 +73,7 @@ def _scan(X: np.ndarray, y: np.ndarray) -> Silence:
         # Repeats of one setting are meant to be flat.
         moved = not same(X[rows[:1]], X[rows]).all()
         suspected[rows] = verdict is None and moved and resume == len(y)
-    return Silence(proven, suspected)
+    return Silence(proven, suspected, unchecked)
 
 
 def _flat_starts(y: np.ndarray) -> np.ndarray:
@@ -79,10 +86,10 @@ def _flat_starts(y: np.ndarray) -> np.ndarray:
     return np.flatnonzero((spread <= 2 * band) & (band > 0) & (extreme | (spread == 0)))
 
 
-def _stretch(before: np.ndarray, after: np.ndarray) -> tuple[int, float]:
+def _stretch(before: np.ndarray, X: np.ndarray, after: np.ndarray) -> tuple[int, float]:
     """Return for how many readings `after` stays at a new level, and how far that is from `before`.
 
-    The fall is negative for a rise.
+    `X` holds the points of `after`. The fall is negative for a rise.
     """
     level = np.median(after[:SHORTEST])
     heights = np.sort(before) - level
@@ -90,15 +97,35 @@ def _stretch(before: np.ndarray, after: np.ndarray) -> tuple[int, float]:
     fall = heights[-2]
     if fall > 0 and heights[0] > -BAND * fall:
         if before[-2:].max() - level > ABRUPT * fall and not _slides(before):
-            return _leading(abs(after - level) <= BAND * fall), fall
+            return _flat_length(X, after, fall), fall
         # A drift gets there by degrees too, but does not lie so flat for so long.
         length = _leading(abs(after - level) <= BAND * fall / 4)
         return length * (length >= 2 * SHORTEST), fall
     # Good tuning makes readings rise and level off too, but not in such a leap.
     if heights[-1] < -(before.max() - np.median(before)):
-        return _leading(abs(after - level) <= BAND * -heights[-1]), heights[-1]
+        return _flat_length(X, after, -heights[-1]), heights[-1]
     # A monitor that is frozen repeats itself exactly, which a live one with noise never does.
     return _leading(after == level) * bool(np.diff(before).all()), 0.0
+
+
+def _flat_length(X: np.ndarray, y: np.ndarray, fall: float) -> int:
+    """Return for how many readings `y` stays level, compared with a fall or with its own noise."""
+    level, band = np.median(y[:SHORTEST]), BAND * fall
+    low = y[: _leading(abs(y - level) <= fall / 2)][:SEARCHED]
+    if len(low) >= 2 * SHORTEST:
+        level, noise = np.median(low), _noise_of_repeats(X[: len(low)], low)
+        noise = median_abs_deviation(low, scale="normal") if noise is None else noise
+        band = np.clip(NOISY_BAND * noise, band, fall / 2)
+    return _leading(abs(y - level) <= band)
+
+
+def _noise_of_repeats(X: np.ndarray, y: np.ndarray) -> float | None:
+    """Return the standard deviation of the noise, if enough settings were read again."""
+    twins = np.tril(same(X[:SEARCHED], X[:SEARCHED]), -1)
+    repeats = np.flatnonzero(twins.any(axis=1))
+    if len(repeats) < SHORTEST:
+        return None
+    return float(np.sqrt(np.square(y[repeats] - y[twins[repeats].argmax(axis=1)]).mean() / 2))
 
 
 def _slides(y: np.ndarray) -> bool:
@@ -111,11 +138,8 @@ def _responds(X: np.ndarray, y: np.ndarray, before: np.ndarray) -> bool:
     """Return whether a stretch varies by more than noise, as it does if only the zero jumped."""
     if np.ptp(y) <= np.quantile(abs(np.diff(before)), 0.5, method="lower") / 3:
         return False
-    twins = np.tril(same(X[:SEARCHED], X[:SEARCHED]), -1)
-    repeats = np.flatnonzero(twins.any(axis=1))
-    if len(repeats) < SHORTEST:
+    if (noise := _noise_of_repeats(X, y)) is None:
         return len(before) >= BEFORE and y.std() > 0.7 * before.std()
-    noise = np.sqrt(np.square(y[repeats] - y[twins[repeats].argmax(axis=1)]).mean() / 2)
     return bool(np.ptp(y) > RESPONSE * noise)
 
 
@@ -141,19 +165,30 @@ def _is_contradicted(
     return False if twins[:, y[live].argmax()].any() or twins.sum() >= SHORTEST else None
 
 
-def _silent_opening(X: np.ndarray, y: np.ndarray) -> int:
-    """Return for how many readings the machine was silent at first.
+def _opening(X: np.ndarray, y: np.ndarray) -> tuple[slice, bool]:
+    """Return the rows in which the machine may have been silent at first, and whether it was.
 
-    Nothing came before, so the proof must come later: a leap, and signal at one of their settings.
+    Too little came before, so the proof must come later: a leap, and signal at one of their
+    settings. There are no rows if one of their settings has since been read, and was no better.
     """
+    unchecked = slice(0)
+    for rows in (*_before_leaps(y, 0), *_before_leaps(y, 1)):
+        top, later = y[rows].max(), slice(rows.stop, rows.stop + SEARCHED)
+        is_signal = y[later] > top + (y[rows.stop] - top) / 4
+        is_repeat = same(X[later], X[rows]).any(axis=1)
+        if is_signal.sum() >= SHORTEST and (is_signal & is_repeat).any():
+            return rows, True
+        if is_signal.sum() >= SHORTEST and not is_repeat.any() and len(y) < later.stop:
+            unchecked = rows
+    return unchecked, False
+
+
+def _before_leaps(y: np.ndarray, first: int) -> list[slice]:
+    """Return the stretches from a first row on that are flat, compared with the next reading."""
+    y = y[first:]
     highest, lowest = np.maximum.accumulate(y), np.minimum.accumulate(y)
     leaps = np.flatnonzero(BAND * (y[1:] - highest[:-1]) > (highest - lowest)[:-1]) + 1
-    for end in leaps[leaps > SHORTEST]:
-        signal = end + np.flatnonzero(y[end:] > (y[end] + highest[end - 1]) / 2)[:SEARCHED]
-        proof = signal[same(X[signal], X[:end]).any(axis=1)]
-        if len(proof) and len(signal) >= SHORTEST:
-            return int(end)
-    return 0
+    return [slice(first, first + int(end)) for end in leaps[leaps > SHORTEST]]
 
 
 def _leading(marks: np.ndarray) -> int:

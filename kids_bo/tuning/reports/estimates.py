@@ -28,7 +28,8 @@ def per_reading(session: Session) -> pd.DataFrame:
     known = time[model.series.source.numpy()]
     order = known.argsort(kind="stable")
     drift, drift_std = (
-        np.interp(time, known[order], part.numpy()[order]) for part in model.drift()
+        np.interp(time, known[order], part.numpy()[order])
+        for part in (model.drift(), model.drift_std())
     )
     return pd.DataFrame(
         {
@@ -51,10 +52,10 @@ def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     shares = np.linspace(-1, 1, SLICE_POINTS)
     values = centre[name] + shares**2 * (np.where(shares < 0, lower, upper) - centre[name])
     X = space.points([centre | {name: value} for value in values])
-    points, anchor = model.at(X), model.at(space.points([centre]))
+    comparison = model.compare(X, space.points([centre]))
     # What the model has fitted along an idle knob is noise. Its doubt remains.
     matters = ~session.beliefs().idle[space.free.index(name)]
-    change = matters * session.task.sign * (points.mean - anchor.mean)
-    std = model.difference_variance(points, anchor).sqrt()
+    change = matters * session.task.sign * comparison.lead
+    std = comparison.variance.sqrt()
     change, std = (model.fit.scale * torch.stack([change, std])).numpy()
     return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())

@@ -3,14 +3,17 @@ import math
 import pytest
 import torch
 from scipy.integrate import quad
+from slow_drift import SlowDrift
 from torch.testing import assert_close
 
-from kids_bo.models.beliefs.drift import DriftGP, Fit
+from kids_bo.models import Value
+from kids_bo.models.beliefs.drift import DriftBelief, Fit
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.models.fitting.newton import improved, plausible_steps, slope_and_curvature
-from kids_bo.models.kernels import prior
+from kids_bo.models.kernels.drift import DriftKernel
+from kids_bo.models.kernels.settings import SettingsKernel
 
 D = 3
 
@@ -24,80 +27,58 @@ def series_of(X, y, drifts=True, noise_var=math.nan, stretch=None):
 def example(drifts, n=14):
     noise_var = torch.where(torch.arange(n) % 3 == 0, 0.2, math.nan)
     series = series_of(torch.rand(n, D), torch.randn(n), drifts, noise_var, torch.arange(n) // 9)
-    return DriftGP(series, Fit(0.5 * torch.randn(len(prior.prior(D)[0])), 1.7))
+    return DriftBelief(series, Fit.initial(D, 1.7).at(0.5 * torch.randn(D * D + 7)))
 
 
-def slow_kernels(scores):
-    """Return the kernels over settings and over times, and the noise, in differentiable form."""
-    means, spreads = prior.prior(D)
-    logs = means + spreads * scores
-    amplitude, core, noise_var, walk, trend, wave, period = logs[:7].exp()
-    matrix = logs[7:].view(D, D)
-    mixing = torch.eye(D) + matrix * (1 - torch.eye(D))
-
-    def settings(A, B):
-        squares = (((A[:, None] - B) / matrix.diag().exp()) @ mixing).square().sum(-1) + core
-        return amplitude * (1 + prior.WIDEST / squares).log() / 4
-
-    def times(s, t):
-        smooth = (-((s[:, None] - t) / period).square() / 2).exp()
-        return walk * s[:, None].minimum(t) + trend * s.outer(t) + wave * smooth
-
-    return settings, times, noise_var
-
-
-def slow_gram(model, scores):
-    settings, times, noise_var = slow_kernels(scores)
-    X, _, known, stretch, _, t = model.series
-    noise = torch.where(known.isnan(), noise_var, known / 1.7**2) + prior.MIN_NOISE
-    gram = settings(X, X) + prior.LEVEL_VAR * (stretch[:, None] == stretch) + noise.diag()
-    return gram if t is None else gram + times(t, t)
-
-
-def test_the_profile_is_a_mixture_of_rbf_kernels():
+def test_the_kernel_over_settings_is_a_mixture_of_rbf_kernels():
     def mixture(rate):
-        return math.exp(-0.3 * rate) * -math.expm1(-prior.WIDEST * rate) / rate / 4
+        return math.exp(-(0.05 + 0.3**2) * rate) * -math.expm1(-16 * rate) / rate / 4
 
-    assert prior.profile(torch.tensor(0.3)) == pytest.approx(quad(mixture, 0, math.inf)[0])
+    covariance = SettingsKernel(1)(torch.tensor([[0.0], [0.06]])).to_dense()
+    assert covariance[0, 1].item() == pytest.approx(quad(mixture, 0, math.inf)[0])
+
+
+@pytest.mark.parametrize("kernel", [SettingsKernel(D), DriftKernel()])
+@pytest.mark.parametrize("shape", [(5,), (2, 5), (4, 1)])
+def test_gpytorch_can_use_the_kernels(kernel, shape):
+    X = torch.rand(*shape, D + 2)
+    gram = kernel(X).to_dense()
+    assert torch.linalg.eigvalsh(gram).min() > 0
+    assert_close(kernel(X, diag=True), gram.diagonal(dim1=-2, dim2=-1))
+    assert_close(kernel.variance(X).expand(shape), gram.diagonal(dim1=-2, dim2=-1))
 
 
 @pytest.mark.parametrize("drifts", [True, False])
 def test_gradient_and_curvature_match_autograd(drifts):
     model = example(drifts)
     scores = model.fit.scores.clone().requires_grad_()
-    gram = slow_gram(model, scores)
+    gram = SlowDrift(model.series, 1.7, scores).gram
     energy = (model.targets @ gram.inverse() @ model.targets + gram.logdet() + scores @ scores) / 2
     gradient, root = slope_and_curvature(model)
     assert model.energy() == pytest.approx(energy.item(), rel=1e-6)
     assert_close(gradient, torch.autograd.grad(energy, scores)[0], atol=1e-5, rtol=1e-5)
     products = torch.autograd.functional.jacobian(
-        lambda scores: slow_gram(model, scores) @ model.coefficients, scores
+        lambda scores: SlowDrift(model.series, 1.7, scores).gram @ model.coefficients, scores
     )
     assert_close(root.T @ root, products.T @ gram.inverse() @ products / 2, atol=1e-5, rtol=1e-5)
 
 
-def test_the_posterior_matches_plain_conditioning():
-    model, X = example(True), torch.rand(4, D)
-    settings, times, _ = slow_kernels(model.fit.scores)
-    inverse, series = slow_gram(model, model.fit.scores).inverse(), model.series
-    cross, points = settings(X, series.X), model.at(X)
-    covariance = settings(X, X) - cross @ inverse @ cross.T
-    close = {"atol": 1e-6, "rtol": 1e-5}
-    assert_close(points.mean, cross @ inverse @ model.targets, **close)
-    assert_close(model.covariance(points, points), covariance, **close)
+@pytest.mark.parametrize("drifts", [True, False])
+def test_the_posterior_matches_plain_conditioning(drifts):
+    model, X = example(drifts), torch.rand(4, D)
+    slow, close = SlowDrift(model.series, 1.7, model.fit.scores), {"atol": 1e-6, "rtol": 1e-5}
+    mean, covariance = slow.now(X)
+    assert_close(model.against(None)(Value(X).joined())[:2], (mean, covariance), **close)
+    assert_close(model.readings(X), (mean, covariance.diag()), **close)
     differences = covariance.diag() + covariance[0, 0] - 2 * covariance[0]
-    assert_close(model.difference_variance(points, points.select(slice(1))), differences, **close)
-    now = torch.tensor([14.0])
-    cross = cross + times(now, series.t) + prior.LEVEL_VAR * (series.stretch == 1)
-    before = settings(X, X) + times(now, now) + prior.LEVEL_VAR
-    readings, variance = model.readings(points)
-    assert_close(readings.mean, cross @ inverse @ model.targets, **close)
-    assert_close(variance, (before - cross @ inverse @ cross.T).diag(), **close)
-    bias = times(series.t, series.t) + prior.LEVEL_VAR * (series.stretch[:, None] == series.stretch)
+    assert_close(model.compare(X, X[:1]), (mean, mean[0], differences), **close)
+    bias, inverse = slow.bias(slow.clocks, slow.clocks), slow.gram.inverse()
     less_first = torch.eye(14) - torch.eye(14)[0]
     mean = less_first @ (model.levels + 1.7 * bias @ inverse @ model.targets)
     variance = less_first @ (bias - bias @ inverse @ bias) @ less_first.T
-    assert_close(model.drift(), (mean, 1.7 * variance.diag().sqrt()), **close)
+    assert_close((model.drift(), model.drift_std()), (mean, 1.7 * variance.diag().sqrt()), **close)
+    at_row = (slow.settings(X, model.series.X) + bias[3]) @ inverse @ model.targets
+    assert_close(model.expected_at(3, X), model.levels[3] + 1.7 * at_row, **close)
 
 
 @pytest.mark.parametrize("n", [8, 40])
@@ -111,8 +92,10 @@ def test_laplace_draws_have_the_inverse_curvature_as_covariance(n):
 def test_the_fit_finds_knobs_that_act_together():
     X = torch.rand(80, D)
     y = (6 * (X[:, 0] - X[:, 1])).sin() + 0.03 * torch.randn(80)
-    model = improved(DriftGP(series_of(X, y, False), Fit.initial(D, 1.0)), 60)
-    along, across = (torch.tensor([[1.0, 1, 0], [1, -1, 0]]) @ model.values.metric).norm(dim=-1)
+    model = improved(DriftBelief(series_of(X, y, False), Fit.initial(D, 1.0)), 100)
+    along, across = (
+        torch.tensor([[1.0, 1, 0], [1, -1, 0]]) @ model.fit.settings.values.metric
+    ).norm(dim=-1)
     assert along < across / 5
     assert slope_and_curvature(model)[0].abs().max() < 0.05
 
@@ -141,7 +124,7 @@ def test_a_jump_starts_a_new_stretch_and_is_measured():
     model, outliers = learned(series_of(X, y))
     assert not outliers
     assert model.series.stretch.tolist() == [0] * 35 + [1] * 25
-    assert_close(model.drift()[0], 30.0 * model.series.stretch, atol=0.1, rtol=0)
+    assert_close(model.drift(), 30.0 * model.series.stretch, atol=0.1, rtol=0)
 
 
 def test_a_reading_that_repeats_is_no_outlier():
@@ -152,7 +135,7 @@ def test_a_reading_that_repeats_is_no_outlier():
 
 def test_clean_readings_pass_the_screen():
     series = series_of(*smooth(60))
-    assert screened(improved(DriftGP(series, Fit.initial(D, 1.0)), 10)) is series
+    assert screened(improved(DriftBelief(series, Fit.initial(D, 1.0)), 10)) is series
 
 
 def test_the_model_does_not_depend_on_when_it_was_asked_for():
