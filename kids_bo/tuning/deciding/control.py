@@ -18,7 +18,7 @@ from kids_bo.tuning.model.places import same
 from kids_bo.tuning.task.space import STEP
 
 # While it waits, the Tuner probes half a step around, and a whole step after so many readings.
-LONG_WAIT = 40
+LONG_WAIT = 20
 # Of each so many readings in a wait, the last two are at or toward the reference.
 WAITING_CYCLE = 6
 # A signal is being lost if the latest readings are far below the best of the recent ones.

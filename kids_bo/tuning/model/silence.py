@@ -139,7 +139,8 @@ def _responds(X: np.ndarray, y: np.ndarray, before: np.ndarray) -> bool:
     if np.ptp(y) <= np.quantile(abs(np.diff(before)), 0.5, method="lower") / 3:
         return False
     if (noise := _noise_of_repeats(X, y)) is None:
-        return len(before) >= BEFORE and y.std() > 0.7 * before.std()
+        # Tuning that goes on after a jump settles down, so its later readings prove nothing.
+        return len(before) >= BEFORE and y[: 2 * BEFORE].std() > 0.7 * before.std()
     return bool(np.ptp(y) > RESPONSE * noise)
 
 
@@ -153,6 +154,9 @@ def _is_contradicted(
     # A setting that goes bad while it is held may be a bad setting. It counts on a return.
     held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])
     if (twins & differs)[~held].any():
+        return True
+    following = slice(rows[-1] + 1, rows[-1] + SHORTEST)
+    if (same(X[own], X[following]) & (abs(y[following] - y[own, None]) > abs(fall) / 2)).any():
         return True
     # Somebody else's log has no repeats, but a long stretch may lie amid readings that differ.
     if fall > 0 and len(rows) >= BEFORE <= len(live):
