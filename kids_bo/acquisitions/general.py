@@ -14,13 +14,13 @@ from kids_bo import checks
 from kids_bo.acquisitions.adapters import belief_of, in_float64, objective_of, observed_points
 from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
 from kids_bo.acquisitions.rule import Prices, Rule, mixture, optimism
-from kids_bo.acquisitions.search.domain import Domain, evaluate, fixed_settings
+from kids_bo.acquisitions.search.domain import CHUNK, Domain, evaluate, fixed_settings
 from kids_bo.acquisitions.search.region import Constraints
 from kids_bo.ids.distribution import METHODS, greedy_action
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
-from kids_bo.models.beliefs.moments import Outlook, compared_with, spread
+from kids_bo.models.beliefs.moments import Comparison, Outlook, compared_with, spread
 from kids_bo.models.beliefs.pending import GivenPending
 from kids_bo.models.functionals.base import AtPoints, functional_at
 
@@ -173,12 +173,13 @@ class FunctionalIDS(AcquisitionFunction):
 
     def _rule_under(self, outlook: Outlook) -> Rule:
         """Search for the most optimistic points, which set the gaps and direct the gain."""
-        reward, greedy, beta = self._reward, self._greedy, self._beta
-        compare = compared_with(outlook, reward(greedy))
-        points, _ = self._domain.search(
-            lambda X: optimism(compare(reward(X)), beta), self._domain.around(greedy)
-        )
-        return Rule(outlook, reward, greedy, points, compare(reward(points)), beta, self._gain)
+        domain, reward, greedy, beta = self._domain, self._reward, self._greedy, self._beta
+        compare, points = compared_with(outlook, reward(greedy)), domain.points
+        if not domain.is_finite:
+            hints = domain.around(greedy)
+            points, _ = domain.search(lambda X: optimism(compare(reward(X)), beta), hints)
+        comparison = Comparison.joined([compare(reward(piece)) for piece in points.split(CHUNK)])
+        return Rule(outlook, reward, greedy, points, comparison, beta, self._gain)
 
     def _search(self, method: str) -> list[Tensor]:
         """Return, for each kind, the points among which the least ratio is to be sought."""

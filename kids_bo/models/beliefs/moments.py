@@ -1,8 +1,9 @@
 """What a decision needs to know of a model: the means and covariances of functionals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
 from kids_bo.models.functionals.base import Functional
@@ -51,6 +52,11 @@ class Comparison(NamedTuple):
     mean: Tensor  # ..., of each reward
     anchor_mean: Tensor
     variance: Tensor  # ..., of each reward less the anchor
+
+    @classmethod
+    def joined(cls, parts: Sequence["Comparison"]) -> "Comparison":
+        means, anchor_means, variances = zip(*parts, strict=True)
+        return cls(torch.cat(means), anchor_means[0], torch.cat(variances))
 
     @property
     def lead(self) -> Tensor:

@@ -45,12 +45,7 @@ class Covariance:
         parts = kernel if isinstance(kernel, list) else [kernel]
         self._terms = [term for part in parts for term in _terms(part, like)]
         self.outputs = max(len(term.coefficients) for term in self._terms)
-        self._is_scored = all(
-            isinstance(term.kernel, ScoredKernel)
-            and term.coefficients.tolist() == [[1]]
-            and not term.coefficients.requires_grad
-            for term in self._terms
-        )
+        self._is_scored = all(map(_is_scored, parts))
         self._exact_boxes = all(term.profile is RBF for term in self._terms)
         # What the profiles leave out.
         self._level = like.new_zeros(self.outputs, self.outputs) + sum(
@@ -60,7 +55,9 @@ class Covariance:
     def __call__(self, left: Functional, right: Functional) -> Tensor:
         """`right` is `left`, or has no batch dimensions."""
         if self._is_scored and left.is_values and right.is_values and not right.batch_shape:
-            return left.atoms.weights * self._gram(left, right) * right.atoms.weights.mT
+            return (self._among_values(left, right) * left.atoms.weights).mul_(
+                right.atoms.weights.mT
+            )
         if not self._exact_boxes:
             left, right = on_nodes(left), on_nodes(right)
         shape, partners = left.atoms.points.shape[:-1], len(right.components)
@@ -92,7 +89,7 @@ class Covariance:
                 return self._level[0, 0] * atoms.weights.square()
         return self(functional, functional)
 
-    def _gram(self, left: Functional, right: Functional) -> Tensor:
+    def _among_values(self, left: Functional, right: Functional) -> Tensor:
         """Skip the work on atoms, for plain values under a sum of our own kernels."""
         points, others = left.atoms.points, right.atoms.points
         first, *rest = (
@@ -127,6 +124,13 @@ def _between(term: Term, left: Atoms, right: Atoms) -> Tensor:
             "added, or held by a MultitaskKernel or LCMKernel."
         )
     return covariance if factor is None else factor * covariance
+
+
+def _is_scored(kernel: Kernel) -> bool:
+    """Return whether a kernel is one of our own, or a plain sum of them."""
+    if type(kernel) is AdditiveKernel and kernel.active_dims is None:
+        return all(map(_is_scored, kernel.kernels))
+    return isinstance(kernel, ScoredKernel)
 
 
 def _gram(kernel: Kernel, left: Tensor, right: Tensor) -> Tensor:

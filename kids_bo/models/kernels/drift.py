@@ -37,7 +37,9 @@ class DriftKernel(ScoredKernel):
             left, right = left.unsqueeze(-2), right.unsqueeze(-3)
         (time, stretch), (other_time, other_stretch) = left.unbind(-1), right.unbind(-1)
         walk, trend, wave = self._parts(time, other_time)
-        covariance = (walk + trend + wave).add_(stretch == other_stretch, alpha=LEVEL_VAR)
+        covariance = (
+            (walk + trend).add_(wave).add_((stretch == other_stretch).to(time), alpha=LEVEL_VAR)
+        )
         sizes = (x1.shape[-2],) if diag else (x1.shape[-2], x2.shape[-2])
         return covariance.expand(*covariance.shape[: -len(sizes)], *sizes)
 
@@ -49,7 +51,7 @@ class DriftKernel(ScoredKernel):
     def _parts(self, time: Tensor, other: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the covariances of the walk, the line and the wave, at times that broadcast."""
         walk, trend, wave, period = self.values
-        smooth = ((time - other).square() * (-0.5 / period**2)).exp()
+        smooth = (time - other).square_().mul(-0.5 / period**2).exp_()
         return walk * time.minimum(other), trend * time * other, wave * smooth
 
     def _values(self, raw: Tensor, apart: Apart) -> Values:

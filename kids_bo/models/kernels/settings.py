@@ -104,13 +104,14 @@ def _split(raw: Tensor, d: int) -> tuple[Tensor, Tensor]:
 
 
 def _profile(values: Values, squares: Tensor) -> Tensor:
-    return (squares.reciprocal() * WIDEST).add_(1).log_().mul_(values.amplitude / 4)
+    one = squares.new_ones(())
+    return one.addcdiv(one, squares, value=WIDEST).log_().mul_(values.amplitude / 4)
 
 
 def _squares(left: Tensor, right: Tensor, core: Tensor | float) -> Tensor:
     left_norms = left.square().sum(dim=-1, keepdim=True) + core
     right_norms = right.square().sum(dim=-1).unsqueeze(-2)
-    return (left_norms + right_norms).sub_(left @ right.mT, alpha=2).clamp_min_(core)
+    return (left @ (-2 * right.mT)).add_(left_norms).add_(right_norms).clamp_min_(core)
 
 
 def _by_matrix(values: Values, x: Tensor, z: Tensor, weights: Tensor) -> Tensor:
