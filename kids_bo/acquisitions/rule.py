@@ -93,9 +93,8 @@ class Rule:
         gains = logdet_gain(covariance, noise_var)
         if self._nuisance is not None:
             # What a reading would teach even if the function were known is not about the function.
-            gains = gains - logdet_gain(
-                self._nuisance.against(None)(feedback).covariance, noise_var
-            )
+            unrelated = self._nuisance.against(None)(feedback).covariance
+            gains = gains - logdet_gain(unrelated, noise_var)
         return means, gains.clamp_min(0)
 
 

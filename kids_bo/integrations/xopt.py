@@ -103,6 +103,12 @@ class IDSGenerator(Generator):
             self.__dict__.update(fields)
             raise
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give a generator that an earlier release pickled the fields that it lacks."""
+        super().__setstate__(state)
+        for name, field in type(self).model_fields.items():
+            self.__dict__.setdefault(name, field.default)
+
     @field_serializer("exact_data")
     def _endangered(self, unused: Any) -> dumps.Columns | None:
         names = [*self.vocs.variable_names, *self.vocs.output_names]

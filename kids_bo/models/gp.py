@@ -238,9 +238,8 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         self._check_kernel([new])
         sources = list(self.data.sources)
         if noise is None and not any(map(new.is_like, sources)):
-            new = new._replace(
-                Yvar=new.Y.new_tensor(self._noise_levels(functional)).expand_as(new.Y)
-            )
+            levels = new.Y.new_tensor(self._noise_levels(functional))
+            new = new._replace(Yvar=levels.expand_as(new.Y))
         if alike := [index for index, source in enumerate(sources) if new.is_like(source)]:
             sources[alike[-1]] = sources[alike[-1]].followed_by(new)
         else:

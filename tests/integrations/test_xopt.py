@@ -151,6 +151,13 @@ def test_copies_and_dumps_go_on_alike(drift):
     assert reloaded(xopt()).generator.generate(1) == xopt().generator.generate(1)
 
 
+def test_a_pickle_without_a_newer_field_goes_on():
+    generator = stepped(xopt(), 3).generator
+    expected = generator.generate(1)
+    del generator.__dict__["caution"]
+    assert pickle.loads(pickle.dumps(generator)).generate(1) == expected
+
+
 def test_tiny_numbers_survive_a_dump():
     def tiny(inputs):
         return {"size": 1e-13 * (inputs["q"] / 1e-12 - 0.3) ** 2 if inputs["q"] < 9e-13 else np.nan}

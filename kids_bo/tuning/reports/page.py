@@ -15,8 +15,8 @@ TABLE_ROWS = 2000
 
 def page(session: Session) -> str:
     """Return the page. If nothing can be recommended it says why, and shows what there is."""
-    task, advice, refusal, pictures, outliers = session.task, None, None, {}, 0
-    silent = 0
+    task, advice, refusal, pictures = session.task, None, None, {}
+    outliers = silent = 0
     try:
         session.situation("A recommendation")
         pictures = {name: _data_uri(figure) for name, figure in figures(session).items()}
