@@ -22,7 +22,7 @@ from kids_bo.models.beliefs.exact import ExactBelief, NoiseLevels, Rows
 from kids_bo.models.beliefs.moments import Belief
 from kids_bo.models.beliefs.posterior import PosteriorBelief
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.data.readings import merge_repeats
+from kids_bo.models.data.sources import merge_repeats
 from kids_bo.models.functionals.base import AtPoints
 from kids_bo.models.kernels.covariance import Covariance, frozen
 

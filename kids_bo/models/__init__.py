@@ -1,7 +1,7 @@
 """Gaussian processes that learn from linear functionals of the unknown function."""
 
 from kids_bo.models.constructors import DuelingGP, GradientGP, QuadratureGP
-from kids_bo.models.drift import DriftGP
+from kids_bo.models.drift_gp import DriftGP
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.elementary import (
     Difference,

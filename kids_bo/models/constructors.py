@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.mean import MeanFunction
-from kids_bo.models.data.readings import checked_readings
+from kids_bo.models.data.sources import checked_readings
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.elementary import Difference, Gradient, Value
 from kids_bo.models.functionals.environment import EnvironmentMean

@@ -22,8 +22,8 @@ from kids_bo import checks
 from kids_bo.models.beliefs.exact import ExactBelief, Rows
 from kids_bo.models.beliefs.mean import MeanFunction, PriorMean
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.data.readings import Readings, checked_readings, checked_sources
 from kids_bo.models.data.scales import fit_outcome_units
+from kids_bo.models.data.sources import Readings, checked_readings, checked_sources
 from kids_bo.models.data.training import TrainingSet
 from kids_bo.models.fantasy import Fantasy, gaussian
 from kids_bo.models.fitting.likelihood import RepeatsTerm, group_likelihood
@@ -139,9 +139,7 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
             self._snapshot = settings, self._belief(frozen(self.covar_module))
         return self._snapshot[1]
 
-    def condition_on_observations(
-        self, X: Any, Y: Tensor, noise: Any = None, **unused: Any
-    ) -> Model:
+    def condition_on_observations(self, X: Any, Y: Tensor, noise: Any = None) -> Model:
         """Return a model with more readings, and with the same hyperparameters and units.
 
         Args:
@@ -155,6 +153,8 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         X, Y = checks.tensor("X", X, ("...", "n", "d")), checks.tensor("Y", Y)
         if X.ndim > 2 or Y.ndim > 2:
             checks.shaped("Y", Y, ("...", X.shape[-2], 1))
+            if noise is not None:
+                noise = checks.variances("noise", noise, (), ("...", 1))
             return Fantasy(self._joint, self._noise_var, X, Y, noise)
         return self._with_readings(self._read_at(X), Y, noise)
 

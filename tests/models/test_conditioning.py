@@ -162,6 +162,9 @@ def test_each_fantasy_is_the_gaussian_update(build):
     posterior = model.condition_on_observations(X, Y).posterior(test)
     own = posterior.mean[4, 1, :, 0], posterior.covariance_matrix[4, 1]
     assert_close(own, by_hand(model, X[1], Y[4, 1], None, test), **CLOSE)
+    posterior = model.condition_on_observations(X, Y, noise=9.0).posterior(test)
+    mean, _ = by_hand(model, X[1], Y[4, 1], torch.full((3, 1), 9.0), test)
+    assert_close(posterior.mean[4, 1, :, 0], mean, **CLOSE)
     fantasy = model.fantasize(X.requires_grad_(), IIDNormalSampler(torch.Size([5])))
     assert fantasy.batch_shape == (5, 2)
     assert torch.autograd.grad(fantasy.posterior(test).variance.sum(), X)[0].any()

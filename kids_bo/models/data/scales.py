@@ -12,7 +12,7 @@ from botorch.exceptions import InputDataWarning
 from torch import Tensor
 
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.data.readings import Readings
+from kids_bo.models.data.sources import Readings
 from kids_bo.models.functionals.base import Functional
 
 MIN_NOISE = 2.0**-27

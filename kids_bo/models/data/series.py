@@ -51,9 +51,13 @@ class Series(NamedTuple):
         y = y / largest
         spread = ((y - y.mean()).square().sum() / within.sum()).sqrt()
         if self.t is not None and self.t[0] < self.t[len(y) // 2]:
-            # A slow drift may be far larger than anything that happens between two readings.
-            spread = spread.minimum(4 * y.diff()[within].square().mean().sqrt())
+            spread = spread.minimum(spread_of_changes(y.diff()[within]))
         return largest * float(spread)
+
+
+def spread_of_changes(changes: Tensor) -> Tensor:
+    """Bound a function's size by the changes between readings. A slow drift may be far larger."""
+    return 4 * changes.square().mean().sqrt()
 
 
 def condensed(series: Series, most: int) -> Series:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.data.readings import Readings, merge_repeats
 from kids_bo.models.data.scales import columns_by_kind, kind_sizes, noise_floors
+from kids_bo.models.data.sources import Readings, merge_repeats
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.elementary import Difference
 

@@ -3,6 +3,8 @@
 import copy
 import math
 import pickle
+import warnings
+from datetime import datetime
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from botorch.acquisition import (
     qKnowledgeGradient,
     qLogNoisyExpectedImprovement,
 )
+from botorch.exceptions import InputDataWarning
 from botorch.optim import optimize_acqf
 from reference import fit, grid, hill, joint, unit_box
 from slow_drift import SlowDrift
@@ -90,6 +93,16 @@ def test_a_fit_separates_the_function_from_the_drift(slope):
     assert model.predict(Mean(*BOX))[0].item() == pytest.approx(average, abs=0.05)
 
 
+@pytest.mark.parametrize("bias", [lambda t: 10 * t, lambda t: 1000 * (t > 20)])
+def test_a_drift_that_dwarfs_the_function_is_named(bias):
+    X, Y = drifting(40)
+    with warnings.catch_warnings(action="error"):
+        DriftGP(X, Y, bounds=BOX)
+    with pytest.warns(InputDataWarning, match="far larger than all else") as caught:
+        DriftGP(X, Y + bias(torch.arange(40))[:, None], bounds=BOX)
+    assert caught[0].filename == __file__
+
+
 def test_units_and_the_order_of_timed_rows_do_not_matter():
     (X, Y), order, times = drifting(20), torch.randperm(20), torch.rand(20).cumsum(0)
     plain = DriftGP(X, Y, bounds=BOX, times=times)
@@ -159,6 +172,8 @@ def test_few_equal_readings_give_a_finite_suggestion(n, times):
     [
         ({"times": [1, 2]}, "times must have"),
         ({"times": [1, 2, math.nan]}, "times must be finite"),
+        ({"times": [datetime(2026, 1, day) for day in (1, 2, 3)]}, "Convert dates to seconds"),
+        ({"times": torch.tensor([1.7e9] * 3).float()}, "in float64"),
         ({"bounds": unit_box(4)}, "bounds must have"),
         ({"Y": torch.ones(3)}, "Y must have"),
         ({"X": torch.ones(0, 2), "Y": torch.ones(0, 1)}, "number of readings"),

@@ -1,23 +1,30 @@
 """The Tuner's model of drift, for any BoTorch loop."""
 
-import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from botorch.exceptions import InputDataWarning
 from botorch.models.model import Model
+from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.exact import ExactBelief
 from kids_bo.models.beliefs.mean import MeanFunction
 from kids_bo.models.beliefs.units import Units
-from kids_bo.models.data.readings import Readings
-from kids_bo.models.data.series import Series, ticks, typical_interval
+from kids_bo.models.data.series import spread_of_changes, ticks, typical_interval
+from kids_bo.models.data.sources import Readings
 from kids_bo.models.functionals.elementary import Value
 from kids_bo.models.gp import FunctionalGP
 from kids_bo.models.kernels.drift import CLOCK_COLUMNS, DriftKernel
 from kids_bo.models.kernels.settings import SettingsKernel
+
+# The priors allow for a drift of so many times the function's size, which few readings cannot show.
+DWARFING, FEWEST_CHANGES = 30, 8
+EXACT_IN_FLOAT32 = 2**24
 
 
 class DriftGP(FunctionalGP):
@@ -58,7 +65,7 @@ class DriftGP(FunctionalGP):
         )
 
     def condition_on_observations(
-        self, X: Any, Y: Tensor, noise: Any = None, times: Tensor | None = None, **unused: Any
+        self, X: Any, Y: Tensor, noise: Any = None, times: Tensor | None = None
     ) -> Model:
         """Return a model with more readings, which by default follow one another in time.
 
@@ -83,15 +90,22 @@ class DriftGP(FunctionalGP):
 
     def _fitted_units(self, box: Units, sources: Sequence[Readings]) -> Units:
         """A slow drift may be far larger than the function, so it must not set the scale."""
-        units, ((functional, Y, _),) = super()._fitted_units(box, sources), sources
-        time, order = functional.atoms.points[:, 0, -CLOCK_COLUMNS].sort(stable=True)
-        y = Y[order, 0]
-        spread = Series(Y[:, :0], y, math.nan * y, 0 * order, order, time).spread()
-        return units._replace(scale=units.scale.clamp_max(spread or math.inf))
+        units, (source,) = super()._fitted_units(box, sources), sources
+        changes = source.Y[self._times.argsort(stable=True), 0].diff()
+        if changes.any():
+            units = units._replace(scale=units.scale.minimum(spread_of_changes(changes)))
+        if len(changes) >= FEWEST_CHANGES and _is_dwarfed(changes, float(units.scale)):
+            warnings.warn(
+                "A steady drift, a jump or one wild reading is far larger than all else in Y, so "
+                "the model may take the function for noise. Subtract or remove it beforehand.",
+                InputDataWarning,
+                stacklevel=4,
+            )
+        return units
 
-    def _belief(self, kernel: Any) -> ExactBelief:
-        belief = super()._belief(kernel)
-        belief.nuisance = super()._belief(kernel.kernels[-1])
+    def _belief(self, kernel: Kernel) -> ExactBelief:
+        belief, (_, drift) = super()._belief(kernel), kernel.kernels
+        belief.nuisance = super()._belief(drift)
         return belief
 
     def _hidden_now(self) -> Tensor:
@@ -100,7 +114,25 @@ class DriftGP(FunctionalGP):
 
 
 def _checked_times(times: Any, X: Tensor) -> Tensor:
-    return checks.tensor("times", times, (len(X),), (len(X), 1)).detach().flatten().to(X)
+    dtype = (times.numpy(force=True) if isinstance(times, Tensor) else np.asarray(times)).dtype
+    if dtype.kind in "MmO":
+        raise checks.InputError(
+            f"times must be numbers, but got {times!r:.60}. Convert dates to seconds, for example "
+            "by [time.timestamp() for time in times]."
+        )
+    result = checks.tensor("times", times, (len(X),), (len(X), 1)).detach().flatten().to(X)
+    if dtype == np.float32 and result.abs().max() > EXACT_IN_FLOAT32:
+        raise checks.InputError(
+            f"times as large as {result.max():.3g} lose their last digits in float32. Pass them "
+            "in float64, or count from the first reading."
+        )
+    return result
+
+
+def _is_dwarfed(changes: Tensor, scale: float) -> bool:
+    """Return whether the changes are tiny, apart from the largest and from their steady part."""
+    rest = (changes - changes.median()).abs().sort().values[:-1]
+    return 0 < DWARFING * float(rest.square().mean().sqrt()) < scale
 
 
 def _with_clocks(X: Tensor, time: Tensor) -> Tensor:
