@@ -5,6 +5,7 @@ import pytest
 
 from kids_bo import Tuner
 from kids_bo.problems.rough import HEALTHY, ROUGH, peak
+from kids_bo.tuning.model.silence import silence
 
 WARNINGS = {"readback told": "keep missing", "sorted log": "sorted by result"}
 
@@ -145,3 +146,12 @@ def test_a_supply_that_was_stuck_from_the_start_is_named():
         setting = tuner.ask()
         tuner.tell(setting, machine.read(setting | stuck)[1], readback=setting | stuck)
     assert "readback of 'x0' does not" in " ".join(tuner.recommend().warnings)
+
+
+def test_a_swing_of_the_drift_is_no_silence():
+    """The readings sink by steps and level off, and then a probe reads lower still."""
+    X = np.random.default_rng(0).random((14, 2))
+    X[11] = X[6]
+    y = np.array([1.7, 1.8, 1.3, 1.7, 1.8, 1.85, 1.8, 1.7, 1.3, 1.2, 1.22, 1.23, -1.5, 1.1])
+    assert not silence(X, y).proven.any()
+    assert silence(X[:12], y[:12]).proven[8:].all()

@@ -26,6 +26,8 @@ SHORTEST = 3
 BAND = 0.2
 # A noisy one of some length may stray by so many standard deviations, up to half of the fall.
 NOISY_BAND = 4
+# The fall is at least so many times that noise.
+LOUDEST = 6
 # Of that fall, this share comes within the last two readings.
 ABRUPT = 0.6
 # Noise alone spreads some dozen readings over about half as many standard deviations.
@@ -63,9 +65,9 @@ def _scan(X: np.ndarray, y: np.ndarray, least_fall: float) -> Silence:
             continue
         length, fall = _stretch(y[live[-BEFORE:]], X[start:], y[start:])
         rows = np.arange(start, start + length)
-        if 0 < abs(fall) < least_fall:
+        if length < SHORTEST or 0 < abs(fall) < least_fall or _falls_further(y, rows, fall):
             continue
-        if length < SHORTEST or _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
+        if _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
             continue
         resume = start + length
         verdict = _is_contradicted(X, y, rows, live, fall)
@@ -112,11 +114,22 @@ def _flat_length(X: np.ndarray, y: np.ndarray, fall: float) -> int:
     """Return for how many readings `y` stays level, compared with a fall or with its own noise."""
     level, band = np.median(y[:SHORTEST]), BAND * fall
     low = y[: _leading(abs(y - level) <= fall / 2)][:SEARCHED]
-    if len(low) >= 2 * SHORTEST:
+    if len(low) >= 2 * SHORTEST and _is_white(low) and low.std() <= fall / LOUDEST:
         level, noise = np.median(low), _noise_of_repeats(X[: len(low)], low)
         noise = median_abs_deviation(low, scale="normal") if noise is None else noise
         band = np.clip(NOISY_BAND * noise, band, fall / 2)
     return _leading(abs(y - level) <= band)
+
+
+def _is_white(y: np.ndarray) -> bool:
+    """Noise changes between readings by twice its variance, and a drift by far less."""
+    return bool(np.square(np.diff(y)).mean() >= y.var())
+
+
+def _falls_further(y: np.ndarray, rows: np.ndarray, fall: float) -> bool:
+    """Return whether the next reading goes far beyond a stretch, which a dead one could not."""
+    following = y[rows[-1] + 1 :][:1]
+    return bool(fall and ((np.median(y[rows]) - following) / fall > 1 / 2).any())
 
 
 def _noise_of_repeats(X: np.ndarray, y: np.ndarray) -> float | None:
