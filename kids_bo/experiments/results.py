@@ -89,9 +89,9 @@ class Results:
 def save_both(
     table: pd.DataFrame, plot: Figure, folder: str | PathLike[str], names: tuple[str, str]
 ) -> None:
-    contents = table.to_csv(index=False).encode(), style.picture(plot)
     path = writable_folder(folder, names)
     with _refusing(folder):
+        contents = table.to_csv(index=False).encode(), style.picture(plot)
         replace_files({path / name: content for name, content in zip(names, contents, strict=True)})
 
 

@@ -81,7 +81,7 @@ def test_any_test_function_can_be_played():
 
 
 def test_a_failed_save_keeps_the_old_results(tmp_path, monkeypatch):
-    def full_disk(*args):
+    def full_disk(*args, **options):
         raise OSError(28, "No space left on device")
 
     quick(out=tmp_path)

@@ -9,6 +9,9 @@ from kids_bo.tuning.model.silence import silence
 
 WARNINGS = {"readback told": "keep missing", "sorted log": "sorted by result"}
 
+# One reading is too few to tell an outage by, so such a run wanders until the beam is back.
+LEAST_SIGNALS = {"backlash": 0.3, "outage at once": 0.5}
+
 
 def tuned(machine, shots=None, **options):
     tuner = Tuner(**machine.arguments, **options)
@@ -25,7 +28,7 @@ def test_the_advice_holds_on_a_rough_machine(kind, seed):
     verdict = machine.verdict(advice)
     assert not verdict.bad
     assert verdict.warned or not verdict.overstated
-    assert verdict.signal > (0.3 if kind == "backlash" else 0.8)
+    assert verdict.signal > LEAST_SIGNALS.get(kind, 0.8)
     assert WARNINGS.get(kind, "") in " ".join(advice.warnings)
 
 

@@ -30,6 +30,10 @@ NOISY_BAND = 4
 LOUDEST = 6
 # Of that fall, this share comes within the last two readings.
 ABRUPT = 0.6
+# A rise is at least so many times the usual change from one reading to the next.
+LEAST_RISE = 3
+# A reading that differs from a stretch by so many times its fall is wild, and proves nothing.
+WILD = 5
 # Noise alone spreads some dozen readings over about half as many standard deviations.
 RESPONSE = 8
 # Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
@@ -59,13 +63,15 @@ def _scan(X: np.ndarray, y: np.ndarray, least_fall: float) -> Silence:
     opening, was_silent = _opening(X, y)
     proven[opening], unchecked[opening] = was_silent, not was_silent
     resume = opening.stop if was_silent else 0
+    least_rise = max(least_fall, LEAST_RISE * np.median(abs(np.diff(y))))
     for start in _flat_starts(y):
         live = np.flatnonzero(~proven[:start])
         if start < resume or len(live) < 2:
             continue
         length, fall = _stretch(y[live[-BEFORE:]], X[start:], y[start:])
         rows = np.arange(start, start + length)
-        if length < SHORTEST or 0 < abs(fall) < least_fall or _falls_further(y, rows, fall):
+        is_slight = 0 < fall < least_fall or 0 < -fall < least_rise
+        if length < SHORTEST or is_slight or _falls_further(y, rows, fall):
             continue
         if _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
             continue
@@ -162,7 +168,8 @@ def _is_contradicted(
 ) -> bool | None:
     """Return whether the settings of a stretch read otherwise elsewhere, or `None` if unknown."""
     own, live = rows[:: 1 + len(rows) // 500], live[-1000:]
-    differs = abs(y[live] - y[own, None]) > abs(fall) / 2
+    differences = abs(y[live] - y[own, None])
+    differs = (differences > abs(fall) / 2) & ((differences < WILD * fall) | (fall <= 0))
     twins = same(X[own], X[live])
     # A setting that goes bad while it is held may be a bad setting. It counts on a return.
     held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])
