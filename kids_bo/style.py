@@ -30,11 +30,11 @@ def figure(panels: int = 1) -> tuple[Figure, list[Axes]]:
     return result, _panels(result, 1, panels, panels)
 
 
-def grid(panels: int) -> tuple[Figure, list[Axes]]:
-    """Return a new figure with small panels, three to a row."""
-    rows = -(-panels // 3)
+def grid(panels: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
+    """Return a new figure with rows of small panels."""
+    rows = -(-panels // columns)
     result = Figure(figsize=(8.4, 0.6 + 2.3 * rows), dpi=130, layout="constrained")
-    return result, _panels(result, rows, min(panels, 3), panels)
+    return result, _panels(result, rows, min(panels, columns), panels)
 
 
 def picture(figure: Figure, kind: str = "png") -> bytes:

@@ -89,7 +89,7 @@ class Rule:
         means, covariance, cross = self._moments(feedback)
         if self._is_directed:
             gains = directed_gain(covariance, noise_var, cross, self._lead_variances)
-            return means, gains.mean(dim=-1)
+            return means, (gains * getattr(self, "w", 1)).mean(dim=-1)
         gains = logdet_gain(covariance, noise_var)
         if self._nuisance is not None:
             # What a reading would teach even if the function were known is not about the function.
@@ -105,7 +105,7 @@ def optimism(comparison: Comparison, beta: float) -> Tensor:
 
 def _rivals(points: Tensor, greedy: Tensor, comparison: Comparison, beta: float) -> Tensor:
     """Return the `j x d` rivals. A point may be one several times, and then counts for more."""
-    shares = points.new_tensor(OPTIMISM).unsqueeze(-1)
+    shares = comparison.mean.new_tensor(OPTIMISM).unsqueeze(-1)
     bounds = upper_bounds(comparison.mean, shares * comparison.variance, beta)
     bounds = bounds.masked_fill((points == greedy).all(dim=-1), -torch.inf)
     return points[bounds.topk(min(RIVALS, len(points))).indices.flatten()]

@@ -53,13 +53,13 @@ class Follower:
 
 
 def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> list[tuple]:
-    variables, readings = list(task.space.variables), task.outputs + task.variances
-    outputs = task.outputs if (~errors).sum() >= PATIENCE else []
+    variables, readings = task.keys, task.readings + task.variances
+    outputs = task.needed if (~errors).sum() >= PATIENCE else []
     checks.named("The data", dict.fromkeys(map(str, table)), variables + outputs)
     clock, stamp = task.column("time"), task.column("timestamp")
     table = table.reindex(columns=[*variables, *readings, clock, stamp])
     table[task.variances] = table[task.variances].replace(math.inf, math.nan)
-    failed = errors.to_numpy(bool) | table[task.outputs].isna().any(axis="columns").to_numpy()
+    failed = errors.to_numpy(bool) | table[task.needed].isna().any(axis="columns").to_numpy()
     if table[clock].isna().all() and all(map(_is_time, table[stamp][~failed])):
         clock = stamp
     rows = table.astype(object).where(table.notna(), None).to_dict("records")

@@ -54,6 +54,9 @@ class IDSGenerator(Generator):
     beta: float | None = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
     caution: float = Field(2.5, description="Standard deviations by which constraints are kept")
+    formulas: dict[str, str] | None = Field(None, description="Of observables and variables")
+    instruments: dict[str, dict[str, Any]] | None = Field(None, description="Ways to read")
+    simulator: Any = Field(None, description="A Simulator. A dump keeps only its name.")
     started: bool = Field(False, description="Set once a setting has been evaluated")
     exact_data: dict[str, list[float | str]] | None = Field(
         None, description="Set by a dump: the columns that it would spoil"
@@ -62,7 +65,7 @@ class IDSGenerator(Generator):
     _follower: Follower = PrivateAttr(default_factory=Follower)
     _has_suggested: bool = PrivateAttr(False)
 
-    def generate(self, n_candidates: int | None = 1) -> list[dict[str, float]]:
+    def generate(self, n_candidates: int | None = 1) -> list[dict[str, Any]]:
         """Return the next setting, which stays the same until data arrives."""
         if n_candidates not in (1, None):
             raise checks.InputError(
@@ -112,8 +115,14 @@ class IDSGenerator(Generator):
     @field_serializer("exact_data")
     def _endangered(self, unused: Any) -> dumps.Columns | None:
         names = [*self.vocs.variable_names, *self.vocs.output_names]
+        names += Tuner(**self._arguments())._task.readings
+        names = list(dict.fromkeys(names))
         names += [f"{name}_var" for name in names]
         return dumps.endangered(pd.DataFrame(self.data), names) or None
+
+    @field_serializer("simulator")
+    def _named(self, simulator: Any) -> Any:
+        return simulator and Tuner(**self._arguments())._task.arguments()["simulator"]
 
     @model_validator(mode="after")
     def _refuse_early(self) -> Self:
@@ -154,8 +163,12 @@ class IDSGenerator(Generator):
                 f"The objective {objective!r} must be MINIMIZE or MAXIMIZE, but is "
                 f"{type(sense).__name__}. To explore, use Xopt's bayesian_exploration."
             )
-        own = "drift", "start", "max_step", "policy", "beta", "seed", "caution"
+        own = "drift", "start", "max_step", "policy", "beta", "seed", "caution", "instruments"
+        constants = {name: each.value for name, each in self.vocs.constants.items()}
+        numbers = {name: value for name, value in constants.items() if type(value) in (int, float)}
         return {
+            "formulas": self.formulas and numbers | self.formulas,
+            "simulator": self.simulator,
             "variables": {name: _domain(name, each) for name, each in self.vocs.variables.items()},
             SENSES[type(sense)]: objective,
             "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},

@@ -51,15 +51,24 @@ LEAST = [-400e-6, -400e-6, -400e-6, -800e-6, -80e-6, 150e-6, 10e-6]
 MOST = [400e-6, 400e-6, 400e-6, 800e-6, 80e-6, 400e-6, 40e-6]
 
 
-def spot(machine: Machine, settings: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the `... x 2` centre and size of the beam on the screen, for `... x 5` settings."""
+def spot(
+    machine: Machine, settings: Tensor, lengths: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the `... x 2` centre and size of the beam on the screen, for `... x 5` settings.
+
+    Args:
+        lengths: The `... x 6` drift lengths, as shares of their design.
+    """
+    gaps = settings.new_tensor([*SPACING.values(), TO_SCREEN]) * (1 if lengths is None else lengths)
+    *spacings, to_screen = gaps[..., None, None].unbind(-3)
     # Three rays: the centre, and one standard deviation each of position and of angle.
     zero = torch.zeros_like(machine.size)
     position = torch.stack([machine.position, machine.size, zero], dim=-1)
     angle = torch.stack([machine.angle, zero, machine.divergence], dim=-1)
     centre = settings.new_tensor([1, 0, 0])
-    for name, value in zip(VARIABLES, settings[..., None, None].unbind(-3), strict=True):
-        position = position + SPACING[name] * angle
+    values = settings[..., None, None].unbind(-3)
+    for name, spacing, value in zip(VARIABLES, spacings, values, strict=True):
+        position = position + spacing * angle
         if name in Machine._fields:
             offset = getattr(machine, name).unsqueeze(-1) * centre
             strength = value * settings.new_tensor([[1], [-1]])
@@ -70,7 +79,7 @@ def spot(machine: Machine, settings: Tensor) -> tuple[Tensor, Tensor]:
             angle = cos * angle - strength * sin * apart
         else:
             angle = angle + value * settings.new_tensor([[name == "ch"], [name == "cv"]]) * centre
-    position = position + TO_SCREEN * angle
+    position = position + to_screen * angle
     return position[..., 0], position[..., 1:].norm(dim=-1)
 
 
@@ -83,7 +92,7 @@ def objective(machine: Machine, settings: Tensor) -> Tensor:
 class Beamline(Problem):
     """Each run has its own random machine, which does not depend on the number of runs."""
 
-    variables, start = VARIABLES, START
+    variables, start, readings = VARIABLES, START, ("reading",)
     max_step: ClassVar = {name: (upper - lower) / 10 for name, (lower, upper) in VARIABLES.items()}
 
     def __init__(self, runs: int, seed: int, drift: str = "smooth") -> None:
@@ -91,6 +100,10 @@ class Beamline(Problem):
         self._drift, self._seconds = DRIFTS[drift], 0
         least, most = torch.tensor([LEAST, MOST], dtype=torch.float64).unsqueeze(-1)
         self.machines = Machine(*least.lerp(most, self._uniform(len(LEAST), 2)).unbind(1))
+
+    def aim(self, run: int) -> dict[str, Any]:
+        """Return the arguments that tell a Tuner its objective."""
+        return {"maximize": "reading"}
 
     def rewards(self, settings: Tensor) -> Tensor:
         """Return the `(runs,)` objectives, free of noise and drift."""

@@ -9,7 +9,9 @@ from tqdm import tqdm
 
 from kids_bo import checks
 from kids_bo.tuning.deciding.advice import Recommendation
+from kids_bo.tuning.records import history
 from kids_bo.tuning.session import Session
+from kids_bo.tuning.task.instruments import cheapest
 from kids_bo.tuning.task.space import Setting
 
 FINISHES = ("best", "start", "here")
@@ -25,7 +27,7 @@ class Driver:
         session: Session,
         tell: Callable[..., None],
         check_journal: Callable[[], None],
-        function: Callable[[Setting], Any],
+        function: Callable[[dict[str, Any]], Any],
         clock: Callable[[], float] | None,
         max_errors: int,
     ) -> None:
@@ -93,12 +95,15 @@ class Driver:
         for _ in range(2 * len(session.route(goal)) + 2):
             if not session.has_signal():
                 raise checks.Unsupported("The signal is lost, so nothing more was moved.")
-            self._read(stop := session.route(goal)[0])
+            stop, task = session.route(goal)[0], session.task
+            # Only an instrument without a bias can confirm anything.
+            instrument = cheapest(task.instruments, stop == goal) if task.instruments else None
+            self._read(task.with_instrument(stop, instrument))
             if stop == goal:
                 return
         raise checks.Unsupported(f"The way to {goal} is blocked.")
 
-    def _read(self, setting: Setting) -> None:
+    def _read(self, setting: dict[str, Any]) -> None:
         self._check(1)
         count, failure = len(self._session.readings), None
         try:
@@ -129,6 +134,7 @@ class Driver:
         self._session.check_room(count, timed=self._clock is not None, argument="clock")
 
     def _summary(self) -> str:
-        reading, objective = self._session.readings[-1], self._session.task.objective
-        value = reading.values[objective]
-        return reading.error or ("failed" if value is None else f"{objective}={value:.4g}")
+        reading, task = self._session.readings[-1], self._session.task
+        value = history.objective(task, [reading])[0]
+        state = "failed" if reading.failed(task) else f"{task.objective}={value:.4g}"
+        return reading.error or state

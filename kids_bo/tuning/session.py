@@ -12,16 +12,19 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.tuning.deciding import advice, choice, doubts
 from kids_bo.tuning.deciding.advice import Recommendation
-from kids_bo.tuning.deciding.control import control_point
-from kids_bo.tuning.deciding.route import line, route
+from kids_bo.tuning.deciding.control import control_reading
+from kids_bo.tuning.deciding.route import route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners
 from kids_bo.tuning.records.pairs import Pair
 from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.instruments import cheapest
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
 MAX_READINGS = 20_000
+# After so many shots, a reading that none of them had is taken for a mistake.
+PATIENCE = 10
 T = TypeVar("T")
 
 
@@ -89,6 +92,8 @@ class Session:
                 if self.readings
                 else "there are no readings yet"
             )
+            if unread := self._never_read():
+                state = f"none has {checks.listed(unread)}"
             raise checks.Unsupported(
                 f"{purpose} needs a successful reading, but {state}. Tell one first."
             )
@@ -97,12 +102,17 @@ class Session:
     def pair(self) -> Pair:
         """Return the pair in progress, or else a new plan of one or two settings."""
         pair = self.readings[-1].pair if self.readings else None
-        return pair if pair and pair.awaited else Pair(self._cached("plan", self._plan))
+        return pair if pair and pair.awaited else Pair(self._cached("plan", self._plan)[0])
 
-    def suggestion(self) -> Setting:
-        result = self.task.space.clipped(self.pair().awaited[0], self.last)
-        self._asked[len(self.readings)] = dict(result)
-        return result
+    def suggestion(self) -> dict[str, Any]:
+        task = self.task
+        task.require_functions()
+        setting = self._within_limits(task.space.clipped(self.pair().awaited[0], self.last))
+        self._asked[len(self.readings)] = dict(setting)
+        if not task.instruments:
+            return setting
+        chosen = self._cached("plan", self._plan)[1]
+        return task.with_instrument(setting, chosen or cheapest(task.instruments))
 
     def recommendation(self) -> Recommendation:
         return copy.deepcopy(self._cached("recommendation", self._recommendation))
@@ -131,11 +141,10 @@ class Session:
         if space.clipped(goal) != goal:
             raise checks.Unsupported(f"{goal} lies outside the bounds, so no way leads there.")
         here, end = space.points([last]), space.points([goal])
-        if not self.readings:
-            return space.walk(last, line(space, here, end), goal)
         for deviations in self.task.caution, 0:
-            if (stops := route(self.beliefs(), here, end, deviations)) is not None:
-                return space.walk(last, stops, goal)
+            stops = route(self._known_beliefs(), here, end, deviations)
+            if stops is not None:
+                return space.walk(last, self.task.exact.projected(stops, space.box()), goal)
         raise checks.Unsupported(
             f"No way from {last} to {goal} is known that avoids failed readings and is expected "
             "to keep the constraints. Choose another setting, or move the machine by hand."
@@ -149,16 +158,48 @@ class Session:
         here, reference = self.task.space.points([self.last or {}, self.reference]).split(1)
         return self._cached("situation", lambda: Situation(self.beliefs(), model, here, reference))
 
-    def _plan(self) -> list[Setting]:
+    def _known_beliefs(self) -> Beliefs:
+        """Before the first reading, a discarded one stands in, which teaches nothing."""
+        if self.readings:
+            return self.beliefs()
+        setting = self.task.space.setting(self.task.space.box()[0])
+        return Learners(self.task).beliefs([Reading(setting, {}, None, "", discarded="None")])
+
+    def _never_read(self) -> list[str]:
+        usable = list(filter(self._is_usable, self.readings))
+        names = self.task.formulas.readings([self.task.objective]) if usable else []
+        return [name for name in names if all(each.values.get(name) is None for each in usable)]
+
+    def _plan(self) -> tuple[list[Setting], str | None]:
+        """Return the next one or two settings, and the instrument if it matters."""
         task, last = self.task, self.last
         task.space.reach(last)
         if not self.readings or self._at_start():
-            return [task.start or self._setting(choice.first_point(task))]
+            return [task.start or self._setting(choice.first_point(task))], None
+        box = task.space.box(last)
         if (situation := self._situation()) is None:
-            return [self._setting(choice.elsewhere(self.beliefs().evidence, task.space.box(last)))]
-        control = control_point(situation)
-        points = choice.choose(situation, task.space.box(last)) if control is None else control
-        return [self._setting(point) for point in points.split(1)]
+            return [self._setting(choice.elsewhere(self.beliefs().evidence, box))], self._untried()
+        points, instrument = control_reading(situation) or choice.choose(situation, box)
+        return [self._setting(point) for point in points.split(1)], instrument
+
+    def _untried(self) -> str | None:
+        """While the objective has no model, let the instruments take turns, but not forever."""
+        if sum(map(self._is_usable, self.readings)) >= PATIENCE and self._never_read():
+            raise checks.InputError(
+                f"The objective needs {checks.listed(self._never_read())}, which no reading has "
+                "had. Tell it, or correct the formula: a name that is no variable is a reading."
+            )
+        names = [*self.task.instruments] or [None]
+        return names[len(self.readings) % len(names)]
+
+    def _within_limits(self, setting: Setting) -> Setting:
+        """Keep the exact limits, also against rounding, if that can be done within a step."""
+        exact, space, last = self.task.exact, self.task.space, self.last
+        if not exact or not exact.broken_by(setting):
+            return setting
+        moved = exact.projected(space.points([setting]), space.box(last))
+        options = [space.clipped(each, last) for each in (space.setting(moved[0]), last or setting)]
+        return next((each for each in options if not exact.broken_by(each)), options[0])
 
     def _recommendation(self) -> Recommendation:
         situation, warnings = self.situation("recommend()"), []
@@ -166,6 +207,7 @@ class Session:
             situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
         point, gain = advice.best_point(situation)
         warnings += doubts.about_the_advice(situation, point, gain)
+        warnings += doubts.about_the_readings(situation)
         warnings += doubts.about_the_knobs(self.task, self.readings, self._asked_after)
         value = advice.expected_value(situation, point)
         return Recommendation(
@@ -185,7 +227,9 @@ class Session:
             result |= {
                 name: setting[name] for name, same in zip(space.free, equal, strict=True) if same
             }
-        return space.clipped(result)
+        result = space.clipped(result)
+        # Told digits may lie a hair past an exact limit, where the point itself does not.
+        return space.setting(point[0]) if self.task.exact.broken_by(result) else result
 
     def _asked_after(self, count: int) -> Setting | None:
         """Return what `ask` gave after so many readings, or would have given."""
@@ -193,7 +237,7 @@ class Session:
             earlier = Session(self.task)
             earlier.readings, earlier._learners = self.readings[:count], self._learners
             with suppress(checks.InputError):
-                self._asked[count] = earlier.suggestion()
+                self._asked[count] = self.task.action("", earlier.suggestion())[0]
         return self._asked.get(count)
 
     def _is_usable(self, reading: Reading) -> bool:

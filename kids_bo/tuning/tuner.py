@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
 
 import pandas as pd
 
@@ -14,8 +14,10 @@ from kids_bo.tuning.driver import Driver
 from kids_bo.tuning.records import corrections, history, readings
 from kids_bo.tuning.records.journal import Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
-from kids_bo.tuning.reports.estimates import per_reading
+from kids_bo.tuning.reports.estimates import parameters, per_reading
 from kids_bo.tuning.session import Session
+from kids_bo.tuning.task.formulas import updated
+from kids_bo.tuning.task.simulator import Simulator
 from kids_bo.tuning.task.task import Task
 
 if TYPE_CHECKING:
@@ -55,6 +57,12 @@ class Tuner:
         seed: Fixes the suggestions. `None` draws one from torch's global generator.
         journal: A new file, in which each reading is stored before `tell` returns.
         caution: By how many standard deviations a suggestion is expected to keep the constraints.
+        formulas: Named quantities that may be the objective, or be constrained. Each is text, or a
+            function from a dict of tensors to a tensor. Its names are variables, earlier formulas,
+            or else readings. Limits on a formula of variables alone hold exactly.
+        simulator: The prior for the readings that it predicts.
+        instruments: For each way to take a reading, whether it is `biased`, its `cost` in the
+            objective's units, and whether it `blocks` the machine.
     """
 
     def __init__(
@@ -73,19 +81,25 @@ class Tuner:
         seed: int | None = 0,
         journal: File | None = None,
         caution: float = 2.5,
+        formulas: Mapping[str, Any] | None = None,
+        simulator: Simulator | None = None,
+        instruments: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         task = Task(
             variables,
-            minimize,
-            maximize,
-            drift,
-            start,
-            max_step,
-            constraints,
-            policy,
-            beta,
-            seed,
-            caution,
+            minimize=minimize,
+            maximize=maximize,
+            drift=drift,
+            start=start,
+            max_step=max_step,
+            constraints=constraints,
+            policy=policy,
+            beta=beta,
+            seed=seed,
+            caution=caution,
+            formulas=formulas,
+            simulator=simulator,
+            instruments=instruments,
         )
         self._session = Session(task)
         self._journal: Journal | None = None
@@ -93,7 +107,7 @@ class Tuner:
         self._naive_is_utc = False
         table = history.as_table(data)
         self._session.check_room(len(table), timed=False)
-        self._session.readings += history.from_table(task, table)
+        self._session.readings += [each.with_computed(task) for each in history.from_table(task, table)]
         if journal is not None:
             self._journal = Journal(journal)
             self._journal.create(
@@ -110,6 +124,8 @@ class Tuner:
         max_step: Mapping[str, float] | None = None,
         constraints: Mapping[str, Sequence[float | None]] | None = None,
         so_far: Mapping[str, float] | None = None,
+        formulas: Mapping[str, Any] | None = None,
+        simulator: Simulator | Literal[False] | None = None,
     ) -> Self:
         """Go on from a journal, with the suggestions that the uninterrupted run would have made.
 
@@ -120,6 +136,11 @@ class Tuner:
             variables, max_step, constraints: Each one that is given replaces the run's argument
                 as a whole, from here on. The change is added to the journal.
             so_far: For each new variable, the value that it had in all readings so far.
+            formulas: Each replaces the run's formula of that name, or is added. `None` removes one.
+            simulator: Replaces the run's. `False` goes on without one.
+
+        Python functions are not stored, so they must be passed again. With `write=False` the tuner
+        can report without them, but not suggest.
         """
         contents = read_journal(journal)
         with _lines_of(journal, 1):
@@ -129,13 +150,15 @@ class Tuner:
             with _lines_of(journal, line):
                 tuner._replay(record)
         given = {"variables": variables, "max_step": max_step, "constraints": constraints}
-        changes, before = (
-            {name: each for name, each in given.items() if each is not None},
-            tuner._task,
-        )
+        given = {**given, "formulas": formulas, "simulator": simulator}
+        changes = {name: each for name, each in given.items() if each is not None}
+        before = tuner._task
+        if formulas is not None:
+            changes["formulas"] = updated(before.formulas.stored(), formulas)
         change = tuner._change(changes, so_far)
         corrections.warn_of_dropped_limits(before, changes)
         if write:
+            tuner._task.require_functions()
             tuner._journal = Journal(journal)
             tuner._journal.take_over(contents)
             try:
@@ -146,8 +169,8 @@ class Tuner:
         return tuner
 
     @_exclusive
-    def ask(self) -> dict[str, float]:
-        """Return the setting to read next. It stays the same until the next `tell`."""
+    def ask(self) -> dict[str, Any]:
+        """Return the setting to read next, and any `"instrument"`. Only `tell` changes that."""
         return self._session.suggestion()
 
     @_exclusive
@@ -163,10 +186,11 @@ class Tuner:
         """Record a reading. If this raises, neither the tuner nor its journal has changed.
 
         Args:
-            setting: The setpoints at which it was taken, whether or not that was asked for.
-            reading: The objective, or a dict of it and the constrained readings. NaN, an infinity
-                or `None` is a failed reading. `"<name>_var"` gives a known noise variance, and any
-                other entry is only logged.
+            setting: The setpoints at which it was taken, whether or not that was asked for, and
+                the `"instrument"` if the tuner has any.
+            reading: A dict of the readings, or a number if only one is needed. NaN, an infinity or
+                `None` is a failed reading. One that only formulas need may be left out.
+                `"<name>_var"` gives a known noise variance, and any other entry is only logged.
             time: In seconds, or a `datetime`. Give it for every reading or for none.
             error: Says why the reading failed. With it, any number is logged but not believed.
             readback: What some or all knobs truly reached, in the same units. A steady offset from
@@ -174,6 +198,7 @@ class Tuner:
         """
         when = readings.seconds(time, self._naive_is_utc)
         new = readings.checked_reading(self._task, setting, reading, when, readback)
+        readings.check_spelling(self._task, reading, self._session.readings)
         self._tell(new._replace(error=None if error is None else str(error)))
 
     @_exclusive
@@ -200,16 +225,25 @@ class Tuner:
         return self._session.recommendation()
 
     @_exclusive
-    def route(self, setting: Mapping[str, Any]) -> list[dict[str, float]]:
+    def parameters(self) -> pd.DataFrame:
+        """Return the `mean` and `std` of each of the simulator's parameters, by name."""
+        return parameters(self._session)
+
+    @_exclusive
+    def route(self, setting: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Return the settings that lead to one within `max_step`, itself included.
 
-        They go around failed readings and expected violations. If none do, this raises.
+        They go around failed readings and expected violations. If none do, this raises. If the
+        setting names an instrument, they all name it.
         """
-        return self._session.route(self._task.space.inside("the setting", setting))
+        task = self._task
+        goal, instrument = task.action("the setting", setting)
+        stops = self._session.route(task.inside("the setting", goal))
+        return [task.with_instrument(stop, instrument) for stop in stops]
 
     def run(
         self,
-        function: Callable[[dict[str, float]], Any],
+        function: Callable[[dict[str, Any]], Any],
         budget: int,
         *,
         clock: Callable[[], float] | None = None,
@@ -297,28 +331,27 @@ class Tuner:
             with suppress(checks.InputError):
                 pair = self._session.pair().after(task.space, reading.setting, reading.failed(task))
                 reading = reading._replace(pair=pair)
-        self._keep(reading)
+        self._keep(reading.with_computed(task))
 
     def _keep(self, reading: Reading) -> None:
         self._session.check_room(1, timed=reading.time is not None)
         self._store(reading.record(self._task))
         self._session.readings.append(reading)
 
-    def _change(self, changes: dict[str, Any], so_far: Any) -> Record | None:
-        """Go on with other arguments, and return the record of that if any differ."""
-        old, so_far = self._task, corrections.still_to_add(so_far, self._session.readings)
-        new, so_far = corrections.changed_task(old, changes, so_far)
-        before, after = old.arguments(), new.arguments()
-        if before == after:
-            return None
-        self._session.restart(
-            new, corrections.carried_over(self._session.readings, old, new, so_far)
+    def _change(self, changes: dict[str, Any], so_far: Any, computed: Any = None) -> Record | None:
+        """Go on with other arguments, and return the record of that if anything differs."""
+        old, told = self._task, self._session.readings
+        new, so_far = corrections.changed_task(
+            old, changes, corrections.still_to_add(so_far, told)
         )
-        return {
-            "change": {name: after[name] for name in changes},
-            "so_far": so_far,
-            "logged": readings.now(),
-        }
+        before, after = old.arguments(), new.arguments()
+        carried = told if before == after else corrections.carried_over(told, old, new, so_far)
+        carried, computed = corrections.recomputed(new, carried, computed)
+        self._session.restart(new, carried)
+        if before == after and computed is None:
+            return None
+        record = {"change": {name: after.get(name) for name in changes}, "so_far": so_far}
+        return record | {"logged": readings.now()} | ({"computed": computed} if computed else {})
 
     def _replay(self, record: Record) -> None:
         if "discard" in record:
@@ -326,7 +359,7 @@ class Tuner:
             rows = corrections.found_again(self._task, self._session.readings, *meant)
             self.discard(rows, record.get("reason", ""))
         elif "change" in record:
-            self._change(record["change"], record.get("so_far"))
+            self._change(record["change"], record.get("so_far"), record.get("computed"))
         else:
             self._keep(readings.from_record(self._task, record))
 

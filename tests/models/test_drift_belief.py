@@ -7,7 +7,8 @@ from slow_drift import SlowDrift
 from torch.testing import assert_close
 
 from kids_bo.models import Value
-from kids_bo.models.beliefs.drift import DriftBelief, Fit
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.beliefs.fit import Fit
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.learner import Learner

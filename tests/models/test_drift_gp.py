@@ -22,7 +22,8 @@ from torch.testing import assert_close
 
 from kids_bo.acquisitions import DuelingIDS, GradientIDS, KernelizedIDS, optimize_ids
 from kids_bo.models import Difference, DriftGP, Mean
-from kids_bo.models.beliefs.drift import DriftBelief, Fit
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.beliefs.fit import Fit
 from kids_bo.models.data.series import Series
 
 pytestmark = pytest.mark.filterwarnings("ignore:Optimization failed")

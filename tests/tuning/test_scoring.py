@@ -12,7 +12,8 @@ from torch.testing import assert_close
 
 from kids_bo.acquisitions.search.local import Candidates
 from kids_bo.models import Value
-from kids_bo.models.beliefs.drift import DriftBelief, Fit
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.beliefs.fit import Fit
 from kids_bo.models.data.series import Series
 from kids_bo.tuning.deciding.scoring import Scoring
 

@@ -38,22 +38,16 @@ class LocalSearch(NamedTuple):
     belief: ExactBelief
     reward: AtPoints
     box: Tensor  # 2 x d
-    is_allowed: Callable[[Tensor], Tensor]  # Marks which of `k x d` points may be chosen.
+    admitted: Callable[[Tensor], Tensor]  # Moves or drops those of `k x d` points that are barred.
     axes: Tensor  # d x d. Its rows are moves of length 1 in the kernel's metric.
     generator: Generator
 
     def allowed(self, X: Tensor) -> Candidates:
-        X = X.clamp(*self.box)
-        X = X[self.is_allowed(X)]
+        X = self.admitted(X.clamp(*self.box))
         return Candidates(X, self.belief.estimate(self.reward(X)))
 
     def near(self, centres: Tensor, radius: float) -> Tensor:
-        """Draw points around each of some centres, up to a radius in the kernel's metric."""
-        d = centres.shape[-1]
-        sizes = radius * (-SCALES * _uniform(CANDIDATES, 1, self.generator)).exp() / d**0.5
-        moves = sizes * torch.randn(CANDIDATES, d, generator=self.generator, dtype=centres.dtype)
-        points = centres[torch.arange(CANDIDATES) % len(centres)] + moves @ self.axes
-        return points.clamp(*self.box)
+        return scattered(centres, radius, self.axes, self.generator).clamp(*self.box)
 
     def refined(
         self, found: Candidates, promising: Callable[[Candidates], Tensor], radii: tuple[float, ...]
@@ -62,6 +56,14 @@ class LocalSearch(NamedTuple):
         for radius in radii:
             found = found.followed_by(self.allowed(self.near(promising(found), radius)))
         return found
+
+
+def scattered(centres: Tensor, radius: float, axes: Tensor, generator: Generator) -> Tensor:
+    """Draw points around each of some centres, up to a radius in units of the `d x d` axes."""
+    d = centres.shape[-1]
+    sizes = radius * (-SCALES * _uniform(CANDIDATES, 1, generator)).exp() / d**0.5
+    moves = sizes * torch.randn(CANDIDATES, d, generator=generator, dtype=centres.dtype)
+    return centres[torch.arange(CANDIDATES) % len(centres)] + moves @ axes
 
 
 def anywhere(box: Tensor, count: int, generator: Generator) -> Tensor:

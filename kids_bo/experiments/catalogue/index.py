@@ -18,6 +18,8 @@ from kids_bo.experiments.catalogue.suggestions import Fit, by_ei, by_ids, by_ucb
 from kids_bo.games import LinearGame
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
+from kids_bo.problems import ares
+from kids_bo.tuning import Simulator
 from kids_bo.problems.beamline import Beamline
 from kids_bo.problems.biases import Bias, Calibration, Drift
 from kids_bo.problems.camelback import DriftingCamelback, camelback
@@ -81,6 +83,18 @@ def beamline_entry(summary: str, drift: str) -> Entry:
     }
     summary = f"Five magnets of a random beamline, tuned in short steps, {summary}"
     return Entry(summary, partial(Beamline, drift=drift), policies, rounds=100, runs=4, batch=1)
+
+
+def ares_entry(summary: str, optics: Any = ares.optics, **variant: Any) -> Entry:
+    player, simulator = partial(TunerPolicy, drift="none"), Simulator(optics, ares.PRIORS)
+    policies: dict[str, Player] = {
+        "ids": player,
+        "ids-simulator": partial(player, simulator=simulator),
+        "ucb": partial(player, policy="ucb"),
+        "ei": partial(player, policy="ei"),
+    }
+    summary = f"Five magnets that aim a beam at a target, by four readings of a screen{summary}"
+    return Entry(summary, partial(ares.Ares, **variant), policies, rounds=40, runs=4, batch=1)
 
 
 def function_entry(function: SyntheticTestFunction) -> Entry:
@@ -150,6 +164,10 @@ PROBLEMS = {
     "beamline": beamline_entry("under smooth drift", "smooth"),
     "beamline-step": beamline_entry("with a jump in the readings", "step"),
     "beamline-steady": beamline_entry("without drift", "none"),
+    "ares": ares_entry(""),
+    "ares-noisy": ares_entry(", with noise, and optics 5% off", noise_std=20e-6, flaws=0.05),
+    "ares-miswired": ares_entry(", and a simulator with a wrong sign", ares.miswired_optics),
+    "ares-finite": ares_entry(", which fail beyond its edge", finite=True),
     "branin": function_entry(Branin(noise_std=1.0)),
     "hartmann3": function_entry(Hartmann(3, noise_std=0.3)),
     "hartmann6": function_entry(Hartmann(6, noise_std=0.05)),

@@ -8,6 +8,7 @@ import torch
 from botorch.utils.sampling import draw_sobol_samples, manual_seed
 from torch import Tensor
 
+from kids_bo.problems.ares import Ares
 from kids_bo.problems.beamline import Beamline
 from kids_bo.tuning import Tuner
 
@@ -53,11 +54,12 @@ class SuggestionPolicy:
 class TunerPolicy:
     """A Tuner for each run, with the problem's variables, start and step limits."""
 
-    def __init__(self, problem: Beamline, seed: int, **options: Any) -> None:
-        self._names = list(problem.variables)
-        options |= {"maximize": "reading", "start": problem.start, "max_step": problem.max_step}
+    def __init__(self, problem: Beamline | Ares, seed: int, **options: Any) -> None:
+        self._problem = problem
+        options |= {"start": problem.start, "max_step": problem.max_step}
         self._tuners = [
-            Tuner(problem.variables, seed=seed + run, **options) for run in range(problem.runs)
+            Tuner(problem.variables, seed=seed + run, **problem.aim(run), **options)
+            for run in range(problem.runs)
         ]
 
     def ask(self) -> Tensor:
@@ -66,5 +68,8 @@ class TunerPolicy:
         )
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
-        for tuner, point, reading in zip(self._tuners, actions, observations, strict=True):
-            tuner.tell(dict(zip(self._names, point, strict=True)), reading)
+        variables, readings = self._problem.variables, self._problem.readings
+        for tuner, point, shown in zip(self._tuners, actions, observations, strict=True):
+            tuner.tell(
+                dict(zip(variables, point, strict=True)), dict(zip(readings, shown, strict=True))
+            )

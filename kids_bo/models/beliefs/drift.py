@@ -8,90 +8,58 @@ The belief answers in standard units: readings less their stretch's median, over
 """
 
 import math
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from kids_bo.models.beliefs.exact import Estimate, ExactBelief, NoiseLevels, Rows
+from kids_bo.models.beliefs.fit import TRUTH, Fit
 from kids_bo.models.beliefs.moments import Comparison, compared_with
-from kids_bo.models.beliefs.units import Units
 from kids_bo.models.data.series import Series
 from kids_bo.models.functionals.elementary import Value
-from kids_bo.models.kernels.covariance import Covariance
-from kids_bo.models.kernels.drift import CLOCK_COLUMNS, DriftKernel
-from kids_bo.models.kernels.settings import SettingsKernel
+from kids_bo.models.kernels.scored import ScoredKernel
 
-# The median of the noise variance's log-normal prior, and the standard deviation of its log.
-NOISE_MEDIAN, NOISE_SPREAD = 0.04, 2.0
 MIN_NOISE, MAX_NOISE = 1e-6, 1e12
-# Late in a run the bias has a huge prior variance. This share of it covers the rounding.
+# Late in a run the bias has a huge prior variance, as a basis may have. This share of it covers the rounding.
 JITTER = 1e-11
 # The next reading is expected to be as noisy as so many before it.
 RECENT = 20
 
 
-@dataclass(frozen=True)
-class Fit:
-    """The hyperparameters. Their `scores` have a standard normal prior."""
-
-    settings: SettingsKernel
-    drift: DriftKernel
-    noise_score: Tensor  # 1
-    scale: float  # Of the readings: one standard unit.
-
-    @classmethod
-    def initial(cls, d: int, scale: float) -> "Fit":
-        zeros = torch.zeros(1, dtype=torch.float64)
-        return cls(SettingsKernel(d, zeros), DriftKernel(zeros), zeros, scale)
-
-    @cached_property
-    def scores(self) -> Tensor:
-        return torch.cat([self.settings.scores, self.drift.scores, self.noise_score])
-
-    @cached_property
-    def prior(self) -> Covariance:
-        return Covariance([self.settings, self.drift], self.units.lower)
-
-    @cached_property
-    def units(self) -> Units:
-        zeros = self.noise_score.new_zeros(self.settings.d + CLOCK_COLUMNS)
-        return Units.of_inputs(zeros, zeros + 1)
-
-    @property
-    def noise_var(self) -> float:
-        return NOISE_MEDIAN * math.exp(NOISE_SPREAD * float(self.noise_score))
-
-    def at(self, scores: Tensor) -> "Fit":
-        sizes = [len(self.settings.scores), len(self.drift.scores), 1]
-        settings, drift, noise = scores.split(sizes)
-        return Fit(SettingsKernel(self.settings.d, settings), DriftKernel(drift), noise, self.scale)
-
-    def scaled(self, scale: float) -> "Fit":
-        return replace(self, scale=scale)
-
-
 class DriftBelief(ExactBelief):
-    """Takes `n` readings whose times count in typical intervals. `X` is `k x d` throughout.
+    """Takes `n` readings whose times count in typical intervals.
+
+    `X` has `k` rows throughout, with the columns that `Fit` lists, but for the clock.
 
     Attributes:
-        points: The readings' settings, followed by their clocks.
+        points: Those of the readings, with their clocks, in standard units.
         levels: For each reading, the median of its stretch.
+        learned: `n x i`. Marks the readings whose noise is each instrument's learned level.
+        next_noise_vars: For each instrument.
     """
 
     def __init__(self, series: Series, fit: Fit) -> None:
         self.series, self.fit, self.levels = series, fit, series.levels()
-        self.points = points = torch.cat([series.X, series.clocks()], dim=-1)
+        self.points = torch.cat([series.inputs(), series.clocks()], dim=-1) / fit.units.width
         targets = ((series.y - self.levels) / fit.scale).clamp(-1e100, 1e100)
         known = (series.noise_var.sqrt() / fit.scale).square()
-        noise_var = known.nan_to_num(fit.noise_var).clamp_max(MAX_NOISE) + MIN_NOISE
-        self.recent_noise_var = float(noise_var[-RECENT:].median())
-        noise_var = noise_var + JITTER * fit.drift.variance(points)
+        instrument = 0 * series.stretch if series.instrument is None else series.instrument
+        own = instrument.unsqueeze(-1) == torch.arange(len(fit.noise_vars))
+        self.learned = own & known.isnan().unsqueeze(-1)
+        noise_var = fit.noise_vars[instrument].where(known.isnan(), known)
+        noise_var = noise_var.clamp_max(MAX_NOISE) + MIN_NOISE
+        self.next_noise_vars = [
+            float(noise_var[rows][-RECENT:].median() if rows.any() else level)
+            for rows, level in zip(own.T, fit.noise_vars, strict=True)
+        ]
+        self.recent_noise_var = self.next_noise_vars[instrument[-1]]
+        for kernel in fit.kernels[1:]:
+            noise_var = noise_var + JITTER * kernel.variance(self.points)
         super().__init__(
             fit.prior,
             fit.units.hiding(series.next_clock()),
-            Rows(Value(points).joined(), targets, noise_var),
+            Rows(Value(self.points).joined(), targets, noise_var),
             NoiseLevels({}, self.recent_noise_var),
         )
 
@@ -102,6 +70,17 @@ class DriftBelief(ExactBelief):
     def means(self, X: Tensor) -> Tensor:
         """Return what the next reading is expected to show at each setting."""
         return self.mean(Value(X))[:, 0]
+
+    def sketch(self, settings: Tensor) -> Tensor:
+        """Return the means without any basis, in physical units, and faster than `means` does."""
+        kernels = filter(None, [self.fit.settings, self.fit.trend])
+        parts = (kernel.forward(settings, self.points) @ self.coefficients for kernel in kernels)
+        return self.physical(sum(parts, self._bias_now))
+
+    @cached_property
+    def _bias_now(self) -> Tensor:
+        clock = self.series.next_clock()[None]
+        return self.fit.drift.forward(clock, self.points) @ self.coefficients
 
     def readings(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Return those means, and their variances without the noise."""
@@ -116,7 +95,7 @@ class DriftBelief(ExactBelief):
     @cached_property
     def fitted(self) -> Tensor:
         """The means at the readings' own settings."""
-        return self.means(self.series.X)
+        return self.means(self.series.inputs(TRUTH))
 
     def physical(self, readings: Tensor) -> Tensor:
         """Undo the standard units, for readings of the last stretch."""
@@ -129,11 +108,16 @@ class DriftBelief(ExactBelief):
 
     def drift(self) -> Tensor:
         """Return each row's bias less the first's, in physical units."""
-        bias = self.fit.drift.forward(self.points, self.points) @ self.coefficients
-        return self.levels - self.levels[0] + self.fit.scale * (bias - bias[0])
+        bias = self.share(self.fit.drift)
+        return self.levels - self.levels[0] + (bias - bias[0])
+
+    def share(self, kernel: ScoredKernel) -> Tensor:
+        """Return what one of the kernels explains of each row, in physical units."""
+        return self.fit.scale * (kernel.forward(self.points, self.points) @ self.coefficients)
 
     def drift_std(self) -> Tensor:
-        unmoved = self._at_clocks(self.series.X[:1].expand_as(self.series.X), self.series.clocks())
+        inputs = self.series.inputs()
+        unmoved = self._at_clocks(inputs[:1].expand_as(inputs), self.series.clocks())
         return self.fit.scale * compared_with(self, unmoved.select(0))(unmoved).variance.sqrt()
 
     def errors(self) -> Tensor:
@@ -157,5 +141,5 @@ class DriftBelief(ExactBelief):
         return float(misfit / 2 + self.update.factor.diagonal().log().sum())
 
     def _at_clocks(self, X: Tensor, clocks: Tensor) -> Estimate:
-        standard = Value(torch.cat([X, clocks], dim=-1))
+        standard = Value(torch.cat([X, clocks], dim=-1) / self.fit.units.width)
         return self._estimate(standard, standard, self._prior(standard, self.rows.measured))

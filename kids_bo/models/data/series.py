@@ -3,6 +3,7 @@
 import sys
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,15 @@ class Series(NamedTuple):
     stretch: Tensor  # Counts up whenever the readings' zero may have jumped.
     source: Tensor  # The index of the reading.
     t: Tensor | None
+    instrument: Tensor | None = None  # Its number, if there are several.
+    basis: Tensor | None = None  # n x p, if `y` is what a prior mean leaves. See `BasisKernel`.
+
+    def inputs(self, instrument: int | None = None) -> Tensor:
+        """Return the rows' points without their clocks, as if read by another instrument if named."""
+        numbers = self.instrument
+        if numbers is not None and instrument is not None:
+            numbers = torch.full_like(numbers, instrument)
+        return torch.column_stack([x for x in (self.X, numbers, self.basis) if x is not None])
 
     def select(self, rows: Tensor) -> "Series":
         return Series._make(None if field is None else field[rows] for field in self)
@@ -39,12 +49,15 @@ class Series(NamedTuple):
         return self.y.new_tensor([0 if self.t is None else self.t[-1] + 1, self.stretch[-1]])
 
     def levels(self) -> Tensor:
-        """Return, for each row, the median of its stretch."""
-        return _medians(self.y, self.stretch)
+        """Return, for each row, the median of its stretch. Under a prior mean the first is 0."""
+        medians = _medians(self.y, self.stretch)
+        return medians if self.basis is None else medians - medians[0]
 
     def spread(self) -> float:
         """Return the size of what the settings may explain, or 0 if the readings do not vary."""
-        y = self.y - self.levels()
+        if self.instrument is not None:
+            return max(each._replace(instrument=None).spread() for each in self.by_instrument())
+        y = self.y - _medians(self.y, self.stretch)
         largest, within = float(y.abs().max()), self.stretch.diff() == 0
         if largest == 0:
             return 0.0
@@ -53,6 +66,20 @@ class Series(NamedTuple):
         if self.t is not None and self.t[0] < self.t[len(y) // 2]:
             spread = spread.minimum(spread_of_changes(y.diff()[within]))
         return largest * float(spread)
+
+    def carried(self, values: Tensor, sources: Tensor) -> Tensor:
+        """Carry a value for each row over to other readings, by the rows on either side."""
+        order = self.source.argsort()
+        return torch.from_numpy(np.interp(sources, self.source[order], values[order]))
+
+    def noise_std(self) -> float:
+        """Return the typical noise of the readings that state theirs, or else 0."""
+        return float(self.noise_var.nanmedian().nan_to_num().sqrt())
+
+    def by_instrument(self) -> list["Series"]:
+        if self.instrument is None:
+            return [self]
+        return [self.select(self.instrument == number) for number in self.instrument.unique()]
 
 
 def spread_of_changes(changes: Tensor) -> Tensor:
@@ -67,9 +94,21 @@ def condensed(series: Series, most: int) -> Series:
     """
     if series.t is not None:
         series = series._replace(t=ticks(series.t, typical_interval(series.t)))
-    if len(series.y) > (MERGE_ABOVE if series.t is None else most):
-        series = _merged(series)
-    return series if len(series.y) <= most else _thinned(series, most)
+    if len(series.y) <= (min(MERGE_ABOVE, most) if series.t is None else most):
+        return series
+    # Each instrument has its own noise, and one that is seldom used keeps all of its readings.
+    parts = sorted(map(_merged, series.by_instrument()), key=lambda part: len(part.y))
+    for number, part in enumerate(parts):
+        share = most // (len(parts) - number)
+        parts[number] = part if len(part.y) <= share else _thinned(part, share)
+        most -= len(parts[number].y)
+    return _interleaved(parts) if len(parts) > 1 else parts[0]
+
+
+def _interleaved(parts: list[Series]) -> Series:
+    fields = zip(*parts, strict=True)
+    series = Series._make(None if field[0] is None else torch.cat(field) for field in fields)
+    return series.select((series.source if series.t is None else series.t).argsort(stable=True))
 
 
 def typical_interval(times: Tensor) -> float:

@@ -13,7 +13,8 @@ with one vector, so a step costs about as much as a gradient.
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.beliefs.drift import NOISE_SPREAD, DriftBelief
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.beliefs.fit import NOISE_SPREAD
 from kids_bo.models.kernels.scored import FARTHEST, Derivatives
 
 # In the prior's standard deviations.
@@ -73,11 +74,10 @@ def slope_and_curvature(model: DriftBelief) -> tuple[Tensor, Tensor]:
     fit, coefficients = model.fit, model.coefficients
     # The energy changes by half the sum of these weights times the change in the Gram matrix.
     weights = model.update.precision - coefficients.outer(coefficients)
-    by_noise = NOISE_SPREAD * fit.noise_var * model.series.noise_var.isnan().double()
+    by_noise = NOISE_SPREAD * fit.noise_vars * model.learned
     traces, products = Derivatives.joined(
-        fit.settings.derivatives(model.points, weights, coefficients),
-        fit.drift.derivatives(model.points, weights, coefficients),
-        Derivatives.of([by_noise.diag()], weights, coefficients),
+        *(kernel.derivatives(model.points, weights, coefficients) for kernel in fit.kernels),
+        Derivatives(weights.diagonal() @ by_noise, coefficients.unsqueeze(-1) * by_noise),
     )
     return traces / 2 + fit.scores, model.update.whiten(products.T).T / 2**0.5
 

@@ -26,9 +26,12 @@ class Values(NamedTuple):
 
 
 class DriftKernel(ScoredKernel):
-    """Its raw values are the logs of `Values`."""
+    """Its raw values are the logs of `Values`. If `anchored`, the first stretch has no level."""
 
-    def __init__(self, scores: Tensor | None = None) -> None:
+    anchored = False
+
+    def __init__(self, scores: Tensor | None = None, anchored: bool = False) -> None:
+        self.anchored = anchored
         super().__init__(*log_normals(WALK, TREND, WAVE, PERIOD), scores)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
@@ -37,16 +40,16 @@ class DriftKernel(ScoredKernel):
             left, right = left.unsqueeze(-2), right.unsqueeze(-3)
         (time, stretch), (other_time, other_stretch) = left.unbind(-1), right.unbind(-1)
         walk, trend, wave = self._parts(time, other_time)
-        covariance = (
-            (walk + trend).add_(wave).add_((stretch == other_stretch).to(time), alpha=LEVEL_VAR)
-        )
+        is_free = (stretch == other_stretch) & (stretch >= self.anchored)
+        covariance = (walk + trend).add_(wave).add_(is_free.to(time), alpha=LEVEL_VAR)
         sizes = (x1.shape[-2],) if diag else (x1.shape[-2], x2.shape[-2])
         return covariance.expand(*covariance.shape[: -len(sizes)], *sizes)
 
     def variance(self, points: Tensor) -> Tensor:
         walk, trend, wave, _ = self.values
-        time = points[..., -CLOCK_COLUMNS].detach()
-        return (trend * time + walk) * time + (wave + LEVEL_VAR)
+        time, stretch = points[..., -CLOCK_COLUMNS:].detach().unbind(-1)
+        level = LEVEL_VAR * (stretch >= self.anchored).to(time)
+        return (trend * time + walk) * time + (wave + level)
 
     def _parts(self, time: Tensor, other: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the covariances of the walk, the line and the wave, at times that broadcast."""

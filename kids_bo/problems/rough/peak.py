@@ -27,12 +27,14 @@ class Peak(Machine):
         idle: int = 0,
         step: float = 0.2,
         shots: int = 80,
+        width: float = WIDTH,
+        correlation: float = CORRELATION,
     ) -> None:
         super().__init__(seed)
         self.knobs, self.shots = knobs, shots
         order = np.arange(knobs)
-        widths = WIDTH * self.rng.uniform(0.7, 1.4, knobs) * (-1.0) ** order
-        correlations = CORRELATION ** abs(np.subtract.outer(order, order))
+        widths = width * self.rng.uniform(0.7, 1.4, knobs) * (-1.0) ** order
+        correlations = correlation ** abs(np.subtract.outer(order, order))
         self.precision = np.linalg.inv(correlations * np.outer(widths, widths))
         self.centre = self.rng.uniform(-0.3, 0.3, knobs)
         direction = self.rng.normal(size=knobs)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.models.beliefs.drift import DriftBelief, Fit
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import condensed
 from kids_bo.models.fitting.learner import FITTED_ROWS
 from kids_bo.models.fitting.newton import FULL_FIT, improved
@@ -80,13 +80,15 @@ def expected_value(situation: Situation, point: Tensor) -> float:
 
 def without_drift(situation: Situation) -> Situation:
     """Take the readings at their face value, for when the drift term would explain anything."""
-    series = situation.evidence.objective()
-    series = series.select(~torch.from_numpy(situation.beliefs.outliers)[series.source])
-    series = condensed(series._replace(t=None, stretch=0 * series.stretch), FITTED_ROWS)
-    model = improved(
-        DriftBelief(series, Fit.initial(series.X.shape[-1], series.spread() or 1.0)), FULL_FIT
-    )
+    model = situation.model.changed(_at_face_value)
     return Situation(situation.beliefs, model, situation.here, situation.reference)
+
+
+def _at_face_value(belief: DriftBelief) -> DriftBelief:
+    series, fit = belief.series, belief.fit
+    series = condensed(series._replace(t=None, stretch=0 * series.stretch), FITTED_ROWS)
+    fit = fit.at(0 * fit.scores).scaled(series.spread() or 1.0)
+    return improved(DriftBelief(series, fit), FULL_FIT)
 
 
 def _tidied(situation: Situation, best: Tensor) -> Tensor:

@@ -1,12 +1,20 @@
 """Chooses the next point, or pair of points, by IDS, UCB or EI."""
 
+from functools import partial
+
 import torch
 from torch import Generator, Tensor
 
+from kids_bo import checks
 from kids_bo.acquisitions.search.local import CANDIDATES, Candidates, LocalSearch, anywhere
 from kids_bo.ids.sampling import draw
 from kids_bo.models import Value
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.deciding import opening
+from kids_bo.tuning.deciding.goals import Action
+from kids_bo.tuning.deciding.roaming import toward_a_goal
+from kids_bo.tuning.model.derived import Derived
+from kids_bo.tuning.model.objective import Direct
 from kids_bo.tuning.deciding.route import line, route
 from kids_bo.tuning.deciding.scoring import Scoring
 from kids_bo.tuning.deciding.situation import Situation, seeded
@@ -17,47 +25,64 @@ from kids_bo.tuning.task.task import Task
 FIRST_RADIUS, RADII = 1.0, (0.4, 0.3)
 # Idle knobs are free in one reading of so many, lest a mistake about them last.
 RETEST = 4
+# So many points are tried for a first one that keeps the exact limits.
+TRIES = 2000
 
 
 def first_point(task: Task) -> Tensor:
     """Return a `1 x d` point to begin with, which is more likely in the middle than at an edge."""
-    return anywhere(task.space.box(), 2, seeded(task.seed, 0)).mean(dim=0, keepdim=True)
+    box, generator = task.space.box(), seeded(task.seed, 0)
+    middle = anywhere(box, 2, generator).mean(dim=0, keepdim=True)
+    X = task.exact.projected(torch.cat([middle, anywhere(box, TRIES, generator)]), box)
+    if not (allowed := task.exact.allow(X)).any():
+        raise checks.InputError(
+            f"No setting was found that keeps the limits of {checks.listed(task.exact.limits)} "
+            "within the bounds. Widen either, or pass a start that keeps them."
+        )
+    return X[allowed][:1]
 
 
 def elsewhere(evidence: Evidence, box: Tensor) -> Tensor:
     """Return a `1 x d` point of a `2 x d` box that is far from all readings, since all failed."""
-    visited = torch.from_numpy(evidence.X)
+    task, visited = evidence.task, torch.from_numpy(evidence.X)
     box = _near(box, visited[:1], opening.radius(evidence))
-    spread = anywhere(box, CANDIDATES, seeded(evidence.task.seed, len(visited)))
-    return spread[torch.cdist(spread, visited).amin(dim=-1).argmax(), None]
+    spread = task.exact.projected(anywhere(box, CANDIDATES, seeded(task.seed, len(visited))), box)
+    room = torch.cdist(spread, visited).amin(dim=-1) * task.exact.allow(spread)
+    return spread[room.argmax(), None]
 
 
-def choose(situation: Situation, box: Tensor) -> Tensor:
-    """Return the next `1 x d` point within a `2 x d` box or, for a pair, the next two."""
-    task, model, best = situation.task, situation.model, situation.best
-    centre = best if len(best) else situation.here
-    box = _tidied(situation, _near(box, centre, opening.radius(situation.evidence)))
-    search = _search(situation, box)
+def choose(situation: Situation, box: Tensor) -> Action:
+    """Return the next action within a `2 x d` box."""
+    model, best = situation.model, situation.best
+    if isinstance(model, Direct):
+        centre = best if len(best) else situation.here
+        box = _tidied(situation, _near(box, centre, opening.radius(situation.evidence)))
+        return Action(_within_reach(situation, model.belief, box, centre))
+    assert isinstance(model, Derived)
+    box = _near(box, situation.here, opening.stride(situation))
+    if (action := toward_a_goal(situation, model, box)) is not None:
+        return action
+    seeds = anywhere(box, CANDIDATES, situation.generator())
+    return Action(_retreat(situation, box, torch.cat([situation.here, seeds])))
+
+
+def _within_reach(situation: Situation, model: DriftBelief, box: Tensor, centre: Tensor) -> Tensor:
+    """Return the next `1 x d` point or, for a pair, the next two."""
+    task, best, axes = situation.task, situation.best, situation.model.metric().pinverse()
+    admitted = partial(situation.admitted, box)
+    search = LocalSearch(model, Value, box, admitted, axes, situation.generator())
     seeds = _seeds(search, centre, situation.here)
     found = search.allowed(seeds)
     if len(found.X) < 2:
-        return _retreat(situation, seeds)
+        return _retreat(situation, box, seeds)
     found = search.refined(found, lambda found: Scoring(task, model, found).promising(), RADII)
     scoring = Scoring(task, model, found)
     # If nothing within reach can match the best setting, the machine has strayed from it.
     if len(best) and scoring.bounds().max() < model.means(best):
-        return _retreat(situation, seeds)
+        return _retreat(situation, box, seeds)
     if task.drift == "paired":
-        return _pair(situation, found, search.generator)
+        return _pair(task, model, found, search.generator)
     return scoring.pick(search.generator)
-
-
-def _search(situation: Situation, box: Tensor) -> LocalSearch:
-    def keeps_limits(X: Tensor) -> Tensor:
-        return situation.beliefs.margin(X, situation.task.caution) >= 0
-
-    axes = situation.model.fit.settings.values.metric.pinverse()
-    return LocalSearch(situation.model, Value, box, keeps_limits, axes, situation.generator())
 
 
 def _seeds(search: LocalSearch, centre: Tensor, here: Tensor) -> Tensor:
@@ -67,13 +92,13 @@ def _seeds(search: LocalSearch, centre: Tensor, here: Tensor) -> Tensor:
     return torch.cat([centre, here, spread, search.near(centre, FIRST_RADIUS)])
 
 
-def _pair(situation: Situation, found: Candidates, generator: Generator) -> Tensor:
+def _pair(task: Task, model: DriftBelief, found: Candidates, generator: Generator) -> Tensor:
     """Return the greedy point and a challenger within a step of it, in random order."""
-    task, greedy = situation.task, found.X[found.greedy, None]
+    greedy = found.X[found.greedy, None]
     lower, upper = task.space.box(task.space.setting(greedy[0]))
     in_reach = ((lower <= found.X) & (upper >= found.X)).all(dim=-1)
     found = found.select(in_reach | (greedy == found.X).all(dim=-1))
-    pair = torch.cat([greedy, Scoring(task, situation.model, found).pick(generator)])
+    pair = torch.cat([greedy, Scoring(task, model, found).pick(generator)])
     return pair.flip(0) if draw(torch.ones(2), generator) else pair
 
 
@@ -96,10 +121,14 @@ def _tidied(situation: Situation, box: Tensor) -> Tensor:
     return reference.clamp(*box).where(idle, box)
 
 
-def _retreat(situation: Situation, seeds: Tensor) -> Tensor:
+def _retreat(situation: Situation, box: Tensor, seeds: Tensor) -> Tensor:
     """Head for the best setting, or else for the safest of `k x d` points."""
     beliefs, here, best = situation.beliefs, situation.here, situation.best
     if len(best) and not situation.is_at(best):
         stops = route(beliefs, here, best, situation.task.caution)
         return (line(situation.task.space, here, best) if stops is None else stops)[:1]
+    exact = situation.task.exact
+    seeds = exact.projected(seeds, box)
+    if not exact.allow(seeds).any():
+        return seeds[exact.excess(seeds).argmin(), None]
     return seeds[beliefs.margin(seeds, 0).argmax(), None]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from kids_bo.acquisitions.search.local import anywhere
 from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.route import is_passable, line, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
@@ -29,8 +30,20 @@ PATIENCE, LEAST_INTERVAL = 4, 8
 NOTABLE = 3
 
 
-def control_point(situation: Situation) -> Tensor | None:
-    """Return the next `1 x d` point on the way to a control reading, if one is due."""
+def control_reading(situation: Situation) -> Action | None:
+    """Return the next action on the way to a control reading, if one is due.
+
+    A doubt about the latest readings is put to the instrument that raised it.
+    """
+    if (point := _control_point(situation)) is None:
+        return None
+    evidence, names = situation.evidence, [*situation.task.instruments, None]
+    doubted = (evidence.silent | evidence.suspected | situation.beliefs.too_good)[-LATEST:]
+    instruments = evidence.shots.instrument[-LATEST:][doubted]
+    return Action(point, names[instruments[-1]] if len(instruments) else None)
+
+
+def _control_point(situation: Situation) -> Tensor | None:
     beliefs, here = situation.beliefs, situation.here
     for goal in _goals(situation):
         if (stops := route(beliefs, here, goal, situation.task.caution)) is not None:

@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from kids_bo import checks
+from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.gain import Gain, is_confirmed
 from kids_bo.tuning.deciding.situation import Situation
@@ -27,6 +28,8 @@ EPISODES, SILENT_SHARE = 3, 0.1
 # or if this share of its readings' spread is unpredictable, and yet small moves change them by less
 # than this share of that. Noise would not spare the small moves, as backlash does.
 UNPREDICTABLE, CALM = 0.15, 0.42
+# In its prior's standard deviations, a parameter that is too far out to believe.
+IMPLAUSIBLE = 5.0
 
 UNCONFIRMED = (
     "The gain was never confirmed: it rests on the estimated drift. Read the reference and the "
@@ -52,6 +55,10 @@ TOO_GOOD = (
     "Several settings gave the very same best reading, far beyond all others. If that is an error "
     "code, or what the monitor shows without a signal, tell such readings as failures."
 )
+ONLY_BIASED = (
+    "All readings are from instruments with a bias, so the advice may be off by that. Take some "
+    "with one that has none."
+)
 UNSAFE = (
     "The recommended setting kept the limits when it was read, but the readings around it suggest "
     "that this was luck. Read it a few more times before you rely on it."
@@ -65,7 +72,7 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
             f"The signal is lost: the last {count} readings failed, or did not respond to the "
             "settings. The advice is from before that. Check the beam and the monitors."
         )
-    elif situation.shows_nothing and len(situation.model.targets) >= LONG_ENOUGH:
+    elif situation.shows_nothing and len(situation.model.series.y) >= LONG_ENOUGH:
         yield NO_RESPONSE
     if oddities.is_too_good_to_be_true(evidence.X, evidence.merit):
         yield TOO_GOOD
@@ -73,8 +80,8 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield SORTED
     if not is_confirmed(situation, point, gain):
         yield UNCONFIRMED
-    surprises = situation.model.surprises()[-LATEST:]
-    if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or surprises.square().mean() > MISFIT**2:
+    misfit = max(part.surprises()[-LATEST:].square().mean() for part in situation.model.parts)
+    if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or misfit > MISFIT**2:
         yield MISFITTING
     if (inside := int(situation.is_inside.sum())) < len(evidence.X) / 4 or not len(
         situation.visits(situation.best)
@@ -85,6 +92,39 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         )
     elif vouching.standings(beliefs, situation.best)[0] < vouching.Standing.LIKELY:
         yield UNSAFE
+
+
+def about_the_readings(situation: Situation) -> Iterator[str]:
+    """Say where the simulator, an instrument or one of several monitors lets the advice down."""
+    task, evidence, gauges = situation.task, situation.evidence, situation.beliefs.gauges
+    if task.absent:
+        yield (
+            f"This run had Python functions ({', '.join(task.absent)}) that were not passed again, "
+            "so the advice rests on the stored readings alone."
+        )
+    if gauges.off:
+        yield (
+            f"The simulator does not describe {checks.listed(gauges.off)}, whatever its "
+            "parameters. The advice rests on the readings, and parameters() is not to be trusted. "
+            "Check its signs, units and priors."
+        )
+    elif task.simulation and gauges.calibration:
+        scores = zip(task.simulation.priors, gauges.calibration.scores.abs(), strict=True)
+        if far := [name for name, score in scores if score > IMPLAUSIBLE]:
+            yield (
+                f"The simulator fits the readings only with {checks.listed(far)} far outside the "
+                "prior. Check its signs, units and priors."
+            )
+    latest = evidence.values[evidence.live][-LATEST:]
+    is_missing = dict(zip(task.columns, np.isnan(latest).all(axis=0), strict=True))
+    if missing := [name for name in task.formulas.unknowns(task.outputs) if is_missing[name]]:
+        yield (
+            f"The last {len(latest)} readings all lack {checks.listed(missing)}, so nothing "
+            "confirms that part of the advice. Check the monitor."
+        )
+    unbiased = [number for number, each in enumerate(task.instruments.values()) if not each.biased]
+    if unbiased and not np.isin(evidence.shots.instrument[evidence.live], unbiased).any():
+        yield ONLY_BIASED
 
 
 def lost_readings(situation: Situation) -> int:
@@ -103,7 +143,7 @@ def is_erratic(situation: Situation) -> bool:
         return False
     if (np.diff(silent.astype(int)) > 0).sum() >= EPISODES and silent.mean() > SILENT_SHARE:
         return True
-    unpredictable = model.fit.scale * model.unpredictable_std()
+    unpredictable = model.scatter(DriftBelief.unpredictable_std)
     if unpredictable <= UNPREDICTABLE * y.std():
         return False
     moves = model.series.X.diff(dim=0).abs().amax(dim=-1).numpy()

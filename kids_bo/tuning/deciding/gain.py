@@ -1,12 +1,15 @@
 """How much better a setting is than the reference, and whether readings have confirmed that."""
 
+from collections.abc import Iterator
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
+from kids_bo.tuning.model.objective import Objective
 
-from kids_bo.models.fitting.newton import chance_of_no_effect, moved, plausible_steps
+from kids_bo.models.fitting.newton import moved, plausible_steps
 from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
 
@@ -30,10 +33,9 @@ def gains(situation: Situation, points: Tensor) -> list[Gain]:
     It allows for other plausible hyperparameters, and for settings that do nothing at all.
     """
     model = situation.model
-    steps = plausible_steps(model, HYPERPARAMETER_DRAWS, situation.generator())
     leads, variances = [], []
-    for step in torch.cat([0 * steps[:1], steps, -steps]):
-        comparison = moved(model, step).compare(points, situation.reference)
+    for each in _alternatives(model, situation.generator()):
+        comparison = each.compare(points, situation.reference)
         leads.append(comparison.lead)
         variances.append(comparison.variance)
     lead = leads[0]
@@ -42,9 +44,20 @@ def gains(situation: Situation, points: Tensor) -> list[Gain]:
     best_rows = model.fitted.argsort(descending=True)[:BEST_ROWS]
     variance = variance + model.errors()[best_rows].square().mean() / 4
     # The best of many noisy means looks like a gain even where the settings do nothing.
-    no_effect = chance_of_no_effect(model)
+    no_effect = model.chance_of_no_effect()
     moments = torch.stack([(1 - no_effect) * lead, (variance + no_effect * lead**2).sqrt()], dim=-1)
-    return [Gain(*each) for each in (model.fit.scale * moments).tolist()]
+    return [Gain(*each) for each in (model.scale * moments).tolist()]
+
+
+def _alternatives(model: Objective, generator: Generator) -> Iterator[Objective]:
+    """Give the model, and then the same under other plausible hyperparameters."""
+    yield model
+    steps = {part: plausible_steps(part, HYPERPARAMETER_DRAWS, generator) for part in model.parts}
+
+    def alternative(sign: int, draw: int) -> Objective:
+        return model.changed(lambda part: moved(part, sign * steps[part][draw]))
+
+    yield from starmap(alternative, product((1, -1), range(HYPERPARAMETER_DRAWS)))
 
 
 def is_confirmed(situation: Situation, point: Tensor, gain: Gain) -> bool:

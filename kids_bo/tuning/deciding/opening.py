@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.task.space import STEP
 
@@ -30,3 +31,15 @@ def radius(evidence: Evidence) -> float:
         result *= GROWTH if merit[count] >= median else RETREAT
         result = max(result, FIRST * LEAST_GROWTH**count)
     return result
+
+
+def stride(situation: Situation) -> float:
+    """Return how far each knob may move from where it is, on the way to a goal."""
+    from kids_bo.tuning.deciding.goals import P
+    evidence, gauges = situation.evidence, situation.beliefs.gauges
+    count = int(evidence.live.sum())
+    if evidence.task.start is None or count>LENGTH:
+        return math.inf
+    if gauges.cavities and not gauges.off:
+        return STEP*P.get("F",0.5)*P.get("FG",3)**(count-1)
+    return FIRST*P.get("OG",1.7)**(count-1)

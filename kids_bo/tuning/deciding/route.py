@@ -10,7 +10,7 @@ from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.situation import seeded
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import same
-from kids_bo.tuning.task.space import Space
+from kids_bo.tuning.task.space import ROUNDING, Space
 
 # A detour may stop at so many settings that were read, and at about as many that were not.
 PLACES = 1000
@@ -47,8 +47,9 @@ def line(space: Space, start: Tensor, end: Tensor) -> Tensor:
 
 def is_passable(beliefs: Beliefs, X: Tensor, deviations: float) -> Tensor:
     """Return whether a route may stop at `k` points. Where one was read, its readings decide."""
+    is_allowed = beliefs.evidence.task.exact.allow(X, within=ROUNDING)
     if not len(X) or not (beliefs.limits or beliefs.troubled.any()):
-        return torch.ones(len(X), dtype=torch.bool)
+        return is_allowed
     result = beliefs.slack(X) >= deviations
     # Near a bad shot, the model says whether that was chance. A careful route does not ask.
     near = vouching.nearness_of_trouble(beliefs, X) > (0.5 if deviations else 1)
@@ -60,7 +61,7 @@ def is_passable(beliefs: Beliefs, X: Tensor, deviations: float) -> Tensor:
     if read.any():
         least = vouching.Standing.LIKELY if deviations else vouching.Standing.DOUBTFUL
         result[read] = torch.from_numpy(vouching.standings(beliefs, X[read]) >= least)
-    return result
+    return result & is_allowed
 
 
 def _places(beliefs: Beliefs, here: Tensor, goal: Tensor, length: int) -> Tensor:
@@ -76,4 +77,4 @@ def _places(beliefs: Beliefs, here: Tensor, goal: Tensor, length: int) -> Tensor
     legs = [
         line(task.space, end, turn) for turn in turns.split(1) if len(turn) for end in (here, goal)
     ]
-    return torch.cat([read, *legs])[: 4 * PLACES].clamp(*box)
+    return task.exact.projected(torch.cat([read, *legs])[: 4 * PLACES], box)

@@ -1,5 +1,7 @@
 """Picks one of some candidates by IDS, UCB or EI."""
 
+from collections.abc import Callable
+
 from torch import Generator, Tensor
 
 from kids_bo.acquisitions.rule import Rule, duel, mixture
@@ -15,6 +17,21 @@ from kids_bo.tuning.task.task import Task
 # The next round of a search looks around so many optimistic candidates, and gives the greedy one
 # the share of so many more.
 OPTIMISTIC_CENTRES, GREEDY_CENTRES = 4, 2
+
+
+def picked(
+    task: Task,
+    mean: Tensor,
+    variance: Tensor,
+    gaps_and_gains: Callable[[], tuple[Tensor, Tensor]],
+    generator: Generator,
+) -> Tensor:
+    """Return the index of the action that the task's policy takes."""
+    if task.policy == "ucb":
+        return upper_bounds(mean, variance, task.beta).argmax()
+    if task.policy == "ei":
+        return expected_improvement(mean, variance).argmax()
+    return draw(mixture(*gaps_and_gains(), generator), generator)
 
 
 class Scoring:
@@ -40,12 +57,7 @@ class Scoring:
 
     def pick(self, generator: Generator) -> Tensor:
         """Return the `1 x d` point to read."""
-        if self._task.policy == "ucb":
-            index = self.bounds().argmax()
-        elif self._task.policy == "ei":
-            index = expected_improvement(self._found.mean, self._variance).argmax()
-        else:
-            index = draw(mixture(*self.gaps_and_gains(), generator), generator)
+        index = picked(self._task, self._found.mean, self._variance, self.gaps_and_gains, generator)
         return self._found.X[index, None]
 
     def gaps_and_gains(self) -> tuple[Tensor, Tensor]:

@@ -6,14 +6,10 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.fitting.newton import chance_of_no_effect
+from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import SAME, same
-
-# Fewer readings than this cannot show that the settings do nothing.
-FEWEST = 6
 
 
 class Situation:
@@ -25,7 +21,7 @@ class Situation:
     """
 
     def __init__(
-        self, beliefs: Beliefs, model: DriftBelief, here: Tensor, reference: Tensor
+        self, beliefs: Beliefs, model: Objective, here: Tensor, reference: Tensor
     ) -> None:
         self.beliefs, self.model, self.here, self.reference = beliefs, model, here, reference
         self.evidence, self.task = beliefs.evidence, beliefs.evidence.task
@@ -47,10 +43,7 @@ class Situation:
     @cached_property
     def shows_nothing(self) -> bool:
         """Whether the readings look like noise alone. Then the reference is as good as any."""
-        model = self.model
-        if len(model.targets) < FEWEST or model.errors().std() < 0.7 * model.targets.std():
-            return False
-        return chance_of_no_effect(model) > 0.3
+        return self.model.looks_like_noise() and self.model.chance_of_no_effect() > 0.3
 
     @property
     def best(self) -> Tensor:
@@ -65,13 +58,19 @@ class Situation:
     @cached_property
     def noise_std(self) -> float:
         """Of a reading, in the objective's units."""
-        return self.model.fit.scale * self.model.recent_noise_var**0.5
+        return self.model.scatter(lambda part: part.recent_noise_var**0.5)
 
     @cached_property
     def is_inside(self) -> np.ndarray:
-        """Marks the readings that were taken within the bounds."""
-        lower, upper = self.task.space.box().numpy()
-        return ((lower - SAME <= self.evidence.X) & (upper + SAME >= self.evidence.X)).all(axis=1)
+        """Marks the readings that were taken within the bounds and the exact limits."""
+        X, (lower, upper) = self.evidence.X, self.task.space.box().numpy()
+        is_allowed = self.task.exact.allow(torch.from_numpy(X), within=SAME).numpy()
+        return ((lower - SAME <= X) & (upper + SAME >= X)).all(axis=1) & is_allowed
+
+    def admitted(self, box: Tensor, X: Tensor) -> Tensor:
+        """Move `k x d` points into a box and the exact limits, and drop those that are unsafe."""
+        X = self.task.exact.projected(X, box)
+        return X[self.beliefs.margin(X, self.task.caution) >= 0]
 
     def ranked(self, readings: np.ndarray, scores: Tensor | None = None) -> Tensor:
         """Return the settings of the marked readings that are within the bounds, the best first.
@@ -82,7 +81,9 @@ class Situation:
         scores = self.model.fitted if scores is None else scores
         rows = self.model.series.source[scores.argsort(descending=True, stable=True)].numpy()
         rows = rows[(readings & self.is_inside)[rows]]
-        return torch.from_numpy(self.evidence.X[rows]).clamp(*self.task.space.box())
+        return self.task.exact.projected(
+            torch.from_numpy(self.evidence.X[rows]), self.task.space.box()
+        )
 
     def visits(self, point: Tensor) -> np.ndarray:
         """Return the rows of the model that were read at a point."""
@@ -94,7 +95,7 @@ class Situation:
     def lead(self, point: Tensor) -> float:
         """Return by how much the model prefers a point to the reference."""
         ahead, behind = self.model.means(torch.cat([point, self.reference]))
-        return self.model.fit.scale * float(ahead - behind)
+        return self.model.scale * float(ahead - behind)
 
     def generator(self) -> Generator:
         return seeded(self.task.seed, len(self.evidence.X))

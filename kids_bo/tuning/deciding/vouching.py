@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import neighbours, same
 from kids_bo.tuning.task.space import STEP
@@ -75,24 +75,25 @@ def nearness_of_trouble(beliefs: Beliefs, X: Tensor) -> Tensor:
 
 def is_clear(beliefs: Beliefs, X: Tensor) -> Tensor:
     """Return whether `k` points lie well on the good side of every failure and broken limit."""
+    is_allowed = beliefs.evidence.task.exact.allow(X)
     if not (beliefs.limits or beliefs.troubled.any()):
-        return torch.ones(len(X), dtype=torch.bool)
-    return (nearness_of_trouble(beliefs, X) < 0.5) & (beliefs.slack(X) >= SLACK)
+        return is_allowed
+    return is_allowed & (nearness_of_trouble(beliefs, X) < 0.5) & (beliefs.slack(X) >= SLACK)
 
 
-def surroundings(model: DriftBelief, vouched: Tensor) -> Tensor:
+def surroundings(model: Objective, vouched: Tensor) -> Tensor:
     """Return the nearest of the `k x d` vouched settings to the first, enough to enclose it."""
     places = vouched[:BATCH].unique(dim=0)
     offsets = places - vouched[:1]
     nearest = (
-        (offsets @ model.fit.settings.values.metric)
+        (offsets @ model.metric())
         .norm(dim=-1)
         .argsort()[: 4 * (places.shape[-1] + 1)]
     )
     return places[nearest][offsets[nearest].abs().amax(dim=-1) <= CLOSE]
 
 
-def best_mixture(beliefs: Beliefs, model: DriftBelief, vouched: Tensor) -> Tensor:
+def best_mixture(beliefs: Beliefs, model: Objective, vouched: Tensor) -> Tensor:
     """Return the surest `1 x d` point in the convex hull of the best setting's surroundings."""
     best, around = vouched[:1], surroundings(model, vouched)
     # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.

@@ -13,8 +13,11 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.models.fitting.relevance import idle_columns
-from kids_bo.tuning.model.evidence import Evidence
-from kids_bo.tuning.model.limits import EndLearner, FailureLearner, Limit, Past
+from kids_bo.tuning.model.evidence import Evidence, Past
+from kids_bo.tuning.model.derived import Derived
+from kids_bo.tuning.model.gauges import GaugeLearner, Gauges
+from kids_bo.tuning.model.objective import Direct, Objective
+from kids_bo.tuning.model.limits import EndLearner, FailureLearner, FormulaLimit, Limit
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.task import Task
@@ -27,13 +30,12 @@ class Beliefs(NamedTuple):
     """The NumPy arrays mark the `n` readings."""
 
     evidence: Evidence
-    objective: (
-        DriftBelief | None
-    )  # With the sign that makes larger better. `None` without readings.
+    gauges: Gauges
+    objective: Objective | None  # `None` until all that it needs has been read.
     outliers: np.ndarray
     too_good: np.ndarray  # The outliers that lie above what the model expects.
     troubled: np.ndarray  # The reading failed, was wildly bad, or broke a limit by far.
-    limits: list[Limit]
+    limits: list[Limit | FormulaLimit]
     failures: Limit | None
     idle: Tensor  # Marks the `d` knobs that do nothing to the objective.
 
@@ -55,7 +57,8 @@ class Beliefs(NamedTuple):
     def margin(self, X: Tensor, deviations: float) -> Tensor:
         """Return `k` margins, positive where limits hold by so many deviations and few fail."""
         margin = self.slack(X) - deviations
-        return margin.minimum(self.failures.slack(X)) if self.failures else margin
+        margin = margin.minimum(self.failures.slack(X)) if self.failures else margin
+        return margin.where(self.evidence.task.exact.allow(X), -math.inf)
 
 
 class Learners:
@@ -64,6 +67,7 @@ class Learners:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._objective, self._failures = Learner(screens=True), FailureLearner()
+        self._gauges = GaugeLearner(task)
         self._ends = [EndLearner(end) for end in task.ends]
         self._sifted, self._idle = 0, torch.zeros(len(task.space.free), dtype=torch.bool)
 
@@ -74,19 +78,27 @@ class Learners:
         def past(count: int) -> Evidence:
             return Evidence(task, shots.first(count), timed=readings[0].time is not None)
 
-        evidence, idle = past(count), self._idle_knobs(count, past)
-        objective, rows = self._objective.learn(count, lambda count: past(count).objective())
+        evidence, gauges = past(count), self._gauges.gauges(count, past)
+        objective, rows = self._direct(count, past) if task.is_plain else _derived(gauges, evidence)
         outliers, too_good = np.zeros((2, count), bool)
         outliers[rows] = True
         troubled = evidence.troubled
         if objective is not None and rows and task.drift != "paired":
-            series = evidence.objective()
-            too_good[rows] = [_is_too_good(objective, series, row) for row in rows]
+            too_good[rows] = _are_too_good(objective, evidence, rows)
             # A cliff looks like an outlier, so its place is avoided like that of a failure.
             troubled = troubled | (outliers & ~too_good)
-        limits = [limit for end in self._ends for limit in end.limits(count, past)]
-        failures = self._failures.limit(troubled, past)
-        return Beliefs(evidence, objective, outliers, too_good, troubled, limits, failures, idle)
+        limits: list[Limit | FormulaLimit] = []
+        for end, learner in zip(task.ends, self._ends, strict=True):
+            limits += [*learner.limits(count, past), *FormulaLimit.of(gauges, end)]
+        failures = self._failures.limit(troubled | evidence.partial, past)
+        idle = self._idle_knobs(count, past) if task.is_plain else self._idle
+        return Beliefs(
+            evidence, gauges, objective, outliers, too_good, troubled, limits, failures, idle
+        )
+
+    def _direct(self, count: int, past: Past) -> tuple[Objective | None, list[int]]:
+        belief, outliers = self._objective.learn(count, lambda count: past(count).objective())
+        return belief and Direct(belief), outliers
 
     def _idle_knobs(self, count: int, past: Past) -> Tensor:
         due, following = 0, FIRST_SIFTING
@@ -97,6 +109,20 @@ class Learners:
             self._idle = idle_columns(model) if model else torch.zeros_like(self._idle)
             self._sifted = due
         return self._idle
+
+
+def _derived(gauges: Gauges, evidence: Evidence) -> tuple[Objective | None, list[int]]:
+    task = gauges.task
+    is_read = gauges.beliefs.keys() >= set(task.formulas.unknowns([task.objective]))
+    return Derived(gauges, evidence) if is_read and evidence.believed.any() else None, gauges.outliers
+
+
+def _are_too_good(objective: Objective, evidence: Evidence, rows: list[int]) -> list[bool]:
+    if isinstance(objective, Direct):
+        series = evidence.objective()
+        return [_is_too_good(objective.belief, series, row) for row in rows]
+    expected = objective.means(torch.from_numpy(evidence.X[rows])).numpy()
+    return (evidence.merit[rows] > expected).tolist()
 
 
 def _is_too_good(model: DriftBelief, series: Series, row: int) -> bool:

@@ -1,14 +1,16 @@
 """What each reading is evidence of, as far as that can be told without a model."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
 
 from kids_bo.models.data.series import Series
 from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.shots import Shots
-from kids_bo.tuning.model.silence import silence
+from kids_bo.tuning.model.silence import Silence, silence
 from kids_bo.tuning.task.task import End, Task
 
 
@@ -16,27 +18,33 @@ class Evidence:
     """Sorts `n` shots. The attributes that are arrays mark them, unless they say otherwise.
 
     Attributes:
+        values: `n x` the task's columns, with the formulas and without penalty numbers.
         merit: The objective's `n` values, with the sign that makes larger better.
         silent: The machine or a monitor did not respond, so the shot says nothing of its setting.
         suspected: The latest shots look silent, and a control reading has yet to decide.
         unchecked_opening: The same holds for the first shots.
         failed: The setting gave no reading, or a penalty number.
+        partial: The shot lacks more readings than some other does, or a formula is undefined.
         excess: For each end of a limit, by how much the `n` readings passed it. NaN if unknown.
         broken: A limit was passed.
         wild: A limit was passed by far, or by an unknown amount.
+        live: The shot has readings that may be true.
         good: The setting gave a reading, and all limits are known to have held.
     """
 
     def __init__(self, task: Task, shots: Shots, timed: bool) -> None:
         self.task, self.shots, self.X, self._timed = task, shots, shots.X, timed
-        self.merit = task.sign * shots.values[:, 0]
-        self.merit[oddities.penalties(self.X, self.merit)] = np.nan
-        self.failed = shots.failed | (np.isnan(self.merit) & ~shots.discarded)
+        self.values = _completed(task, shots)
+        self.merit = task.sign * self.values[:, 0]
+        if task.objective in task.required:
+            self.merit[oddities.penalties(self.X, self.merit)] = np.nan
+        self.failed = shots.failed | (np.isnan(self._basics()).all(axis=1) & ~shots.discarded)
         self.excess = {end: self._excess(end) for end in task.ends}
         self._set_silence_aside()
+        self.partial = self._partial()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
         for end, excess in self.excess.items():
-            zero = shots.values[:, end.column] == 0
+            zero = self.values[:, end.column] == 0
             tame = np.where(excess < room(excess), excess, np.nan)
             excess[oddities.dropouts(self.X, tame, zero, room(excess))] = np.nan
             saturated = oddities.at_floor(self.X, -excess) & (excess > 0)
@@ -44,28 +52,43 @@ class Evidence:
             self.broken |= excess > 0
             self.wild |= (excess > 0) & (excess >= room(excess))
             unknown |= np.isnan(excess)
-        self.good = ~(self.failed | self.broken | unknown | np.isnan(self.merit))
+        self.good = self.live & ~(self.partial | self.broken | unknown)
 
     @cached_property
     def sorted_rows(self) -> int:
         """How many of the first rows have lost their order in time."""
         if self._timed or self.task.drift == "none":
             return 0
-        return oddities.sorted_rows(self.X, self.task.sign * self.shots.values[:, 0])
+        return oddities.sorted_rows(self.X, self.task.sign * self.values[:, 0])
 
     @property
     def troubled(self) -> np.ndarray:
         """The shots whose surroundings are to be avoided."""
         return self.failed | self.wild
 
-    def objective(self) -> Series:
-        """Return the objective's readings. Once limits have held, those past one are left out.
+    @property
+    def believed(self) -> np.ndarray:
+        """The live shots that tell of the objective. Once limits have held, none past one does.
 
         What a screen shows of a beam that is being lost can look better than any real beam.
         """
-        believed = ~self.broken | ~np.logical_or.accumulate(self.good)
-        merit = np.where(believed, self.merit, np.nan)
+        return self.live & (~self.broken | ~np.logical_or.accumulate(self.good))
+
+    def objective(self) -> Series:
+        merit = np.where(self.believed, self.merit, np.nan)
         return self.series(merit, self.shots.variances[:, 0], self.shots.pair)
+
+    def reading(self, name: str) -> Series:
+        """Return the series of a reading that has a model of its own."""
+        column = self.task.columns.index(name)
+        is_wanted = name in self.task.formulas.unknowns([self.task.objective])
+        rows = self.believed if is_wanted else self.live
+        series = self.series(
+            np.where(rows, self.values[:, column], np.nan), self.shots.variances[:, column]
+        )
+        if len(self.task.instruments) < 2:
+            return series
+        return series._replace(instrument=torch.from_numpy(self.shots.instrument)[series.source])
 
     def series(
         self, y: np.ndarray, noise_var: np.ndarray, pair: np.ndarray | None = None
@@ -79,19 +102,42 @@ class Evidence:
         if drifts:
             rows = rows[np.lexsort([time[rows], stretch[rows]])]
         fields = self.X[rows], y[rows], noise_var[rows], stretch[rows], rows, time[rows]
-        series = Series._make(map(torch.from_numpy, fields))
+        X, *others = map(torch.from_numpy, fields)
+        series = Series(X, *others)
         return series if drifts else series._replace(t=None)
 
     def _excess(self, end: End) -> np.ndarray:
-        return end.sign * (self.shots.values[:, end.column] - end.value)
+        return end.sign * (self.values[:, end.column] - end.value)
+
+    def _basics(self) -> np.ndarray:
+        """Return the columns of which a shot needs one to be of use."""
+        task = self.task
+        if task.objective in task.required:
+            return self.merit[:, None]
+        names = task.formulas.unknowns(task.outputs)
+        return self.values[:, [task.columns.index(name) for name in names]]
+
+    def _partial(self) -> np.ndarray:
+        lacking = np.isnan(self._basics()).sum(axis=1)
+        is_undefined = np.isnan(self.merit) & (lacking == 0)
+        return self.live & (is_undefined | (lacking > lacking.min(where=self.live, initial=1000)))
+
+    def _silence(self, y: np.ndarray, steered: bool = False) -> Silence:
+        """Search each instrument's readings apart. Sorted rows hold no stretches of time."""
+        own = (self.shots.instrument == number for number in np.unique(self.shots.instrument))
+        series = (np.where(rows & (not self.sorted_rows), y, np.nan) for rows in own)
+        return Silence._make(np.any([silence(self.X, y, steered=steered) for y in series], axis=0))
 
     def _set_silence_aside(self) -> None:
-        # Sorted rows hold no stretches of time.
-        objective = silence(self.X, np.where(self.sorted_rows, np.nan, self.merit))
+        is_read = self.task.objective in self.task.required
+        objective = self._silence(self.merit, steered=not is_read)
         working = np.where(self.shots.discarded, np.nan, ~self.failed)
         kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
         found = [objective, silence(self.X, working)]
         found += [silence(self.X, excess, least_fall=room(excess) / 4) for excess in kept]
+        # A monitor that is off most often reads 0, which is to look like a fall.
+        monitors = () if is_read else self._basics().T
+        found += [self._silence(y * (-1 if np.nansum(y) < 0 else 1), True) for y in monitors]
         self.silent = np.any([each.proven for each in found], axis=0)
         self.suspected = np.any([each.suspected for each in found], axis=0) & ~self.silent
         self.unchecked_opening = objective.unchecked_opening
@@ -99,9 +145,30 @@ class Evidence:
         self.merit[self.silent] = np.nan
         # Readings that rose may be a success, and count until a control reading says otherwise.
         rose = self.merit > np.fmax.reduce(self.merit[~objective.suspected], initial=-np.inf)
-        self.merit[objective.suspected & ~rose] = np.nan
+        doubted = objective.suspected & ~rose
+        self.merit[doubted] = np.nan
+        self.live = ~(self.failed | self.silent | doubted | self.shots.discarded)
         for excess in self.excess.values():
             excess[self.silent & (excess <= 0)] = np.nan
+
+
+# Gives the evidence as it was after a number of readings.
+Past = Callable[[int], Evidence]
+
+
+def _completed(task: Task, shots: Shots) -> np.ndarray:
+    """Return the shots' values without the readings' penalty numbers, and with the formulas."""
+    values = shots.values.copy()
+    columns = dict(zip(task.columns, values.T, strict=True))
+    for y in (columns[name] for name in task.gauged if name not in task.required):
+        y[oddities.penalties(shots.X, y) | oddities.penalties(shots.X, -y)] = np.nan
+    for name in filter(task.formulas.__contains__, task.outputs):
+        known = pd.DataFrame(
+            np.hstack([values, shots.settings]), columns=[*task.columns, *task.space.variables]
+        )
+        columns[name][:] = task.formulas.column(name, known)
+    values[shots.failed | shots.discarded, 0] = np.nan
+    return values
 
 
 def room(excess: np.ndarray) -> float:

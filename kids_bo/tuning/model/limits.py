@@ -1,7 +1,6 @@
 """Models of how near a setting is to a limit, and of where readings fail."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +11,9 @@ from torch import Tensor
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
-from kids_bo.tuning.model.evidence import Evidence, room
+from kids_bo.tuning.model.evidence import Evidence, Past, room
+from kids_bo.tuning.model.gauges import Gauges
+from kids_bo.tuning.model.pushing import Pushed
 from kids_bo.tuning.task.space import STEP
 from kids_bo.tuning.task.task import End
 
@@ -28,9 +29,6 @@ PLAIN_SPREAD, FACTORS_SPREAD = 0.3, 0.5
 FAILURE_FACTOR, EXTRA_FAILURES, FORGIVENESS = 1.3, 0.05, 0.2
 # Some failures are down to chance, so no single one settles the matter.
 CHANCE_VAR = 0.1
-
-# Gives the evidence as it was after a number of readings.
-Past = Callable[[int], Evidence]
 
 
 class Limit(NamedTuple):
@@ -51,6 +49,28 @@ class LeapLimit(Limit):
         series = self.model.series
         near = (torch.cdist(X, series.X[series.y < self.upper]) <= LEAP).any(dim=-1)
         return super().slack(X) + GRANTED * near
+
+
+class FormulaLimit(NamedTuple):
+    """One end of a limit, as the models of its readings and any simulator see it."""
+
+    gauges: Gauges
+    end: End
+
+    @classmethod
+    def of(cls, gauges: Gauges, end: End) -> list["FormulaLimit"]:
+        """Return it if its readings have models that know their scale, or else nothing."""
+        beliefs, task = gauges.beliefs, gauges.task
+        names = task.formulas.unknowns([task.outputs[end.column]])
+        known = (n in gauges.cavities or (n in beliefs and beliefs[n].series.spread()) for n in names)
+        return [cls(gauges, end)] if all(known) else []
+
+    def slack(self, X: Tensor) -> Tensor:
+        task, (column, limit, sign) = self.gauges.task, self.end
+        name = task.outputs[column]
+        forecasts = self.gauges.forecasts(X, task.formulas.unknowns([name]))
+        mean, variance = Pushed.of(task, name, -sign, X, forecasts).moments()
+        return ((mean + sign * limit) / variance.sqrt()).nan_to_num(0)
 
 
 class EndLearner:
@@ -121,5 +141,5 @@ def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
     ignored = evidence.silent | evidence.shots.discarded
-    y = np.where(ignored, np.nan, evidence.troubled if troubled is None else troubled)
+    y = np.where(ignored, np.nan, evidence.troubled | evidence.partial if troubled is None else troubled)
     return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)

@@ -20,17 +20,18 @@ class Shots(NamedTuple):
     X: np.ndarray  # n x d points at which the machine was.
     time: np.ndarray  # The row's number, if no times were told.
     pair: np.ndarray  # Counts up with each pair that was opened.
-    values: np.ndarray  # n x outputs, NaN where there is no reading.
-    variances: np.ndarray  # n x outputs, NaN where unknown.
+    settings: np.ndarray  # n x variables, as told.
+    instrument: np.ndarray  # Its number, or 0.
+    values: np.ndarray  # n x the task's columns. NaN where there is no reading, and for formulas.
+    variances: np.ndarray  # The same shape, NaN where unknown.
     failed: np.ndarray
     discarded: np.ndarray
 
     @classmethod
     def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
-        names = task.outputs + task.variances
-        told = (
-            {} if each.error is not None or each.discarded else each.values for each in readings
-        )
+        names = [*task.columns, *(f"{name}_var" for name in task.columns)]
+        names = [name if name in task.names else "" for name in names]
+        told = ({} if each.error is not None or each.discarded else each.numbers(task) for each in readings)
         numbers = np.array([[values.get(name) for name in names] for values in told], dtype=float)
         values, variances = np.hsplit(numbers, 2)
         time = [row if each.time is None else each.time for row, each in enumerate(readings)]
@@ -39,10 +40,13 @@ class Shots(NamedTuple):
         discarded = np.array([bool(each.discarded) for each in readings])
         setpoints = task.space.points([reading.setting for reading in readings]).numpy()
         X = setpoints + strays(task, readings)
+        numbering = {name: number for number, name in enumerate(task.instruments)}
         return cls(
             X,
             np.array(time, dtype=float),
             np.cumsum(opened),
+            np.array([[each.setting[name] for name in task.space.variables] for each in readings]),
+            np.array([numbering.get(each.instrument or "", 0) for each in readings]),
             values,
             variances,
             failed & ~discarded,

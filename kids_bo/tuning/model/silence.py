@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 from scipy.stats import median_abs_deviation
 
-from kids_bo.tuning.model.places import same
+from kids_bo.tuning.model.places import SAME, same
 
 # A stretch is compared with this many readings before it.
 BEFORE = 8
@@ -34,6 +34,10 @@ ABRUPT = 0.6
 LEAST_RISE = 3
 # A reading that differs from a stretch by so many times its fall is wild, and proves nothing.
 WILD = 5
+# A leap is so many times as steep as most changes before it.
+LEAP = 3
+# Of a steered reading's range, a fall that is only its settling.
+SLIGHT = 0.03
 # Noise alone spreads some dozen readings over about half as many standard deviations.
 RESPONSE = 8
 # Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
@@ -48,23 +52,31 @@ class Silence(NamedTuple):
     unchecked_opening: np.ndarray  # The first readings do, since a leap has ended them.
 
 
-def silence(X: np.ndarray, y: np.ndarray, least_fall: float = 0.0) -> Silence:
-    """Find the silent stretches. Readings that are NaN are passed over, and so are small falls."""
+def silence(
+    X: np.ndarray, y: np.ndarray, least_fall: float = 0.0, steered: bool = False
+) -> Silence:
+    """Find the silent stretches. Readings that are NaN are passed over, and so are small falls.
+
+    Args:
+        steered: Whether tuning aims the readings at a target, so that they are meant to level off.
+            Then only a leap makes a stretch suspect, and only a repeat proves it.
+    """
     rows = np.flatnonzero(~np.isnan(y))
     marks = np.zeros((len(Silence._fields), len(y)), bool)
     if len(rows) > SHORTEST:
         # Differences of the wildest readings must not overflow when they are squared.
-        marks[:, rows] = _scan(X[rows], y[rows].clip(-1e150, 1e150), least_fall)
+        marks[:, rows] = _scan(X[rows], y[rows].clip(-1e150, 1e150), least_fall, steered)
     return Silence._make(marks)
 
 
-def _scan(X: np.ndarray, y: np.ndarray, least_fall: float) -> Silence:
+def _scan(X: np.ndarray, y: np.ndarray, least_fall: float, steered: bool) -> Silence:
     proven, suspected, unchecked = np.zeros((3, len(y)), bool)
     opening, was_silent = _opening(X, y)
     proven[opening], unchecked[opening] = was_silent, not was_silent
     resume = opening.stop if was_silent else 0
+    least_fall = max(least_fall, steered * SLIGHT * np.ptp(y))
     least_rise = max(least_fall, LEAST_RISE * np.median(abs(np.diff(y))))
-    for start in _flat_starts(y):
+    for start in _flat_starts(y, steered * least_fall):
         live = np.flatnonzero(~proven[:start])
         if start < resume or len(live) < 2:
             continue
@@ -76,21 +88,23 @@ def _scan(X: np.ndarray, y: np.ndarray, least_fall: float) -> Silence:
         if _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
             continue
         resume = start + length
-        verdict = _is_contradicted(X, y, rows, live, fall)
+        verdict = _is_contradicted(X, y, rows, live, fall, steered)
         proven[rows] = bool(verdict)
         # Repeats of one setting are meant to be flat.
         moved = not same(X[rows[:1]], X[rows]).all()
-        suspected[rows] = verdict is None and moved and resume == len(y)
+        is_odd = not (steered and fall) or _is_leap(X[: start + 1], y[: start + 1])
+        suspected[rows] = verdict is None and moved and is_odd and resume == len(y)
     return Silence(proven, suspected, unchecked)
 
 
-def _flat_starts(y: np.ndarray) -> np.ndarray:
+def _flat_starts(y: np.ndarray, least_fall: float) -> np.ndarray:
     """Return, quickly, the rows at which a stretch could begin, and some others."""
     ahead = sliding_window_view(y, SHORTEST)
     behind = sliding_window_view(np.r_[np.full(BEFORE, y[0]), y], BEFORE)[: len(ahead)]
     heights = behind - ahead[:, :1]
     band, spread = BAND * abs(heights).max(axis=1), np.ptp(ahead, axis=1)
     extreme = (heights.min(axis=1) > -2 * band) | (heights.max(axis=1) < 0)
+    extreme &= abs(heights[:, -2:]).max(axis=1) >= ABRUPT * least_fall
     return np.flatnonzero((spread <= 2 * band) & (band > 0) & (extreme | (spread == 0)))
 
 
@@ -113,7 +127,8 @@ def _stretch(before: np.ndarray, X: np.ndarray, after: np.ndarray) -> tuple[int,
     if heights[-1] < -(before.max() - np.median(before)):
         return _flat_length(X, after, -heights[-1]), heights[-1]
     # A monitor that is frozen repeats itself exactly, which a live one with noise never does.
-    return _leading(after == level) * bool(np.diff(before).all()), 0.0
+    length = _leading(after == level)
+    return length * bool(np.diff(before).all() and (X[:length] != X[0]).any()), 0.0
 
 
 def _flat_length(X: np.ndarray, y: np.ndarray, fall: float) -> int:
@@ -163,8 +178,14 @@ def _responds(X: np.ndarray, y: np.ndarray, before: np.ndarray) -> bool:
     return bool(np.ptp(y) > RESPONSE * noise)
 
 
+def _is_leap(X: np.ndarray, y: np.ndarray) -> bool:
+    """Return whether the last reading changed far more than any move of its size had done."""
+    slopes = abs(np.diff(y)) / (np.linalg.norm(np.diff(X, axis=0), axis=1) + SAME)
+    return bool(slopes[-1] > LEAP * np.quantile(slopes[:-1][-2 * BEFORE :], 0.75))
+
+
 def _is_contradicted(
-    X: np.ndarray, y: np.ndarray, rows: np.ndarray, live: np.ndarray, fall: float
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, live: np.ndarray, fall: float, steered: bool
 ) -> bool | None:
     """Return whether the settings of a stretch read otherwise elsewhere, or `None` if unknown."""
     own, live = rows[:: 1 + len(rows) // 500], live[-1000:]
@@ -179,7 +200,7 @@ def _is_contradicted(
     if (same(X[own], X[following]) & (abs(y[following] - y[own, None]) > abs(fall) / 2)).any():
         return True
     # Somebody else's log has no repeats, but a long stretch may lie amid readings that differ.
-    if fall > 0 and len(rows) >= BEFORE <= len(live):
+    if fall > 0 and len(rows) >= BEFORE <= len(live) and not steered:
         distances = cdist(X[own], X[live])
         spacing = np.median(np.sort(cdist(X[live], X[live]), axis=1)[:, 1])
         amid = distances.min(axis=1) <= 1.5 * spacing

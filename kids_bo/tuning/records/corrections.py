@@ -13,7 +13,7 @@ from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
-CHANGEABLE = ("variables", "max_step", "constraints")
+CHANGEABLE = ("variables", "max_step", "constraints", "formulas", "simulator")
 
 
 def checked_rows(rows: Any, count: int) -> list[int]:
@@ -46,7 +46,7 @@ def with_discards(readings: Sequence[Reading], rows: list[int], reason: Any) -> 
 def marks(task: Task, readings: Sequence[Reading], rows: Iterable[int]) -> list[int]:
     """Return a checksum of each of some rows, by which a journal's discard knows them again."""
     essentials = (
-        (each.logged, each.time, sorted(each.setting.items()), each.values[task.objective])
+        (each.logged, each.time, sorted(each.setting.items()), each.values.get(task.objective))
         for each in map(readings.__getitem__, rows)
     )
     return [zlib.crc32(json.dumps(each).encode()) for each in essentials]
@@ -90,7 +90,7 @@ def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task
     added = [name for name in variables if name not in task.space.variables]
     so_far = checks.named("so_far", so_far, added, added)
     so_far = {name: checks.finite(f"{name!r} in so_far", value) for name, value in so_far.items()}
-    result = Task(**{"minimize": None, "maximize": None, **arguments, "start": None}, earlier=task)
+    result = Task(**{**arguments, "start": None}, earlier=task)
     # The start stays the reference, also where the new bounds leave it out.
     result.start = task.start and result.space.checked("start", task.start | so_far)
     return result, so_far
@@ -112,7 +112,7 @@ def carried_over(
     readings: Sequence[Reading], old: Task, new: Task, so_far: Setting
 ) -> list[Reading]:
     """Return readings as a changed task has them. A pair that was begun is given up."""
-    now_read = [name for name in new.outputs + new.variances if name not in old.names]
+    now_read = set(new.readings + new.variances) - set(old.readings + old.variances)
     result = []
     for reading in readings:
         values = dict(reading.values)
@@ -124,6 +124,22 @@ def carried_over(
         setting = {name: (reading.setting | so_far)[name] for name in new.space.variables}
         result.append(reading._replace(setting=setting, values=values, pair=pair))
     return result
+
+
+def recomputed(task: Task, readings: list[Reading], stored: Any) -> tuple[list[Reading], Any]:
+    """Give readings the values of Python functions: as a journal stored them, or anew.
+
+    Returns:
+        The readings, and what to store if any value has changed.
+    """
+    if stored:
+        # Rows count from the last, since a damaged line may have been removed before them.
+        rows = [*(each.computed for each in readings), *stored][-len(readings) :]
+        return [each._replace(computed=row) for each, row in zip(readings, rows, strict=True)], None
+    if len(task.formulas.functions) == len(task.formulas.absent):
+        return readings, None
+    result = [reading.with_computed(task) for reading in readings]
+    return result, None if result == readings else [each.computed for each in result]
 
 
 def _is_usable(logged: Any, least: float) -> bool:

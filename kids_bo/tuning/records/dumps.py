@@ -40,14 +40,14 @@ class Dump:
                 "or a CSV log."
             )
         self._content, self._generator = content, _mapping(content.get("generator"))
+        routine = _mapping(content.get("routine"))
+        places = content.get("vocs"), self._generator.get("vocs"), routine.get("config")
+        self._vocs = next(filter(None, map(_mapping, places)), {})
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments of `Tuner` that the dump holds."""
-        routine = _mapping(self._content.get("routine"))
-        places = self._content.get("vocs"), self._generator.get("vocs"), routine.get("config")
-        vocs = next(filter(None, map(_mapping, places)), {})
         variables, objectives, constraints = (
-            _mapping(vocs.get(key)) for key in ("variables", "objectives", "constraints")
+            _mapping(self._vocs.get(key)) for key in ("variables", "objectives", "constraints")
         )
         try:
             if len(objectives) != 1:
@@ -135,9 +135,20 @@ class Dump:
                     key: float(_cell(value) or "inf")
                     for key, value in _mapping(fields[name]).items()
                 }
-            return options
+            instruments = _mapping(fields.get("instruments")).items()
+            return options | {
+                "formulas": self._constants() | formulas if (formulas := _mapping(fields.get("formulas"))) else {},
+                "instruments": {name: _traits(traits) for name, traits in instruments},
+            }
         shares = [float(share) for share in fields.get("max_travel_distances", ())]
         return {"max_step": self._steps(bounds, shares)} if shares else {}
+
+    def _constants(self) -> dict[str, float]:
+        result = {}
+        for name, constant in _mapping(self._vocs.get("constants")).items():
+            with suppress(ValueError, TypeError):
+                result[name] = float(_mapping(constant).get("value", constant))
+        return result
 
     def _steps(self, bounds: dict[str, list[float]], shares: list[float]) -> dict[str, float]:
         """Xopt's own limit on a move is a share of each range, in the order of the variables."""
@@ -220,6 +231,13 @@ def _check_growth(path: File, text: str) -> None:
                 f"'{path}', line {line}: the limit is {MAX_DEPTH} levels, and {MAX_REPEATED:,} "
                 "values that aliases repeat. Dump the run again."
             )
+
+
+def _traits(instrument: Any) -> dict[str, Any]:
+    return {
+        trait: float(value) if trait == "cost" else str(value).lower() in ("true", "1")
+        for trait, value in _mapping(instrument).items()
+    }
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pandas as pd
 from kids_bo import checks
 from kids_bo.tables.times import in_order
 from kids_bo.tuning.records.readings import Reading, checked_reading, seconds
+from kids_bo.tuning.task.formulas import Formulas
 from kids_bo.tuning.task.task import Task
 
 # As people write them, and as spreadsheets spell true and false in some languages.
@@ -27,7 +28,7 @@ UNREAD = "not read"
 def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
     """Return a row for each reading."""
     settings = pd.DataFrame([each.setting for each in readings], columns=[*task.space.variables])
-    told = dict.fromkeys([*task.outputs, *(name for each in readings for name in each.values)])
+    told = dict.fromkeys([*task.readings, *(name for each in readings for name in each.values)])
     values = pd.DataFrame([each.values for each in readings], columns=[*told])
     first: dict[str, Any] = {
         "time": np.array([each.time for each in readings], dtype=float),
@@ -39,6 +40,8 @@ def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
     own[task.column("discarded", told)] = np.array(
         [bool(each.discarded) for each in readings], bool
     )
+    if task.instruments:
+        own[task.column("instrument", told)] = [each.instrument for each in readings]
     if any(each.discarded for each in readings):
         own[task.column(REASON)] = [each.discarded for each in readings]
     for name, heading in task.readbacks.items():
@@ -46,16 +49,34 @@ def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
         own |= {} if np.isnan(column).all() else {heading: column}
     if any(each.unread(task) for each in readings):
         own[task.column(UNREAD)] = [", ".join(each.unread(task)) or None for each in readings]
+    values = values.astype(dict.fromkeys(task.readings, float))
+    own = _formulas(task, readings) | own
     taken = {*settings, *own}
-    values = values.astype(dict.fromkeys(task.outputs, float))
     values = values.rename(columns=lambda name: f"{name} (read)" if name in taken else name)
     return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
 
 
+def objective(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+    """Return the objective of each reading as it was told, or NaN."""
+    if task.objective in task.formulas:
+        return _formulas(task, readings)[task.objective]
+    return np.array([each.values.get(task.objective) for each in readings], dtype=float)
+
+
+def _formulas(task: Task, readings: Sequence[Reading]) -> dict[str, np.ndarray]:
+    """Return a column for each formula. Python functions were computed as the readings came."""
+    if not (formulas := task.formulas.stored()):
+        return {}
+    known = pd.DataFrame([each.numbers(task) | each.setting for each in readings])
+    stored = Formulas(formulas, task.space.variables)
+    return {name: stored.column(name, known) for name in stored}
+
+
 def optional_columns(task: Task) -> list[str]:
-    """Return the headings that `from_row` reads, beside the variables and the outputs."""
+    """Return the headings that `from_row` reads, beside the required ones."""
     own = [task.column(name) for name in ("failed", REASON, UNREAD)]
-    return [*task.variances, *task.readbacks.values(), *own, *_discard_columns(task)]
+    own += [*_headings(task, "discarded"), *_headings(task, "instrument")[:1] * bool(task.instruments)]
+    return [*task.readings[len(task.needed) :], *task.variances, *task.readbacks.values(), *own]
 
 
 def as_table(data: Any) -> pd.DataFrame:
@@ -71,7 +92,7 @@ def as_table(data: Any) -> pd.DataFrame:
 def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
     """Return a table's rows in order of time. Columns that `history` lacks are ignored."""
     if len(table):
-        checks.named("data", dict.fromkeys(table), [*task.space.variables, *task.outputs])
+        checks.named("data", dict.fromkeys(table), [*task.keys, *task.needed])
     time, result = task.column("time"), []
     timed = time in table and table[time].notna().any()
     for index, row in enumerate(table.to_dict("records")):
@@ -91,7 +112,9 @@ def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
 def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
     """Return a row's reading, without its time."""
     setting = {name: row[name] for name in task.space.variables}
-    values = {name: row[name] for name in task.outputs + task.variances if name in row}
+    if task.instruments:
+        setting[task.instrument_key] = row[_heading(task, "instrument", row)]
+    values = {name: row[name] for name in task.readings + task.variances if name in row}
     readback = {name: row.get(heading) for name, heading in task.readbacks.items()}
     reading = checked_reading(task, setting, values, None, readback)
     unread = set(str(row.get(task.column(UNREAD))).split(", ")) - {task.objective}
@@ -99,9 +122,7 @@ def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
     is_marked = _is_set(row, task.column("failed")) or _is_set(row, "xopt_error")
     if is_marked and not reading.failed(task):
         reading = reading._replace(error="Marked as failed")
-    if task.column(REASON) in row and _is_set(
-        row, next(filter(row.__contains__, _discard_columns(task)), "")
-    ):
+    if task.column(REASON) in row and _is_set(row, _heading(task, "discarded", row)):
         reason = row[task.column(REASON)]
         reading = reading._replace(
             discarded=reason if isinstance(reason, str) and reason else "Marked as discarded"
@@ -109,9 +130,13 @@ def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
     return reading
 
 
-def _discard_columns(task: Task) -> list[str]:
-    """Return the headings that our mark may have. If a table has both, the first is ours."""
-    return [task.column("discarded", ["discarded"]), task.column("discarded")]
+def _headings(task: Task, name: str) -> list[str]:
+    """Return those that a column of ours may have. If a table has both, the first is ours."""
+    return [task.column(name, [name]), task.column(name)]
+
+
+def _heading(task: Task, name: str, row: Mapping[str, Any]) -> str:
+    return next(filter(row.__contains__, _headings(task, name)), "")
 
 
 def _is_set(row: Mapping[str, Any], heading: str) -> bool:

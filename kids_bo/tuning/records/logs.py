@@ -4,6 +4,7 @@ import inspect
 import re
 import tomllib
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -20,18 +21,20 @@ from kids_bo.tables.times import checked_order, read_times
 from kids_bo.tuning.records import history
 from kids_bo.tuning.records.dumps import Dump, is_dump
 from kids_bo.tuning.records.journal import is_journal
+from kids_bo.tuning.task.formulas import updated
+from kids_bo.tuning.task.simulator import Simulator
 from kids_bo.tuning.task.task import Task
 from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
 TIME_OF_DAY = re.compile(r"\d:\d\d")
 KEYS = [
-    *(key for key in inspect.signature(Tuner).parameters if key not in ("data", "journal")),
+    *(key for key in inspect.signature(Tuner).parameters if key not in ("data", "journal", "simulator")),
     "time",
 ]
 
 
-def read_log(log: File, setup: File | None = None) -> Tuner:
+def read_log(log: File, setup: File | None = None, *, formulas: Mapping[str, Any] | None = None, simulator: Simulator | None = None) -> Tuner:
     """Return a tuner that has been told every row of a log, in order of time.
 
     Args:
@@ -40,6 +43,7 @@ def read_log(log: File, setup: File | None = None) -> Tuner:
         setup: A TOML file with the arguments of `Tuner`, which a dump can do without. Its `time`
             names the column of times; else one named `time` or `timestamp` serves, or else the
             row order. `time = false` asks for the row order.
+        formulas, simulator: As for `Tuner.resume`. No file can hold a Python function.
     """
     for name, path in ("log", log), ("setup", "" if setup is None else setup):
         if not isinstance(path, str | PathLike):
@@ -58,7 +62,7 @@ def read_log(log: File, setup: File | None = None) -> Tuner:
     elif dump is not None:
         arguments = dump.arguments()
     elif is_journal(log) or not exists:
-        return Tuner.resume(log, write=False)
+        return Tuner.resume(log, write=False, formulas=formulas, simulator=simulator)
     else:
         raise checks.InputError(
             f"'{log}' is no journal or dump, so it needs a TOML file of variables. Name that "
@@ -66,11 +70,13 @@ def read_log(log: File, setup: File | None = None) -> Tuner:
         )
     time = arguments.pop("time", None)
     with checks.located(f"'{setup or log}'"):
-        tuner = Tuner(**arguments)
+        stored = checks.named("formulas", arguments.pop("formulas", {}), ())
+        formulas = updated(stored, formulas or {})
+        tuner = Tuner(**arguments, formulas=formulas, simulator=simulator)
     task = tuner._task
     usual = [task.column(name) for name in TIME_COLUMNS]
     clocks = usual if time is None else [] if time is False else [str(time)]
-    required = [*task.space.variables, *task.outputs, *clocks[: time is not None]]
+    required = [*task.keys, *task.needed, *clocks[: time is not None]]
     if dump is None:
         table = read_table(
             log, required, [*history.optional_columns(task), *clocks, task.column("date")]
@@ -86,7 +92,8 @@ def read_log(log: File, setup: File | None = None) -> Tuner:
 
 def _tell(tuner: Tuner, table: Table, clock: str | None) -> None:
     task, order = tuner._task, list(range(len(table.lines)))
-    numeric = [name for name in (*task.names, *task.readbacks.values()) if name in table.columns]
+    numeric = [*task.space.variables, *task.readings, *task.variances, *task.readbacks.values()]
+    numeric = [name for name in numeric if name in table.columns]
     columns: dict[str, Any] = {**table.columns, **table.numbers(numeric)}
     seconds: list[Any] = [None] * len(order)
     if clock is not None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from kids_bo.tuning.task.task import Task
 
 class Reading(NamedTuple):
     setting: Setting
-    values: dict[str, Any]  # All outputs, with `None` if one failed, and whatever else was told.
+    values: dict[str, Any]  # The readings, with `None` if one failed, and whatever else was told.
     time: float | None
     logged: str  # The wall clock, which no suggestion depends on.
     error: str | None = None
@@ -26,15 +26,35 @@ class Reading(NamedTuple):
     pair: Pair | None = None
     readback: Setting | None = None  # Of some or all variables.
     discarded: str | None = None  # The reason.
+    instrument: str | None = None
+    computed: dict[str, float] | None = None  # The formulas that are Python functions.
 
     def failed(self, task: Task) -> bool:
-        return self.error is not None or any(
-            self.values.get(name, 0) is None for name in task.outputs
-        )
+        """A formula's reading may be missing from a shot, as long as another is there."""
+        lacks = [self.values.get(name, 0) is None for name in task.needed]
+        return self.error is not None or all(lacks) or any(lacks[: len(task.required)])
+
+    def numbers(self, task: Task) -> dict[str, Any]:
+        """Return the values, of which none stands in for a formula but what was computed."""
+        computed = self.computed or {}
+        return self.values | {name: computed.get(name) for name in task.formulas}
 
     def unread(self, task: Task) -> list[str]:
-        """Return the outputs that were not yet asked for when this was read."""
-        return [name for name in task.outputs if name not in self.values]
+        """Return the readings that were not yet asked for when this was read."""
+        return [name for name in task.needed if name not in self.values]
+
+    def with_computed(self, task: Task) -> "Reading":
+        """Add the values of the Python functions, so that a journal can do without them."""
+        computed, formulas = dict(self.computed or {}), task.formulas
+        for name in formulas.functions:
+            if name not in formulas.absent:
+                computed.pop(name, None)
+                known = {**self.values, **computed, **self.setting}
+                # A function that fails must not cost the reading. The next suggestion names it.
+                with suppress(checks.InputError):
+                    computed[name] = float(formulas.column(name, pd.DataFrame([known]))[0])
+        finite = {name: value for name, value in computed.items() if math.isfinite(value)}
+        return self._replace(computed=finite or None)
 
     def without(self, unread: Collection[str]) -> "Reading":
         """Return the reading with the named outputs as not read, where they seem to have failed."""
@@ -56,14 +76,14 @@ class Reading(NamedTuple):
 def checked_reading(
     task: Task, setting: Any, values: Any, time: Any, readback: Any = None, **fields: Any
 ) -> Reading:
-    setting = task.space.checked("the setting", setting)
-    if not hasattr(values, "keys"):
-        values = {task.objective: values}
-    values = checks.named("the reading", values, [task.objective])
-    # A reading that failed may have nothing else to tell.
-    if _output(task.objective, values[task.objective]) is not None:
-        checks.named("the reading", values, task.outputs)
-    result: dict[str, Any] = {name: _output(name, values.pop(name, None)) for name in task.outputs}
+    setting, instrument = task.action("the setting", setting)
+    if task.instruments and instrument is None:
+        raise checks.InputError(
+            f"the setting has no value for {task.instrument_key!r}, which ask() gave with it. Add "
+            f"one of {checks.listed(task.instruments)}."
+        )
+    setting, values = task.space.checked("the setting", setting), _named(task, values)
+    result: dict[str, Any] = {name: _output(name, values.pop(name, None)) for name in task.readings}
     for name, value in values.items():
         if name in task.variances:
             if not math.isnan(variance := checks.scalar(repr(name), _present(value))):
@@ -74,7 +94,7 @@ def checked_reading(
             )
         else:
             result[name] = _extra(value)
-    fields.setdefault("logged", now())
+    fields = {"logged": now(), **fields, "instrument": instrument}
     return Reading(setting, result, seconds(time), readback=_readback(task, readback), **fields)
 
 
@@ -84,8 +104,40 @@ def from_record(task: Task, record: dict[str, Any]) -> Reading:
     )
     unread, values = fields.pop("unread", ()), fields["values"]
     fields["values"] = dict.fromkeys(unread) | values if unread else values
+    if "instrument" in fields:
+        fields["setting"] = fields["setting"] | {task.instrument_key: fields["instrument"]}
     fields["pair"] = fields.get("pair") and Pair(**fields["pair"])
     return checked_reading(task, **{"time": None, **fields}).without(unread)
+
+
+def _named(task: Task, values: Any) -> dict[str, Any]:
+    """Return what was told by name. A bare number is the one reading that the objective needs."""
+    basics = task.formulas.readings([task.objective]) or task.needed
+    if not hasattr(values, "keys"):
+        if len(basics) > 1 and _output(basics[0], values) is not None:
+            checks.named("the reading", values, basics)
+        values = {basics[0]: values}
+    values = checks.named("the reading", values, ())
+    if not values.keys() & basics:
+        checks.named("the reading", values, basics)
+    # A reading that failed may have nothing else to tell.
+    if any(_output(name, values.get(name)) is not None for name in basics):
+        checks.named("the reading", values, task.required)
+    return values
+
+
+def check_spelling(task: Task, told: Any, earlier: Sequence[Reading]) -> None:
+    """A reading that has never come is no lapse of a monitor if a name like its own is there."""
+    told = told.keys() if hasattr(told, "keys") else ()
+    strangers = [name for name in told if name not in task.names]
+    for name in task.needed:
+        is_optional = name not in told and name not in task.required
+        misspelt = is_optional and checks.nearest(name, strangers, likeness=0.75)
+        if misspelt and all(each.values.get(name) is None for each in earlier):
+            raise checks.InputError(
+                f"the reading has no value for {name!r}; did you mean {name!r} for {misspelt!r}? "
+                "If it failed, pass it as None."
+            )
 
 
 def _readback(task: Task, readback: Any) -> Setting | None:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from kids_bo import checks
+from kids_bo.tuning.records import history
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.space import Setting
 
@@ -23,7 +25,7 @@ def per_reading(session: Session) -> pd.DataFrame:
     """Return a row for each reading. The drift is 0 at the earliest successful one."""
     task, model, readings = session.task, session.situation("estimates()").model, session.readings
     time = np.array([row if each.time is None else each.time for row, each in enumerate(readings)])
-    value = np.array([each.values[task.objective] for each in readings], dtype=float)
+    value = history.objective(task, readings)
     # The model has no row for a reading that failed, was an outlier or was merged.
     known = time[model.series.source.numpy()]
     order = known.argsort(kind="stable")
@@ -44,6 +46,19 @@ def per_reading(session: Session) -> pd.DataFrame:
     )
 
 
+def parameters(session: Session) -> pd.DataFrame:
+    """Return the simulator's parameters. Before any reading they are the priors."""
+    session.task.require_functions()
+    if (simulation := session.task.simulation) is None:
+        raise checks.InputError(
+            "parameters() are those of a simulator, and this tuner has none. Pass simulator=."
+        )
+    mean, std = simulation.means, simulation.stds
+    if session.readings and (calibration := session.beliefs().gauges.calibration):
+        mean, std = mean + std * calibration.scores, std * calibration.stds
+    return pd.DataFrame({"mean": mean.numpy(), "std": std.numpy()}, index=[*simulation.priors])
+
+
 def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     """Move one variable over its range, and hold the others at `centre`."""
     space, model = session.task.space, session.situation("A slice").model
@@ -57,5 +72,5 @@ def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     matters = ~session.beliefs().idle[space.free.index(name)]
     change = matters * session.task.sign * comparison.lead
     std = comparison.variance.sqrt()
-    change, std = (model.fit.scale * torch.stack([change, std])).numpy()
+    change, std = (model.scale * torch.stack([change, std])).numpy()
     return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())

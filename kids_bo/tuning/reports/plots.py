@@ -1,5 +1,6 @@
 """The pictures of a run. Users' names are drawn as they are, never as mathematics."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.space import Setting
 
 BLUE, GREEN, RED = style.COLOURS[:3]
+KEPT = "First setting, had it been kept"
 
 
 def figures(session: Session) -> dict[str, Figure]:
@@ -21,6 +23,7 @@ def figures(session: Session) -> dict[str, Figure]:
         failed=session.beliefs().evidence.failed,
         discarded=session.beliefs().evidence.shots.discarded,
     )
+    table["instrument"] = [reading.instrument or "Reading" for reading in session.readings]
     table = table.assign(time=table["time"] - table["time"].min()).sort_values(
         "time", kind="stable"
     )
@@ -31,7 +34,7 @@ def figures(session: Session) -> dict[str, Figure]:
         else advice.setting
     )
     return {
-        "drift": _drift(session, table),
+        "drift": (_drift if session.task.is_plain else _each_reading)(session, table),
         "progress": _progress(session, table),
         "slices": _slices(session, centre, "Last setting" if advice is None else "Recommended"),
     }
@@ -40,9 +43,36 @@ def figures(session: Session) -> dict[str, Figure]:
 def _drift(session: Session, table: pd.DataFrame) -> Figure:
     figure, axes = _over_time(session, table, "reading", "Readings and the estimated drift")
     line = table["drift"] + _sound(table)["corrected"].dropna().iloc[0]
-    axes.plot(table["time"], line, color=GREEN, label="First setting, had it been kept")
+    axes.plot(table["time"], line, color=GREEN, label=KEPT)
     _band(axes, table["time"], line, table["drift_std"], GREEN)
     return _with_legend(figure)
+
+
+def _each_reading(session: Session, table: pd.DataFrame) -> Figure:
+    """Draw each reading that has a model, with what its first setting would have read."""
+    beliefs = session.beliefs()
+    figure, panels = style.grid(len(beliefs.gauges.beliefs), columns=2)
+    for (name, belief), axes in zip(beliefs.gauges.beliefs.items(), panels, strict=True):
+        values = beliefs.evidence.values[:, session.task.columns.index(name)]
+        rows = table.loc[belief.series.source.numpy()]
+        rows = rows.assign(value=values[rows.index])
+        _points(session, axes, rows, "value")
+        if session.task.drift != "none":
+            line = rows["value"].iloc[0] + belief.drift().numpy()
+            axes.plot(rows["time"], line, color=GREEN, label=KEPT)
+            _band(axes, rows["time"], line, belief.drift_std().numpy(), GREEN)
+        axes.set_ylabel(name, parse_math=False)
+        axes.ticklabel_format(axis="y", scilimits=(-2, 4))
+    return _with_legend(figure)
+
+
+def _points(session: Session, axes: Axes, rows: pd.DataFrame, column: str) -> None:
+    names = session.task.instruments or ["Reading"]
+    for name, colour in zip(names, cycle([BLUE, *style.COLOURS[3:]])):
+        own = rows[rows["instrument"] == name]
+        axes.plot(own["time"], own[column], ".", color=colour, label=f" {name}".replace("$", r"\$"))
+    timed = session.readings[0].time is not None
+    axes.set_xlabel("Seconds since the first reading" if timed else "Reading")
 
 
 def _progress(session: Session, table: pd.DataFrame) -> Figure:
@@ -55,8 +85,7 @@ def _over_time(
     session: Session, table: pd.DataFrame, column: str, title: str
 ) -> tuple[Figure, Axes]:
     figure, (axes,) = style.figure()
-    sound = _sound(table)
-    axes.plot(sound["time"], sound[column], ".", color=BLUE, label="Reading")
+    _points(session, axes, _sound(table), column)
     # These are marked on the edge, since their values would flatten the rest.
     for label, marker, rows in (
         ("Failed", "x", table["failed"]),
@@ -71,8 +100,7 @@ def _over_time(
                 "label": label,
             }
             axes.plot(table["time"][rows], np.full(rows.sum(), 0.02), marker, **edge)
-    timed = session.readings[0].time is not None
-    axes.set(title=title, xlabel="Seconds since the first reading" if timed else "Reading")
+    axes.set_title(title)
     axes.set_ylabel(session.task.objective, parse_math=False)
     return figure, axes
 

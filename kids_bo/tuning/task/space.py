@@ -110,9 +110,28 @@ class Space:
         values = self._lower.new_tensor(rows).reshape(len(rows), len(self.free))
         return ((values - self._lower) / self._unit).clamp(-FARTHEST, 2 * FARTHEST)
 
+    def values(self, X: Tensor, clipped: bool = True) -> dict[str, Tensor]:
+        """Return each variable's `...` values at `... x d` points."""
+        columns = dict(zip(self.free, (self._lower + self._unit * X).unbind(-1), strict=True))
+        if clipped:
+            columns = {name: x.clamp(*self.variables[name][:2]) for name, x in columns.items()}
+        return {
+            name: columns[name] if name in columns else X.new_full(X.shape[:-1], variable.lower)
+            for name, variable in self.variables.items()
+        }
+
+    def distances(self, start: Tensor, X: Tensor) -> Tensor:
+        """Return how many steps lie between a `1 x d` point and each of `k x d`, with fractions."""
+        return ((X - start).abs() / self._step).amax(dim=-1)
+
     def steps(self, start: Tensor, end: Tensor) -> int:
         """Return the number of moves from one `1 x d` point to another, which is at least 1."""
-        return max(1, math.ceil(float(((end - start).abs() / self._step).max()) - ROUNDING))
+        return max(1, math.ceil(float(self.distances(start, end).max()) - ROUNDING))
+
+    def hurried(self, start: Tensor, end: Tensor) -> Tensor:
+        """Return the `k x d` stops between two `1 x d` points if each knob goes at its limit."""
+        reach = torch.arange(1, self.steps(start, end) + 1)[:, None] * self._step
+        return end.clamp(start - reach, start + reach)
 
     def adjacent(self, X: Tensor) -> Tensor:
         """Return whether one move leads from each of `k x d` points to each other."""

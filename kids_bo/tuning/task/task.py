@@ -6,11 +6,15 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from kids_bo import checks
-from kids_bo.tuning.task.space import Space, interval
+from kids_bo.tuning.task.exact import ExactLimits
+from kids_bo.tuning.task.formulas import Formulas
+from kids_bo.tuning.task.instruments import checked_instruments
+from kids_bo.tuning.task.simulator import Simulation
+from kids_bo.tuning.task.space import Setting, Space, interval
 
 DRIFTS = ("model", "paired", "none")
 BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
-MAX_CONSTRAINTS = 20
+MAX_CONSTRAINTS, MAX_READINGS = 20, 50
 
 
 class End(NamedTuple):
@@ -26,15 +30,26 @@ class Task:
 
     Attributes:
         sign: Makes larger values of the objective better.
-        outputs: The objective and the constrained readings.
+        outputs: The objective, and the limited quantities that depend on readings.
+        exact: The limits on formulas of the variables alone.
+        needed: The readings from which the outputs follow.
+        required: Those that are outputs themselves. A shot without one of them has failed.
+        readings: The needed ones, and those that the simulator predicts.
+        is_plain: Whether the objective is one reading, without a simulator or instruments.
+        gauged: The readings that need a model of their own, beside those of the outputs.
+        columns: All quantities that a shot has a number for, with the outputs first.
+        absent: What a journal names but was not passed again, as the arguments to pass.
         readbacks: For each variable, the heading of its readback in a table.
+        instrument_key: The entry of a setting that names its instrument.
+        keys: Those of what `ask` gives.
     """
 
     def __init__(
         self,
         variables: Any,
-        minimize: Any,
-        maximize: Any,
+        *,
+        minimize: Any = None,
+        maximize: Any = None,
         drift: Any,
         start: Any,
         max_step: Any,
@@ -43,41 +58,54 @@ class Task:
         beta: Any,
         seed: Any,
         caution: Any,
+        formulas: Any = None,
+        simulator: Any = None,
+        instruments: Any = None,
         earlier: "Task | None" = None,
     ) -> None:
         self.space: Space = Space(variables, max_step, earlier.space if earlier else None)
-        self.sign, self.objective = (1, maximize) if minimize is None else (-1, minimize)
-        if None not in (minimize, maximize) or not (
-            self.objective and isinstance(self.objective, str)
-        ):
-            raise checks.InputError(
-                f"Exactly one of minimize and maximize must name a reading, but they are "
-                f"{minimize!r} and {maximize!r}. Pass for example minimize='size'."
-            )
+        self.sign, self.objective = _sense(minimize, maximize)
         self.drift = checks.one_of("drift", drift, DRIFTS)
-        self.start = None if start is None else self.space.inside("start", start)
-        limits = checks.named("constraints", {} if constraints is None else constraints, ())
-        checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
-        self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
-        self.outputs = list(dict.fromkeys([self.objective, *self.limits]))
-        self.ends = [
-            End(self.outputs.index(name), value, sign)
-            for name, ends in self.limits.items()
-            for value, sign in zip(ends, (-1, 1), strict=True)
-            if math.isfinite(value)
-        ]
-        self.variances = [f"{name}_var" for name in self.outputs]
-        self.names = [*self.space.variables, *self.outputs, *self.variances]
-        if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
-            raise checks.InputError(
-                f"Variables, readings and their variances need distinct names, but {repeated[0]!r} "
-                "stands for two. Rename one."
-            )
-        self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.variables}
         self.policy = checks.one_of("policy", policy, BETAS)
         self.beta = BETAS[self.policy] if beta is None else checks.number("beta", beta)
         self.seed = checks.seed(seed)
         self.caution = checks.number("caution", caution)
+        self.formulas = Formulas(formulas, self.space.variables)
+        self.instruments = checked_instruments(instruments)
+        self._set_simulator(simulator)
+        self._set_limits(constraints)
+        self._set_readings()
+        self._set_names()
+        self._refuse_combinations()
+        self.start = None if start is None else self.inside("start", start)
+
+    def inside(self, where: str, setting: Any) -> Setting:
+        """Return a setting as finite floats, which must keep the bounds and the exact limits."""
+        setting = self.space.inside(where, setting)
+        for name in self.exact.broken_by(setting):
+            raise checks.InputError(
+                f"{where} must keep the limits {self.limits[name]} of {name!r}, but {setting} "
+                "does not. Move it, or widen the limits."
+            )
+        return setting
+
+    def action(self, where: str, told: Any) -> tuple[Any, str | None]:
+        """Split what `ask` gives into the setting and its instrument, which may be left out."""
+        if not self.instruments:
+            return told, None
+        setting = checks.named(where, told, ())
+        name = setting.pop(self.instrument_key, None)
+        return setting, name if name is None else checks.one_of("instrument", name, self.instruments)
+
+    def with_instrument(self, setting: Setting, instrument: str | None) -> dict[str, Any]:
+        return {**setting, **({} if instrument is None else {self.instrument_key: instrument})}
+
+    def require_functions(self) -> None:
+        if self.absent:
+            raise checks.InputError(
+                "This run needs Python functions, which no file can hold. Pass "
+                f"{' and '.join(self.absent)} again, as to Tuner.resume. A report needs none."
+            )
 
     def column(self, name: str, taken: Collection[str] = ()) -> str:
         """Return the heading for a column of our own, which gives way to the user's names."""
@@ -86,6 +114,11 @@ class Task:
     def arguments(self) -> dict[str, Any]:
         """Return the arguments in a form that JSON can hold."""
         variables = self.space.variables.items()
+        optional = {
+            "formulas": self.formulas.stored(),
+            "simulator": self._stored_simulator,
+            "instruments": {name: each._asdict() for name, each in self.instruments.items()},
+        }
         return {
             "variables": {name: variable[:2] for name, variable in variables},
             "maximize" if self.sign > 0 else "minimize": self.objective,
@@ -100,7 +133,98 @@ class Task:
             "beta": self.beta,
             "seed": self.seed,
             "caution": self.caution,
+            **{name: argument for name, argument in optional.items() if argument},
         }
+
+    def _set_simulator(self, simulator: Any) -> None:
+        self.simulation: Simulation | None = None
+        self.absent = [f"formulas={{{name!r}: ...}}" for name in self.formulas.absent]
+        match simulator:
+            case None | False:
+                self._stored_simulator = {}
+            case {"function": str(name), "readings": list()}:
+                self._stored_simulator = dict(simulator)
+                self.absent.append(f"simulator=Simulator({name}, ...)")
+            case _:
+                self.simulation = Simulation(simulator, self.space)
+                self._stored_simulator = self.simulation.stored()
+
+    def _set_limits(self, constraints: Any) -> None:
+        limits = checks.named("constraints", {} if constraints is None else constraints, ())
+        checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
+        self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
+        exact = {
+            name: ends
+            for name, ends in self.limits.items()
+            if name in self.formulas and not self.formulas.unknowns([name])
+        }
+        self.exact = ExactLimits(exact, self.formulas, self.space)
+        uncertain = [name for name in self.limits if name not in exact]
+        self.outputs = list(dict.fromkeys([self.objective, *uncertain]))
+        self.ends = [
+            End(self.outputs.index(name), value, sign)
+            for name in uncertain
+            for value, sign in zip(self.limits[name], (-1, 1), strict=True)
+            if math.isfinite(value)
+        ]
+
+    def _set_readings(self) -> None:
+        formulas, predicted = self.formulas, self._stored_simulator.get("readings", [])
+        self.required = [name for name in self.outputs if name not in formulas]
+        self.needed = list(dict.fromkeys([*self.required, *formulas.readings(self.outputs)]))
+        if not 1 <= len(self.needed) <= MAX_READINGS:
+            raise checks.InputError(
+                f"The objective and the constraints must need 1 to {MAX_READINGS} readings, but "
+                f"need {len(self.needed)}. A formula's names that are no variables are readings."
+            )
+        if predicted and not set(predicted) & set(self.needed):
+            raise checks.InputError(
+                f"The simulator must predict some of the readings {checks.listed(self.needed)}, "
+                f"but gives {checks.listed(predicted)}. Name its results as the readings are."
+            )
+        # A simulator may well compute a formula too, but that is never read.
+        predicted = [name for name in predicted if name not in formulas]
+        self.readings = list(dict.fromkeys([*self.needed, *predicted]))
+        simulated = predicted if self.simulation else []
+        self.is_plain = self.objective in self.required and not (simulated or self.instruments)
+        derived = [name for name in self.outputs if name in formulas]
+        unknowns = formulas.unknowns([self.objective] * (not self.is_plain) + derived)
+        self.gauged = list(dict.fromkeys([*unknowns, *simulated]))
+        self.columns = list(dict.fromkeys([*self.outputs, *self.gauged]))
+
+    def _set_names(self) -> None:
+        self.variances = [f"{name}_var" for name in self.readings]
+        self.names = [*self.space.variables, *self.formulas, *self.readings, *self.variances]
+        if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
+            raise checks.InputError(
+                "Variables, formulas, readings and their variances need distinct names, but "
+                f"{repeated[0]!r} stands for two. Rename one."
+            )
+        self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.variables}
+        self.instrument_key = self.column("instrument")
+        self.keys = [*self.space.variables, *[self.instrument_key] * bool(self.instruments)]
+
+    def _refuse_combinations(self) -> None:
+        if self.drift == "paired" and not self.is_plain:
+            raise checks.InputError(
+                'drift="paired" compares two readings of the objective itself, so it does not '
+                'combine with an objective from formulas, a simulator or instruments. Use "model".'
+            )
+        if self.instruments and self.policy != "ids":
+            raise checks.InputError(
+                f"policy={self.policy!r} cannot choose among instruments, since it knows no price "
+                'for information. Use "ids".'
+            )
+
+
+def _sense(minimize: Any, maximize: Any) -> tuple[int, str]:
+    sign, objective = (1, maximize) if minimize is None else (-1, minimize)
+    if None not in (minimize, maximize) or not (objective and isinstance(objective, str)):
+        raise checks.InputError(
+            f"Exactly one of minimize and maximize must name a reading, but they are "
+            f"{minimize!r} and {maximize!r}. Pass for example minimize='size'."
+        )
+    return sign, objective
 
 
 def _limits(name: str, ends: Any) -> tuple[float, float]:

@@ -1,0 +1,109 @@
+"""The kernels and the noise of a series of readings, at given hyperparameters.
+
+A point has these columns, of which the second and third may be absent:
+
+| Columns | Hold | Are read by |
+|---|---|---|
+| `d` | The setting | `SettingsKernel` and `BiasKernel` |
+| 1 | The instrument's number, or `TRUTH` | `BiasKernel` |
+| `p` | The values of the basis functions | `BasisKernel` |
+| 2 | The clock | `DriftKernel` |
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from kids_bo.models.beliefs.units import Units
+from kids_bo.models.kernels.basis import BasisKernel
+from kids_bo.models.kernels.bias import BiasKernel
+from kids_bo.models.kernels.covariance import Covariance
+from kids_bo.models.kernels.drift import CLOCK_COLUMNS, DriftKernel
+from kids_bo.models.kernels.scored import ScoredKernel
+from kids_bo.models.kernels.settings import SettingsKernel
+from kids_bo.models.kernels.trend import TrendKernel
+
+# The median of the noise variance's log-normal prior, and the standard deviation of its log.
+NOISE_MEDIAN, NOISE_SPREAD = 0.04, 2.0
+# In place of an instrument's number: what one without a bias would read.
+TRUTH = -1
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The hyperparameters. Their `scores` have a standard normal prior."""
+
+    settings: SettingsKernel
+    drift: DriftKernel
+    noise_scores: Tensor  # One for each instrument.
+    scale: float  # Of the readings: one standard unit.
+    biases: tuple[BiasKernel, ...] = ()
+    basis: BasisKernel | None = None
+    trend: TrendKernel | None = None
+
+    @classmethod
+    def initial(
+        cls, d: int, scale: float, biased: tuple[bool, ...] = (), basis: int | None = None
+    ) -> "Fit":
+        """Return the priors' medians.
+
+        Args:
+            biased: For each instrument, if the readings name theirs.
+            basis: The number of basis functions, if the readings are what a prior mean leaves.
+                Their level is then known to be about 0.
+        """
+        zero, first = torch.zeros(1, dtype=torch.float64), d + (len(biased) > 1)
+        return cls(
+            SettingsKernel(d, zero),
+            DriftKernel(zero, anchored=basis is not None),
+            zero.repeat(len(biased) or 1),
+            scale,
+            tuple(BiasKernel(d, number, zero) for number, is_so in enumerate(biased) if is_so),
+            None if basis is None else BasisKernel(slice(first, first + basis)),
+        )
+
+    @property
+    def kernels(self) -> list[ScoredKernel]:
+        return [self.settings, self.drift, *self.biases, *filter(None, [self.basis, self.trend])]
+
+    @cached_property
+    def scores(self) -> Tensor:
+        return torch.cat([*(kernel.scores for kernel in self.kernels), self.noise_scores])
+
+    @cached_property
+    def prior(self) -> Covariance:
+        return Covariance(self.kernels, self.units.lower)
+
+    @cached_property
+    def units(self) -> Units:
+        """The basis comes in the readings' own units. All other columns are standard."""
+        basis = self.basis.columns if self.basis else slice(0)
+        count = basis.stop or self.settings.d + (len(self.noise_scores) > 1)
+        width = self.noise_scores.new_ones(count + CLOCK_COLUMNS)
+        width[basis] = self.scale
+        return Units.of_inputs(0 * width, width)
+
+    @cached_property
+    def noise_vars(self) -> Tensor:
+        return NOISE_MEDIAN * (NOISE_SPREAD * self.noise_scores).exp()
+
+    def at(self, scores: Tensor) -> "Fit":
+        sizes = [len(kernel.scores) for kernel in self.kernels]
+        settings, drift, *others, noise = scores.split([*sizes, len(self.noise_scores)])
+        biases = zip(self.biases, others, strict=False)
+        return replace(
+            self,
+            settings=SettingsKernel(self.settings.d, settings),
+            drift=DriftKernel(drift, self.drift.anchored),
+            biases=tuple(BiasKernel(old.d, old.instrument, new) for old, new in biases),
+            noise_scores=noise,
+            trend=self.trend and TrendKernel(self.trend.origin, others[-1]),
+        )
+
+    def with_trend(self, origin: Tensor) -> "Fit":
+        return replace(self, trend=TrendKernel(origin, 0 * origin))
+
+    def scaled(self, scale: float) -> "Fit":
+        return replace(self, scale=scale)

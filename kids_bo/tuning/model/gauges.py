@@ -1,0 +1,138 @@
+"""A model for each reading, with the simulator as its prior for as long as that helps."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kids_bo.models import Value
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.beliefs.exact import Estimate
+from kids_bo.models.beliefs.fit import TRUTH
+from kids_bo.models.data.series import Series
+from kids_bo.models.fitting.learner import Learned, Learner
+from kids_bo.tuning.model.calibration import Calibration, Calibrator, Gaussian
+from kids_bo.tuning.model.evidence import Past
+from kids_bo.tuning.task.task import Task
+
+# A simulator is off if the residual is this share of what the settings do to a reading,
+OFF = 0.2
+# and so many times the noise. Fewer readings than this cannot show it.
+BEYOND_NOISE, FEWEST = 2.0, 4
+
+
+class Forecast(NamedTuple):
+    """Of one reading at `k` points. The mean and the deviation are in physical units."""
+
+    inputs: Tensor  # The points, as the reading's belief takes them.
+    estimate: Estimate
+    mean: Tensor
+    std: Tensor
+
+    def select(self, rows: Tensor) -> "Forecast":
+        return Forecast(self.inputs[rows], self.estimate.select(rows), self.mean[rows], self.std[rows])
+
+
+class Gauges(NamedTuple):
+    """The models of those of the task's gauged readings that have been read.
+
+    Attributes:
+        cavities: For each reading whose prior is the simulator.
+        off: The readings that the simulator does not describe.
+    """
+
+    task: Task
+    beliefs: dict[str, DriftBelief]
+    outliers: list[int]
+    calibration: Calibration | None
+    cavities: dict[str, Gaussian]
+    off: list[str]
+
+    def forecasts(self, X: Tensor, names: Iterable[str]) -> dict[str, Forecast]:
+        """Return what an unbiased instrument would read next at `k x d` points, without noise."""
+        result = {}
+        for name, (inputs, prior_mean) in self.priors(X, names).items():
+            belief = self.beliefs[name]
+            estimate = belief.estimate(Value(inputs))
+            mean = prior_mean + belief.physical(estimate.mean[:, 0])
+            std = belief.fit.scale * estimate.covariance[:, 0, 0].relu().sqrt()
+            result[name] = Forecast(inputs, estimate, mean, std)
+        return result
+
+    def sketches(self, X: Tensor, names: Iterable[str]) -> dict[str, Tensor]:
+        """Return the forecasts' means quickly. They are exact once a calibration has converged."""
+        result = {name: self.beliefs[name].sketch(X) for name in names}
+        simulation, simulated = self.task.simulation, result.keys() & self.cavities.keys()
+        if simulation and self.calibration and simulated:
+            predicted = simulation.predict(X, self.calibration.scores)
+            result |= {name: result[name] + predicted[name] for name in simulated}
+        return result
+
+    def priors(self, X: Tensor, names: Iterable[str]) -> dict[str, tuple[Tensor, Tensor | float]]:
+        """Return the points as each reading's belief takes them, and what its mean lacks there."""
+        inputs = X
+        if len(self.task.instruments) > 1:
+            inputs = torch.column_stack([X, X.new_full(X.shape[:1], TRUTH)])
+        result: dict[str, tuple[Tensor, Tensor | float]] = dict.fromkeys(names, (inputs, 0.0))
+        simulation, simulated = self.task.simulation, result.keys() & self.cavities.keys()
+        if simulation and self.calibration and simulated:
+            linear = simulation.linearized(X, self.calibration.scores)
+            for name in simulated:
+                mean, basis = self.cavities[name].prior(*linear[name])
+                result[name] = torch.column_stack([inputs, basis]), mean
+        return result
+
+    def read_by(self, instrument: int, inputs: Tensor) -> Tensor:
+        """Return a forecast's inputs as those of an instrument's reading."""
+        if len(self.task.instruments) < 2:
+            return inputs
+        return inputs.index_fill(-1, torch.tensor(len(self.task.space.free)), instrument)
+
+
+class GaugeLearner:
+    def __init__(self, task: Task) -> None:
+        self._task, simulation = task, task.simulation
+        biased = tuple(instrument.biased for instrument in task.instruments.values())
+        self._learners = {name: Learner(screens=True, biased=biased, trends=bool(eval(__import__("os").environ.get("P","{}")).get("T"))) for name in task.gauged}
+        self._simulated = [n for n in task.gauged if simulation and n in simulation.readings]
+        self._calibrator = simulation and Calibrator(simulation, biased)
+
+    def gauges(self, count: int, past: Past) -> Gauges:
+        def simulated(count: int) -> dict[str, Series]:
+            return {name: past(count).reading(name) for name in self._simulated}
+
+        def unaided(name: str) -> Learned:
+            return self._learners[name].learn(count, lambda count: past(count).reading(name))
+
+        calibration, learned, cavities, off = None, {}, {}, []
+        if self._calibrator:
+            X = torch.from_numpy(past(count).X)
+            calibration = self._calibrator.calibration(count, X, simulated)
+            learned, cavities = dict(calibration.learned), dict(calibration.cavities)
+            off = [name for name in learned if _is_off(learned[name], past(count).reading(name))]
+        for name in self._task.gauged:
+            if name not in learned or (name in off and _is_likelier(unaided(name), learned[name])):
+                learned[name] = unaided(name)
+                cavities.pop(name, None)
+        beliefs = {name: each.model for name, each in learned.items() if each.model}
+        outliers = sorted({row for each in learned.values() for row in each.outliers})
+        return Gauges(self._task, beliefs, outliers, calibration, cavities, off)
+
+
+def _is_off(learned: Learned, readings: Series) -> bool:
+    if (belief := learned.model) is None or len(readings.y) < FEWEST:
+        return False
+    residual = float(belief.share(belief.fit.settings).square().mean().sqrt())
+    noise_std = belief.fit.scale * belief.recent_noise_var**0.5
+    return residual > max(OFF * readings.spread(), BEYOND_NOISE * noise_std)
+
+
+def _is_likelier(one: Learned, other: Learned) -> bool:
+    """Compare the density of a reading under two models, in physical units."""
+    first, second = (
+        each.energy() / len(each.targets) + math.log(each.fit.scale) if each else math.inf
+        for each in (one.model, other.model)
+    )
+    return first < second

@@ -1,0 +1,80 @@
+"""Limits on formulas of the variables alone, which need no model and hold exactly."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from kids_bo.tuning.task.formulas import Formulas
+from kids_bo.tuning.task.space import Setting, Space
+
+# A projection takes at most so many Newton steps, with slopes from differences of this length.
+NEWTON_STEPS, NUDGE = 12, 1e-6
+# It aims this far inside a limit, in the points' units, so that rounding cannot undo it.
+INSIDE = 1e-9
+
+
+class ExactLimits:
+    """It is false if there are none."""
+
+    def __init__(
+        self, limits: Mapping[str, tuple[float, float]], formulas: Formulas, space: Space
+    ) -> None:
+        self.limits, self._formulas, self._space = limits, formulas, space
+
+    def __bool__(self) -> bool:
+        return bool(self.limits)
+
+    def broken_by(self, setting: Setting) -> list[str]:
+        """Return the names of the limits that a setting breaks."""
+        if not self.limits:
+            return []
+        values = {name: torch.tensor([x], dtype=torch.float64) for name, x in setting.items()}
+        excesses = zip(self.limits, self._excesses(values), strict=True)
+        return [name for name, excess in excesses if excess > 0]
+
+    def allow(self, X: Tensor, within: float = 0.0) -> Tensor:
+        """Return whether `k x d` points keep the limits, or are within a distance of doing so."""
+        if not self.limits:
+            return torch.ones(len(X), dtype=torch.bool)
+        if within:
+            excess, slopes = self._worst(X)
+            return excess <= within * slopes.norm(dim=-1)
+        return self.excess(X) <= 0
+
+    def excess(self, X: Tensor) -> Tensor:
+        """Return by how much `k x d` points pass the limit that they pass most."""
+        return torch.stack(self._excesses(self._space.values(X))).amax(dim=0)
+
+    def projected(self, X: Tensor, box: Tensor) -> Tensor:
+        """Move `k x d` points within a box toward the nearest that are allowed. Some may fail."""
+        X = X.clamp(*box)
+        for _ in range(NEWTON_STEPS):
+            if not (outside := ~self.allow(X)).any():
+                break
+            points = X[outside]
+            excess, slopes = self._worst(points)
+            slopes = slopes * torch.where(slopes > 0, points > box[0], points < box[1])
+            steepness = slopes.norm(dim=-1, keepdim=True)
+            moves = (excess[:, None] / steepness + INSIDE) * slopes / steepness
+            X[outside] = (points - moves.nan_to_num(0, 0, 0)).clamp(*box)
+        return X
+
+    def _worst(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the `k` excesses, and the `k x d` slopes of the limits that they come from."""
+        nudges = NUDGE * torch.eye(X.shape[-1], dtype=X.dtype)
+        around = X + torch.cat([0 * nudges[:1], nudges, -nudges]).unsqueeze(-2)
+        excesses = torch.stack(self._excesses(self._space.values(around, clipped=False)))
+        worst = excesses[:, :1].argmax(dim=0, keepdim=True)
+        excess, ahead, behind = excesses.take_along_dim(worst, dim=0)[0].split([1, *nudges.shape])
+        return excess[0], ((ahead - behind).T / (2 * NUDGE)).nan_to_num(0, 0, 0)
+
+    def _excesses(self, values: Mapping[str, Tensor]) -> list[Tensor]:
+        """Where a formula is undefined, its limit counts as broken."""
+        zeros = 0 * next(iter(values.values()))
+        results = (zeros + self._formulas.evaluate(name, values) for name in self.limits)
+        return [
+            (lower - result).fmax(result - upper).nan_to_num(math.inf)
+            for result, (lower, upper) in zip(results, self.limits.values(), strict=True)
+        ]

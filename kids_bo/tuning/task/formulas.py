@@ -1,0 +1,166 @@
+"""Named formulas of the variables, the readings and each other."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.tuning.task.functions import checked_result, flat_copies, name_of, users_code
+from kids_bo.tuning.task.parser import Program
+
+MAX_FORMULAS = 200
+# A function is tried on so many values, to learn which names it reads.
+TRIED = torch.Size([7])
+
+Values = Mapping[str, Tensor]
+
+
+class Formula(NamedTuple):
+    names: tuple[str, ...]
+    function: Callable[[Values], Tensor] | None  # `None` if a journal only names it.
+    stored: str | dict[str, Any]  # For a journal.
+
+
+class Formulas:
+    """Takes the Tuner's argument, in which a function may also stand as a journal has it.
+
+    Attributes:
+        functions: The names of the formulas that are Python functions.
+        absent: Those of them that were not passed again. Their stored values serve as readings.
+    """
+
+    def __init__(self, formulas: Any, variables: Collection[str]) -> None:
+        formulas = checks.named("formulas", {} if formulas is None else formulas, ())
+        checks.integer("The number of formulas", len(formulas), 0, MAX_FORMULAS)
+        self._variables = variables
+        self._formulas: dict[str, Formula] = {}
+        for name, source in formulas.items():
+            with checks.located(f"The formula {name!r}"):
+                formula = _formula(name, source)
+                if ahead := [n for n in formula.names if n in formulas and n not in self._formulas]:
+                    raise checks.InputError(
+                        f"it names {'itself' if ahead[0] == name else repr(ahead[0])}, but may "
+                        "only name earlier formulas, which rules out a cycle. Reorder or rename "
+                        "them."
+                    )
+            self._formulas[name] = formula
+        self.functions = [name for name, each in self.stored().items() if isinstance(each, dict)]
+        self.absent = [name for name in self.functions if self._formulas[name].function is None]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._formulas)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._formulas
+
+    def stored(self) -> dict[str, Any]:
+        return {name: formula.stored for name, formula in self._formulas.items()}
+
+    def readings(self, names: Iterable[str]) -> list[str]:
+        """Return the readings that some quantities need. A reading needs itself."""
+        return [name for name in self._sources(names, ()) if not self._is_known(name)]
+
+    def unknowns(self, names: Iterable[str]) -> list[str]:
+        """Return the same, with each absent function in place of the readings that it needs."""
+        sources = self._sources(names, self.absent)
+        return [name for name in sources if name in self.absent or not self._is_known(name)]
+
+    def variables(self, name: str) -> list[str]:
+        return [each for each in self._sources([name], self.absent) if each in self._variables]
+
+    def evaluate(self, name: str, values: Values) -> Tensor:
+        """Return a quantity, from tensors of the variables and its unknowns that broadcast."""
+        values, needed = dict(values), self._sources([name], self.absent)
+        for each, formula in self._formulas.items():
+            if each in needed and formula.function is not None:
+                values[each] = formula.function(values)
+        return values[name]
+
+    def column(self, name: str, columns: pd.DataFrame) -> np.ndarray:
+        """Return a formula for each row of a table: NaN if it lacks a reading, or is undefined."""
+        names = [each for each in self._sources([name], self.absent) if each not in self._formulas]
+        names += [each for each in self.unknowns([name]) if each in self.absent]
+        result = np.full(len(columns), np.nan)
+        table = columns.reindex(columns=names).apply(pd.to_numeric, errors="coerce")
+        table = table.to_numpy(float).T
+        if (whole := ~np.isnan(table).any(axis=0)).any():
+            values = dict(zip(names, torch.from_numpy(table[:, whole]), strict=True))
+            result[whole] = self.evaluate(name, values).numpy()
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def _is_known(self, name: str) -> bool:
+        return name in self._formulas or name in self._variables
+
+    def _sources(self, names: Iterable[str], opaque: Collection[str]) -> dict[str, None]:
+        """Return some names and all that they rest on, without looking into the opaque ones."""
+        result = dict.fromkeys(names)
+        for name, formula in reversed(self._formulas.items()):
+            if name in result and name not in opaque:
+                result |= dict.fromkeys(formula.names)
+        return result
+
+
+class _Function:
+    """A formula in Python, which is given just the names that it was seen to read."""
+
+    def __init__(self, name: str, function: Callable[[Values], Tensor]) -> None:
+        self._function, self._name = function, name
+        probe, what = _Probe(), f"the function {name_of(function)!r}"
+        with users_code(what):
+            checked_result(f"the result of {what}", function(probe), TRIED)
+        self.names = tuple(probe)
+        if not self.names:
+            raise checks.InputError(f"{what} looks up no name. Read each as values['name'].")
+
+    def __call__(self, values: Values) -> Tensor:
+        values = {name: values[name] for name in self.names}
+        shape = torch.broadcast_shapes(*(each.shape for each in values.values()))
+        with users_code(what := f"The formula {self._name!r}"):
+            return checked_result(what, self._function(flat_copies(values, shape)), shape)
+
+
+class _Probe(dict[str, Tensor]):
+    """Has a value for every name that is looked up."""
+
+    def __missing__(self, name: str) -> Tensor:
+        return self.setdefault(name, torch.linspace(0.2, 0.8, *TRIED, dtype=torch.float64))
+
+    def get(self, name: str, default: Any = None) -> Tensor:
+        return self[name]
+
+
+def _formula(name: str, source: Any) -> Formula:
+    match source:
+        case str() | int() | float():
+            program = Program(str(source))
+            return Formula(program.names, program, str(source))
+        case {"function": str(), "names": list(names)}:
+            return Formula(tuple(names), None, dict(source))
+        case _ if callable(source):
+            function = _Function(name, source)
+            stored = {"function": name_of(source), "names": list(function.names)}
+            return Formula(function.names, function, stored)
+    raise checks.InputError(
+        f"it must be text or a function, but is {source!r:.80}. Pass for example 'abs(x - 0.4)'."
+    )
+
+
+def updated(stored: Mapping[str, Any], given: Any) -> dict[str, Any]:
+    """Return a run's formulas with some replaced, added or, by `None`, removed.
+
+    A new one goes before the next old one that is given, since that may need it.
+    """
+    given, order = checks.named("formulas", given, ()), list(stored)
+    place = len(order)
+    for name in reversed(given):
+        if name in stored:
+            place = order.index(name)
+        else:
+            order.insert(place, name)
+    merged = {**stored, **given}
+    order = list(given) if given.keys() >= stored.keys() else order
+    return {name: merged[name] for name in order if merged[name] is not None}

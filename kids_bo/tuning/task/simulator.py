@@ -1,0 +1,126 @@
+"""A user's model of the machine, with the priors of its unknown parameters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kids_bo import checks
+from kids_bo.tuning.task.functions import checked_result, flat_copies, name_of, users_code
+from kids_bo.tuning.task.space import Space
+
+MAX_PARAMETERS = 200
+# The step of the finite differences, in prior standard deviations. It suits float32 too.
+NUDGE = 1e-3
+# The most pairs of a setting and parameters in one call.
+BATCH = 50_000
+
+Tensors = dict[str, Tensor]
+
+
+class Simulator:
+    """Predicts readings. The Tuner learns its parameters, and what it gets wrong.
+
+    Args:
+        function: Takes the setting and the parameters, as two dicts of float64 tensors that
+            broadcast against each other. It returns a dict of tensors: some or all readings.
+        parameters: Each unknown's prior `(mean, standard deviation)`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Tensors, Tensors], Mapping[str, Tensor]],
+        parameters: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
+        if not callable(function):
+            raise checks.InputError(
+                f"A Simulator needs a function of the setting and the parameters, but got "
+                f"{function!r:.80}. Pass the function itself."
+            )
+        priors = checks.named("parameters", {} if parameters is None else parameters, ())
+        checks.integer("The number of parameters", len(priors), 0, MAX_PARAMETERS)
+        self.function = function
+        self.parameters = {name: _prior(name, prior) for name, prior in priors.items()}
+
+    def __deepcopy__(self, memo: object) -> "Simulator":
+        """Nothing changes it, and its function may hold much."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Simulator {name_of(self.function)}: {len(self.parameters)} parameters>"
+
+
+class Simulation:
+    """A simulator on the model's points. `scores` are `... x p` parameters with a normal prior.
+
+    Attributes:
+        readings: The names of those that it predicts.
+    """
+
+    def __init__(self, simulator: Any, space: Space) -> None:
+        if not isinstance(simulator, Simulator):
+            raise checks.InputError(
+                f"simulator must be a Simulator, but got {simulator!r:.80}. Pass for example "
+                "kids_bo.tuning.Simulator(function, {'offset': (0, 1e-4)})."
+            )
+        self._function, self._space = simulator.function, space
+        self.name, self.priors = name_of(simulator.function), dict(simulator.parameters)
+        priors = torch.tensor(list(self.priors.values()), dtype=torch.float64)
+        self.means, self.stds = priors.reshape(-1, 2).T
+        self.readings: list[str] = []
+        lower, upper = space.box()
+        trials = lower.lerp(upper, lower.new_tensor([[0.37], [0.53], [0.61]]))
+        self.readings = list(self.predict(trials, 0 * self.means))
+
+    def stored(self) -> dict[str, Any]:
+        priors = {name: list(prior) for name, prior in self.priors.items()}
+        return {"function": self.name, "parameters": priors, "readings": self.readings}
+
+    def predict(self, X: Tensor, scores: Tensor, finite: bool = True) -> Tensors:
+        """Return each reading's `... x k` values at `k x d` points. By default NaN is refused."""
+        step = max(BATCH // scores.shape[:-1].numel(), 1)
+        pieces = [self._predict(piece, scores, finite) for piece in X.split(step)]
+        return {name: torch.cat([each[name] for each in pieces], dim=-1) for name in pieces[0]}
+
+    def linearized(self, X: Tensor, scores: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+        """Return each reading's `k` values, and their `k x p` derivatives by the `p` scores."""
+        nudged = torch.cat([scores[None], scores + (0 * scores + NUDGE).diag()])
+        predictions = self.predict(X, nudged).items()
+        return {name: (y[0], (y[1:] - y[0]).T / NUDGE) for name, y in predictions}
+
+    def _predict(self, X: Tensor, scores: Tensor, finite: bool) -> Tensors:
+        shape, what = torch.Size([*scores.shape[:-1], len(X)]), f"The simulator {self.name!r}"
+        if not len(X):
+            return dict.fromkeys(self.readings, X.new_zeros(shape))
+        values = (self.means + self.stds * scores).unsqueeze(-2).unbind(-1)
+        arguments = self._space.values(X, clipped=False), dict(zip(self.priors, values, strict=True))
+        with users_code(what):
+            given = self._function(*(flat_copies(each, shape) for each in arguments))
+            given = checks.named(f"{what}'s result", given, self.readings)
+            checks.integer(f"{what}'s number of readings", len(given), 1)
+            result = {
+                name: checked_result(f"{what}'s {name!r}", given[name], shape)
+                for name in self.readings or given
+            }
+        for name, y in result.items():
+            if finite and not y.isfinite().all():
+                *trial, row = (~y.isfinite()).nonzero()[0].tolist()
+                raise checks.InputError(
+                    f"{what} must give finite readings, but gave {name} = {y[*trial, row]} at "
+                    f"{self._space.setting(X[row])}. Correct it, or narrow the bounds or its "
+                    "priors; no reading is lost."
+                )
+        return result
+
+
+def _prior(name: str, prior: Any) -> tuple[float, float]:
+    try:
+        mean, std = [] if isinstance(prior, str | Mapping | set) else prior
+    except (TypeError, ValueError):
+        raise checks.InputError(
+            f"The prior of {name!r} must be a pair (mean, standard deviation), but got "
+            f"{prior!r:.80}. Pass for example (0, 1e-4)."
+        ) from None
+    mean = checks.finite(f"The mean of {name!r}", mean)
+    return mean, checks.number(f"The standard deviation of {name!r}", std)
