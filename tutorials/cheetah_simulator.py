@@ -90,7 +90,9 @@ for name, far in ("q1", 25), ("q2", -25), ("q3", 25):
         tuner.tell(setting, measure(setting))
 tuner.report("simulator.html")
 
-table = tuner.parameters().assign(true=truth.values(), prior_std=[std for _, std in priors.values()])
+table = tuner.parameters().assign(
+    true=truth.values(), prior_std=[std for _, std in priors.values()]
+)
 identified = table["std"] < table["prior_std"] / 3
 print("Identified, in µm:", (1e6 * table[identified]).round(1), sep="\n")
 print("Known only in combination with others:", ", ".join(table.index[~identified]) or "none")

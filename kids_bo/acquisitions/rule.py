@@ -89,7 +89,7 @@ class Rule:
         means, covariance, cross = self._moments(feedback)
         if self._is_directed:
             gains = directed_gain(covariance, noise_var, cross, self._lead_variances)
-            return means, (gains * getattr(self, "w", 1)).mean(dim=-1)
+            return means, gains.mean(dim=-1)
         gains = logdet_gain(covariance, noise_var)
         if self._nuisance is not None:
             # What a reading would teach even if the function were known is not about the function.

@@ -26,7 +26,9 @@ RANGES = {
 }
 UNKNOWNS = {f"{name}_{plane}": ends for name, ends in RANGES.items() for plane in "xy"}
 # Their means and standard deviations, which is all that a simulator is told.
-PRIORS = {name: ((low + high) / 2, (high - low) / 12**0.5) for name, (low, high) in UNKNOWNS.items()}
+PRIORS = {
+    name: ((low + high) / 2, (high - low) / 12**0.5) for name, (low, high) in UNKNOWNS.items()
+}
 TARGETS = [(-2e-3, 2e-3), (0, 5e-4)] * 2
 HALF_SCREEN = (4.06e-3, 2.50e-3)
 # A trial has arrived once the miss at a visited setting is below this.

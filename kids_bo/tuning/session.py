@@ -189,8 +189,8 @@ class Session:
                 f"The objective needs {checks.listed(self._never_read())}, which no reading has "
                 "had. Tell it, or correct the formula: a name that is no variable is a reading."
             )
-        names = [*self.task.instruments] or [None]
-        return names[len(self.readings) % len(names)]
+        names = list(self.task.instruments)
+        return names[len(self.readings) % len(names)] if names else None
 
     def _within_limits(self, setting: Setting) -> Setting:
         """Keep the exact limits, also against rounding, if that can be done within a step."""

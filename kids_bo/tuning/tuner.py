@@ -107,7 +107,9 @@ class Tuner:
         self._naive_is_utc = False
         table = history.as_table(data)
         self._session.check_room(len(table), timed=False)
-        self._session.readings += [each.with_computed(task) for each in history.from_table(task, table)]
+        self._session.readings += [
+            each.with_computed(task) for each in history.from_table(task, table)
+        ]
         if journal is not None:
             self._journal = Journal(journal)
             self._journal.create(
@@ -149,8 +151,8 @@ class Tuner:
         for line, record in contents.entries.items():
             with _lines_of(journal, line):
                 tuner._replay(record)
-        given = {"variables": variables, "max_step": max_step, "constraints": constraints}
-        given = {**given, "formulas": formulas, "simulator": simulator}
+        given: dict[str, Any] = {"formulas": formulas, "simulator": simulator}
+        given |= {"variables": variables, "max_step": max_step, "constraints": constraints}
         changes = {name: each for name, each in given.items() if each is not None}
         before = tuner._task
         if formulas is not None:
@@ -341,9 +343,7 @@ class Tuner:
     def _change(self, changes: dict[str, Any], so_far: Any, computed: Any = None) -> Record | None:
         """Go on with other arguments, and return the record of that if anything differs."""
         old, told = self._task, self._session.readings
-        new, so_far = corrections.changed_task(
-            old, changes, corrections.still_to_add(so_far, told)
-        )
+        new, so_far = corrections.changed_task(old, changes, corrections.still_to_add(so_far, told))
         before, after = old.arguments(), new.arguments()
         carried = told if before == after else corrections.carried_over(told, old, new, so_far)
         carried, computed = corrections.recomputed(new, carried, computed)

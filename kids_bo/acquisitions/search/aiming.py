@@ -16,10 +16,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-import os
-P=eval(os.environ.get("P","{}"))
 
-STEPS, SHRINKING = P.get("S",8), P.get("SH",0.65)
+# Each start takes so many moves, and its radius shrinks by this factor with each.
+STEPS, SHRINKING = 8, 0.65
+# The length of the finite differences.
 NUDGE = 1e-5
 # The changes that are tried, as shares of what a move of length 1 could do.
 CHANGES = torch.logspace(-5, 0.5, 28, dtype=torch.float64)

@@ -19,7 +19,6 @@ from kids_bo.games import LinearGame
 from kids_bo.policies import EI, IDS, UCB, OnePointIDS, TwoPointIDS
 from kids_bo.policies.ascent import GradientAscent
 from kids_bo.problems import ares
-from kids_bo.tuning import Simulator
 from kids_bo.problems.beamline import Beamline
 from kids_bo.problems.biases import Bias, Calibration, Drift
 from kids_bo.problems.camelback import DriftingCamelback, camelback
@@ -27,6 +26,7 @@ from kids_bo.problems.functions import FunctionProblem
 from kids_bo.problems.laser import ContinuousLaser, laser
 from kids_bo.problems.peaks import Peaks
 from kids_bo.problems.quadrature import Quadrature
+from kids_bo.tuning import Simulator
 
 
 def on_box(

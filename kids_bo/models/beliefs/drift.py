@@ -21,7 +21,7 @@ from kids_bo.models.functionals.elementary import Value
 from kids_bo.models.kernels.scored import ScoredKernel
 
 MIN_NOISE, MAX_NOISE = 1e-6, 1e12
-# Late in a run the bias has a huge prior variance, as a basis may have. This share of it covers the rounding.
+# A late drift or a basis may have a huge prior variance. This share of it covers the rounding.
 JITTER = 1e-11
 # The next reading is expected to be as noisy as so many before it.
 RECENT = 20

@@ -29,7 +29,7 @@ class Series(NamedTuple):
     basis: Tensor | None = None  # n x p, if `y` is what a prior mean leaves. See `BasisKernel`.
 
     def inputs(self, instrument: int | None = None) -> Tensor:
-        """Return the rows' points without their clocks, as if read by another instrument if named."""
+        """Return the rows' points without clocks, as if read by another instrument if named."""
         numbers = self.instrument
         if numbers is not None and instrument is not None:
             numbers = torch.full_like(numbers, instrument)

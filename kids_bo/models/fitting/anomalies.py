@@ -31,13 +31,16 @@ class Anomaly(NamedTuple):
     explained: float  # Of the misfit.
 
 
-def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER) -> Series:
+def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER, least: float = 0) -> Series:
     """Return the series without outliers, and with a new stretch after each jump.
 
     We take the anomaly that explains most, test it against the misfit that remains, and repeat. If
     a quarter of the rows seem wrong, it is the model that is wrong, and all are kept.
+
+    Args:
+        least: The physical size below which nothing is an anomaly, however exact the other rows.
     """
-    series, screen = model.series, _Screen(model)
+    series, screen = model.series, _Screen(model, least)
     freedom = int((series.stretch.diff() == 0).sum()) - 1
     for found in range(min(len(series.y) // 4 + 1, freedom)):
         anomaly = screen.likeliest()
@@ -51,11 +54,11 @@ def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER) -> Series
 class _Screen:
     """The readings and their precision, once the anomalies found so far are allowed for."""
 
-    def __init__(self, model: DriftBelief) -> None:
+    def __init__(self, model: DriftBelief, least: float) -> None:
         series = model.series
         self._y, self._precision = model.targets.clamp(-WILD, WILD), model.update.precision
         self._rows = rows = torch.arange(len(self._y))
-        self._peak = _confirmed_peak(series.X, self._y)
+        self._least = max(2 * _confirmed_peak(series.X, self._y), least / model.fit.scale)
         self.kept, self.stretch = torch.ones_like(rows, dtype=torch.bool), series.stretch
         # A jump needs two readings on each side, and some time in which to happen.
         time = series.clocks()[:, 0]
@@ -77,8 +80,8 @@ class _Screen:
         # Other outliers inflate the remaining misfit, so it counts only up to its expected size.
         rest = min(max(misfit - anomaly.explained, 1e-12 * anomaly.explained) / freedom, 1)
         weights = self._jump_weights if anomaly.is_jump else self._precision.diagonal()
-        of_a_peak = float(weights[anomaly.row]) * (2 * self._peak) ** 2
-        return anomaly.explained > max(rest * stdtrit(freedom, chance) ** 2, of_a_peak)
+        of_the_least = float(weights[anomaly.row]) * self._least**2
+        return anomaly.explained > max(rest * stdtrit(freedom, chance) ** 2, of_the_least)
 
     def accept(self, anomaly: Anomaly) -> None:
         shifted = self._rows >= anomaly.row if anomaly.is_jump else self._rows == anomaly.row

@@ -36,7 +36,7 @@ class Schedule(Generic[State]):
         self._fits = deque([(0, first)], KEPT_FITS)
 
     def at(self, count: int, refit: Callable[[State, int], State]) -> State:
-        """Return the last fit that was due by a count. `refit` takes the one before, and its own."""
+        """Return the last fit that was due by a count. `refit` takes the one before and a count."""
         if count < self._fits[0][0]:
             self._fits = deque([(0, self._first)], KEPT_FITS)
         while (due := _next_fit(self._fits[-1][0])) <= count:
@@ -55,7 +55,11 @@ class Learner:
     """
 
     def __init__(
-        self, screens: bool = False, least_scale: float = 0.0, biased: tuple[bool, ...] = (), trends: bool = False
+        self,
+        screens: bool = False,
+        least_scale: float = 0.0,
+        biased: tuple[bool, ...] = (),
+        trends: bool = False,
     ) -> None:
         self._screens, self._least_scale, self._biased = screens, least_scale, biased
         self._trends = trends
@@ -97,8 +101,8 @@ class Learner:
         return scale or float(series.y.abs().max()) or 1.0
 
 
-def without_anomalies(model: DriftBelief) -> Learned:
-    if (clean := screened(model)) is model.series:
+def without_anomalies(model: DriftBelief, least: float = 0) -> Learned:
+    if (clean := screened(model, least=least)) is model.series:
         return Learned(model, [])
     outliers = set(model.series.source.tolist()) - set(clean.source.tolist())
     return Learned(DriftBelief(clean, model.fit), sorted(outliers))

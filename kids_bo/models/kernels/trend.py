@@ -6,11 +6,9 @@ import torch
 from torch import Tensor
 
 from kids_bo.models.kernels.scored import Apart, Derivatives, ScoredKernel, log_normals
-import os
-P=eval(os.environ.get("P","{}"))
 
 # The median of the log-normal prior of a slope's variance, and the standard deviation of its log.
-SLOPE = (P.get("T",30.0) or 1, P.get("TS",2.5))
+SLOPE = (30.0, 2.5)
 
 
 class TrendKernel(ScoredKernel):

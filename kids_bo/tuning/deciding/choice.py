@@ -13,12 +13,12 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.deciding import opening
 from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.roaming import toward_a_goal
-from kids_bo.tuning.model.derived import Derived
-from kids_bo.tuning.model.objective import Direct
 from kids_bo.tuning.deciding.route import line, route
 from kids_bo.tuning.deciding.scoring import Scoring
 from kids_bo.tuning.deciding.situation import Situation, seeded
+from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.model.evidence import Evidence
+from kids_bo.tuning.model.objective import Direct
 from kids_bo.tuning.task.task import Task
 
 # Of the first round of candidates and of each further one, in the kernel's metric.

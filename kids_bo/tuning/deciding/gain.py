@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Generator, Tensor
-from kids_bo.tuning.model.objective import Objective
 
 from kids_bo.models.fitting.newton import moved, plausible_steps
 from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model.objective import Objective
 
 HYPERPARAMETER_DRAWS = 8
 # The model's errors on so many of its best rows show how far to trust it there.

@@ -13,13 +13,9 @@ from kids_bo.models.beliefs.moments import Comparison
 from kids_bo.tuning.deciding.scoring import picked
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.task.instruments import Instrument
-import os
-P=eval(os.environ.get("P","{}"))
-import kids_bo.acquisitions.rule as _r
-_r.OPTIMISM=P.get("O",_r.OPTIMISM); _r.RIVALS=P.get("RV",8)
 
-# What a goal has over the present setting counts for less by the factor `e` after so many steps.
-HORIZON = P.get("H",100)
+# What a goal has over the best setting counts for less by the factor `e` after so many steps.
+HORIZON = 100
 
 
 class Action(NamedTuple):
@@ -28,7 +24,7 @@ class Action(NamedTuple):
 
 
 class Outset(NamedTuple):
-    """Where the machine is, and the objective's mean there."""
+    """Where the machine is, and the objective's mean at the best setting so far."""
 
     point: Tensor
     mean: Tensor
@@ -53,20 +49,16 @@ class GoalScoring:
         apart = objective.pushed(X, objective.apart_from(self._greedy, self._forecasts))
         # No bound may promise more than the formula can give, such as a distance below 0.
         beta = max(self._task.beta, 1e-9)
-        room = (apart.ceiling(beta*P.get("C",1)) - mean).relu()
+        room = (apart.ceiling(beta) - mean).relu()
         self._variance = apart.moments()[1].minimum(room.square() / beta)
 
     def pick(self, generator: Generator) -> Action:
         index = picked(self._task, self._mean, self._variance, self.gaps_and_gains, generator)
-        if P.get("det"):
-            g, i = self.gaps_and_gains()
-            index = (g**2/i).nan_to_num(0, torch.inf).argmin()
-        if P.get("greedy"): index = self._greedy
         instrument, goal = divmod(int(index), len(self._X))
         return Action(self._X[goal, None], [*self._task.instruments, None][instrument])
 
     def gaps_and_gains(self) -> tuple[Tensor, Tensor]:
-        """Return those of all goals under the first instrument, then under the second, and so on."""
+        """Return those of all goals under the first instrument, then the second, and so on."""
         gauges, mean, greedy = self._objective.gauges, self._mean, self._greedy
         beliefs = [gauges.beliefs[name] for name in self._forecasts]
         if not beliefs:
@@ -74,15 +66,13 @@ class GoalScoring:
         comparison = Comparison(mean, mean[greedy], self._variance)
         reward: Any = self._reward
         numbers = torch.arange(len(mean)).unsqueeze(-1)
-        rule = Rule(Independent(beliefs), reward, numbers[greedy], numbers, comparison, self._task.beta)
-        if P.get("W"):
-            j=rule.rivals.flatten(); sh=torch.tensor(_r.OPTIMISM).repeat_interleave(len(j)//len(_r.OPTIMISM))
-            w=(mean[j]+(self._task.beta*sh*self._variance[j]).sqrt()-mean[greedy]).relu()**P["W"]
-            rule.w=(w/w.mean()).nan_to_num(1)
+        rule = Rule(
+            Independent(beliefs), reward, numbers[greedy], numbers, comparison, self._task.beta
+        )
         prices = self._prices()
         kinds = range(len(prices.costs))
         gaps = [rule.gaps(mean, prices, kind) for kind in kinds]
-        gains = [rule.means_and_gains(*self._feedback(kind))[1] / self._steps**P.get("SP",1) for kind in kinds]
+        gains = [rule.means_and_gains(*self._feedback(kind))[1] / self._steps for kind in kinds]
         return torch.cat(gaps), torch.cat(gains)
 
     def _reward(self, numbers: Tensor) -> Sum:

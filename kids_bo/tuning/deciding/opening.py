@@ -16,6 +16,8 @@ GROWTH, RETREAT = 1.7, 0.85
 LEAST_GROWTH = 1.08
 # and after so many readings they span the whole range.
 LENGTH = 50
+# The first move and the factor, for as long as the readings agree with a simulator.
+SIMULATED = STEP, 3.0
 
 
 def radius(evidence: Evidence) -> float:
@@ -35,11 +37,9 @@ def radius(evidence: Evidence) -> float:
 
 def stride(situation: Situation) -> float:
     """Return how far each knob may move from where it is, on the way to a goal."""
-    from kids_bo.tuning.deciding.goals import P
     evidence, gauges = situation.evidence, situation.beliefs.gauges
     count = int(evidence.live.sum())
-    if evidence.task.start is None or count>LENGTH:
+    if evidence.task.start is None or count > LENGTH:
         return math.inf
-    if gauges.cavities and not gauges.off:
-        return STEP*P.get("F",0.5)*P.get("FG",3)**(count-1)
-    return FIRST*P.get("OG",1.7)**(count-1)
+    first, growth = SIMULATED if gauges.cavities and not gauges.off else (FIRST, GROWTH)
+    return first * growth ** (count - 1)

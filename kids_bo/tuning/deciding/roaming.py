@@ -1,23 +1,25 @@
 """Looks past the step limit: finds goals in the whole box, and takes a step toward the best."""
 
-from functools import partial
-
 import torch
 from torch import Generator, Tensor
 
 from kids_bo.acquisitions.search.aiming import aimed
-from kids_bo.acquisitions.search.evolution import evolved
 from kids_bo.acquisitions.search.local import anywhere, scattered
-from kids_bo.tuning.deciding.goals import Action, GoalScoring, Outset, P
+from kids_bo.tuning.deciding.goals import Action, GoalScoring, Outset
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.derived import Derived
 
-LOCAL, NEAR, FAR, SCATTERED, IN_REACH = 10, P.get("N",8), P.get("FA",10), 60, 30
-RADII, FAR_RADIUS = (-2.3, -0.2), 0.4
-GENERATIONS = P.get("G",0)
-# The fittest goals are all scored, and one in so many of the others.
-KEPT, THINNING = 60, 1
+# The search starts so many times from the best setting and the present one, with first moves whose
+# lengths lie between these powers of ten. The optimum may be sharp.
+LOCAL, LOCAL_RADII = 10, (-2.3, -0.2)
+# It also starts from points near those, from these multiples of the last move ahead, which keeps
+# a goal in sight during the walk, and from anywhere. Their first moves have this length.
+NEAR, AHEAD, FAR, RADIUS = 4, (2, 4, 7, 11), 10, 0.4
+# The starts from anywhere are kept for so many readings, so that a walk has time to end.
+RENEWAL = 20
+# Points that were not aimed at also compete, for what they teach: near the best, and within reach.
+SCATTERED, IN_REACH = 60, 30
 
 
 def toward_a_goal(situation: Situation, objective: Derived, reach: Tensor) -> Action | None:
@@ -35,31 +37,29 @@ def toward_a_goal(situation: Situation, objective: Derived, reach: Tensor) -> Ac
 def _goal(
     situation: Situation, objective: Derived, box: Tensor, reach: Tensor, generator: Generator
 ) -> Action | None:
-    allowed = partial(situation.admitted, box)
-
-    def fitness(X: Tensor) -> Tensor:
-        return outset.discounted(X, objective.means(X))
-
-    here = situation.here
-    outset = Outset(here, objective.formula(objective.operands(torch.cat([situation.best, here])[:1])), situation.task.space.distances)
-    if len(seeds := allowed(_seeds(situation, objective, box, reach, generator))) < 2:
+    known = torch.cat([situation.best, situation.here])
+    near = scattered(known.clamp(*box), 1.0, objective.metric().pinverse(), generator)
+    aims = _aims(situation, objective, box, known, near)
+    goals = torch.cat([known, aims, near[:SCATTERED], anywhere(reach, IN_REACH, generator)])
+    if len(goals := situation.admitted(box, goals)) < 2:
         return None
-    goals = evolved(seeds, fitness, allowed, GENERATIONS, generator) if GENERATIONS else seeds
+    best_so_far = objective.formula(objective.operands(known[:1]))
+    outset = Outset(situation.here, best_so_far, situation.task.space.distances)
     return GoalScoring(objective, outset, goals).pick(generator)
 
 
-def _seeds(
-    situation: Situation, objective: Derived, box: Tensor, reach: Tensor, generator: Generator
+def _aims(
+    situation: Situation, objective: Derived, box: Tensor, known: Tensor, near: Tensor
 ) -> Tensor:
-    known = torch.cat([situation.best, situation.here]).clamp(*box)
-    near = scattered(known, 1.0, objective.metric().pinverse(), generator).clamp(*box)
-    last_move = situation.here - torch.from_numpy(situation.evidence.X[-2:][:1])
-    ahead = (situation.here + box.new_tensor([[2],[4],[7],[11]]) * last_move).clamp(*box)
-    far = anywhere(box, FAR, seeded(situation.task.seed, len(situation.evidence.X) // 20))
-    starts = torch.cat([known.repeat(LOCAL, 1)[:LOCAL], near[:NEAR-4], ahead, far])
-    radii = torch.cat([torch.logspace(*RADII, LOCAL, dtype=box.dtype), box.new_full((NEAR + FAR,), FAR_RADIUS)])
+    """Return `k x d` points on the way to where the readings' means make the formula best."""
+    here, visited = situation.here, torch.from_numpy(situation.evidence.X)
+    ahead = here + box.new_tensor(AHEAD)[:, None] * (here - visited[-2:][:1])
+    far = anywhere(box, FAR, seeded(situation.task.seed, len(visited) // RENEWAL))
+    starts = torch.cat([known.repeat(LOCAL, 1)[:LOCAL], near[:NEAR], ahead, far]).clamp(*box)
+    radii = box.new_full(starts.shape[:1], RADIUS)
+    radii[:LOCAL] = torch.logspace(*LOCAL_RADII, LOCAL, dtype=box.dtype)
     paths = aimed(starts, radii, box, objective.operands, objective.formula)
-    return torch.cat([known, paths[1::2].flatten(end_dim=1), near[:SCATTERED], anywhere(reach, IN_REACH, generator)])
+    return paths[1::2].flatten(end_dim=1)
 
 
 def _first_step(situation: Situation, goal: Tensor, reach: Tensor) -> Tensor | None:
@@ -70,7 +70,7 @@ def _first_step(situation: Situation, goal: Tensor, reach: Tensor) -> Tensor | N
     stops = torch.cat([step, task.space.hurried(step, goal)[:-1]])
     if (beliefs.margin(stops, task.caution) >= 0).all():
         return step
-    if (stops := route(beliefs, here, goal, task.caution)) is None:
+    if (detour := route(beliefs, here, goal, task.caution)) is None:
         return None
-    step = task.exact.projected(stops[:1], reach)
+    step = task.exact.projected(detour[:1], reach)
     return step if is_passable(beliefs, step, task.caution) else None

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.places import SAME, same
 
 
@@ -20,9 +20,7 @@ class Situation:
         reference: The point against which gains are measured.
     """
 
-    def __init__(
-        self, beliefs: Beliefs, model: Objective, here: Tensor, reference: Tensor
-    ) -> None:
+    def __init__(self, beliefs: Beliefs, model: Objective, here: Tensor, reference: Tensor) -> None:
         self.beliefs, self.model, self.here, self.reference = beliefs, model, here, reference
         self.evidence, self.task = beliefs.evidence, beliefs.evidence.task
 

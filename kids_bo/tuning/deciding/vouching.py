@@ -7,8 +7,8 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.beliefs import Beliefs
+from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.places import neighbours, same
 from kids_bo.tuning.task.space import STEP
 
@@ -85,11 +85,7 @@ def surroundings(model: Objective, vouched: Tensor) -> Tensor:
     """Return the nearest of the `k x d` vouched settings to the first, enough to enclose it."""
     places = vouched[:BATCH].unique(dim=0)
     offsets = places - vouched[:1]
-    nearest = (
-        (offsets @ model.metric())
-        .norm(dim=-1)
-        .argsort()[: 4 * (places.shape[-1] + 1)]
-    )
+    nearest = (offsets @ model.metric()).norm(dim=-1).argsort()[: 4 * (places.shape[-1] + 1)]
     return places[nearest][offsets[nearest].abs().amax(dim=-1) <= CLOSE]
 
 

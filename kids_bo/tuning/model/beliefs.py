@@ -13,11 +13,11 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.models.fitting.relevance import idle_columns
-from kids_bo.tuning.model.evidence import Evidence, Past
 from kids_bo.tuning.model.derived import Derived
+from kids_bo.tuning.model.evidence import Evidence, Past
 from kids_bo.tuning.model.gauges import GaugeLearner, Gauges
-from kids_bo.tuning.model.objective import Direct, Objective
 from kids_bo.tuning.model.limits import EndLearner, FailureLearner, FormulaLimit, Limit
+from kids_bo.tuning.model.objective import Direct, Objective
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.task import Task
@@ -98,7 +98,7 @@ class Learners:
 
     def _direct(self, count: int, past: Past) -> tuple[Objective | None, list[int]]:
         belief, outliers = self._objective.learn(count, lambda count: past(count).objective())
-        return belief and Direct(belief), outliers
+        return Direct(belief) if belief else None, outliers
 
     def _idle_knobs(self, count: int, past: Past) -> Tensor:
         due, following = 0, FIRST_SIFTING
@@ -114,7 +114,9 @@ class Learners:
 def _derived(gauges: Gauges, evidence: Evidence) -> tuple[Objective | None, list[int]]:
     task = gauges.task
     is_read = gauges.beliefs.keys() >= set(task.formulas.unknowns([task.objective]))
-    return Derived(gauges, evidence) if is_read and evidence.believed.any() else None, gauges.outliers
+    return Derived(
+        gauges, evidence
+    ) if is_read and evidence.believed.any() else None, gauges.outliers
 
 
 def _are_too_good(objective: Objective, evidence: Evidence, rows: list[int]) -> list[bool]:

@@ -36,7 +36,7 @@ STEPS, SHARES, SETTLED = 6, (1, 0.5, 0.2, 0.05, 0.01), 0.1
 RESTARTS = 48
 # No parameter is tried farther from its prior's mean, in standard deviations.
 FARTHEST = 12.0
-# A residual's size, as a share of the reading's own: the least, the median, and its log's deviation.
+# A residual's size, as a share of the reading's: the least, the median, and its log's deviation.
 LEAST_SIZE, MEDIAN_SIZE, SIZE_SPREAD = 1e-3, 0.03, 2.0
 
 Named = dict[str, Series]
@@ -99,7 +99,8 @@ class _Problem:
         self._simulation, self._fits = simulation, dict(before.fits)
         self._named = {name: series for name, series in named.items() if len(series.y)}
         self._sources = torch.cat([series.source for series in named.values()]).unique()
-        self._X, self._outliers = X[self._sources], {}
+        self._X = X[self._sources]
+        self._outliers: dict[str, list[int]] = {}
         self._move_to(before.scores)
         for name in self._named:
             if name not in self._fits:
@@ -144,7 +145,8 @@ class _Problem:
         return Gaussian(0 * self._scores, (0 * self._scores + std).diag())
 
     def _screen(self, name: str) -> None:
-        model, self._outliers[name] = without_anomalies(self._belief(name, self._around(1)))
+        belief, least = self._belief(name, self._around(1)), MEDIAN_SIZE * self._size(name)
+        model, self._outliers[name] = without_anomalies(belief, least)
         assert model is not None
         series = self._named[name]
         series = series.select(torch.isin(series.source, model.series.source))

@@ -1,6 +1,5 @@
 """A model for each reading, with the simulator as its prior for as long as that helps."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -17,9 +16,10 @@ from kids_bo.tuning.model.calibration import Calibration, Calibrator, Gaussian
 from kids_bo.tuning.model.evidence import Past
 from kids_bo.tuning.task.task import Task
 
-# A simulator is off if the residual is this share of what the settings do to a reading,
-OFF = 0.2
-# and so many times the noise. Fewer readings than this cannot show it.
+# A simulator is off, and is set aside, where the residual varies by this share of what a reading
+# does. If it is off anywhere, it is kept only for the readings that it describes closely.
+OFF, CLOSE = 0.6, 0.05
+# A residual counts if it is so many times the noise. Fewer readings than this cannot show it.
 BEYOND_NOISE, FEWEST = 2.0, 4
 
 
@@ -32,7 +32,9 @@ class Forecast(NamedTuple):
     std: Tensor
 
     def select(self, rows: Tensor) -> "Forecast":
-        return Forecast(self.inputs[rows], self.estimate.select(rows), self.mean[rows], self.std[rows])
+        return Forecast(
+            self.inputs[rows], self.estimate.select(rows), self.mean[rows], self.std[rows]
+        )
 
 
 class Gauges(NamedTuple):
@@ -95,7 +97,10 @@ class GaugeLearner:
     def __init__(self, task: Task) -> None:
         self._task, simulation = task, task.simulation
         biased = tuple(instrument.biased for instrument in task.instruments.values())
-        self._learners = {name: Learner(screens=True, biased=biased, trends=bool(eval(__import__("os").environ.get("P","{}")).get("T"))) for name in task.gauged}
+        self._learners = {
+            name: Learner(screens=True, biased=biased, trends=name not in task.required)
+            for name in task.gauged
+        }
         self._simulated = [n for n in task.gauged if simulation and n in simulation.readings]
         self._calibrator = simulation and Calibrator(simulation, biased)
 
@@ -111,9 +116,11 @@ class GaugeLearner:
             X = torch.from_numpy(past(count).X)
             calibration = self._calibrator.calibration(count, X, simulated)
             learned, cavities = dict(calibration.learned), dict(calibration.cavities)
-            off = [name for name in learned if _is_off(learned[name], past(count).reading(name))]
+            shares = {n: _unexplained(each, past(count).reading(n)) for n, each in learned.items()}
+            if max(shares.values(), default=0) > OFF:
+                off = [name for name, share in shares.items() if share > CLOSE]
         for name in self._task.gauged:
-            if name not in learned or (name in off and _is_likelier(unaided(name), learned[name])):
+            if name not in learned or name in off:
                 learned[name] = unaided(name)
                 cavities.pop(name, None)
         beliefs = {name: each.model for name, each in learned.items() if each.model}
@@ -121,18 +128,10 @@ class GaugeLearner:
         return Gauges(self._task, beliefs, outliers, calibration, cavities, off)
 
 
-def _is_off(learned: Learned, readings: Series) -> bool:
-    if (belief := learned.model) is None or len(readings.y) < FEWEST:
-        return False
-    residual = float(belief.share(belief.fit.settings).square().mean().sqrt())
+def _unexplained(learned: Learned, readings: Series) -> float:
+    """Return the share of a reading's variation that is left to the residual."""
+    if (belief := learned.model) is None or len(readings.y) < FEWEST or not readings.spread():
+        return 0.0
+    residual = float(belief.share(belief.fit.settings).std())
     noise_std = belief.fit.scale * belief.recent_noise_var**0.5
-    return residual > max(OFF * readings.spread(), BEYOND_NOISE * noise_std)
-
-
-def _is_likelier(one: Learned, other: Learned) -> bool:
-    """Compare the density of a reading under two models, in physical units."""
-    first, second = (
-        each.energy() / len(each.targets) + math.log(each.fit.scale) if each else math.inf
-        for each in (one.model, other.model)
-    )
-    return first < second
+    return residual / readings.spread() if residual > BEYOND_NOISE * noise_std else 0.0

@@ -62,7 +62,9 @@ class FormulaLimit(NamedTuple):
         """Return it if its readings have models that know their scale, or else nothing."""
         beliefs, task = gauges.beliefs, gauges.task
         names = task.formulas.unknowns([task.outputs[end.column]])
-        known = (n in gauges.cavities or (n in beliefs and beliefs[n].series.spread()) for n in names)
+        known = (
+            n in gauges.cavities or (n in beliefs and beliefs[n].series.spread()) for n in names
+        )
         return [cls(gauges, end)] if all(known) else []
 
     def slack(self, X: Tensor) -> Tensor:
@@ -141,5 +143,7 @@ def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
     ignored = evidence.silent | evidence.shots.discarded
-    y = np.where(ignored, np.nan, evidence.troubled | evidence.partial if troubled is None else troubled)
+    y = np.where(
+        ignored, np.nan, evidence.troubled | evidence.partial if troubled is None else troubled
+    )
     return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)

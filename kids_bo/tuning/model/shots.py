@@ -31,7 +31,10 @@ class Shots(NamedTuple):
     def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
         names = [*task.columns, *(f"{name}_var" for name in task.columns)]
         names = [name if name in task.names else "" for name in names]
-        told = ({} if each.error is not None or each.discarded else each.numbers(task) for each in readings)
+        told = (
+            {} if each.error is not None or each.discarded else each.numbers(task)
+            for each in readings
+        )
         numbers = np.array([[values.get(name) for name in names] for values in told], dtype=float)
         values, variances = np.hsplit(numbers, 2)
         time = [row if each.time is None else each.time for row, each in enumerate(readings)]

@@ -137,7 +137,9 @@ class Dump:
                 }
             instruments = _mapping(fields.get("instruments")).items()
             return options | {
-                "formulas": self._constants() | formulas if (formulas := _mapping(fields.get("formulas"))) else {},
+                "formulas": self._constants() | formulas
+                if (formulas := _mapping(fields.get("formulas")))
+                else {},
                 "instruments": {name: _traits(traits) for name, traits in instruments},
             }
         shares = [float(share) for share in fields.get("max_travel_distances", ())]

@@ -75,7 +75,10 @@ def _formulas(task: Task, readings: Sequence[Reading]) -> dict[str, np.ndarray]:
 def optional_columns(task: Task) -> list[str]:
     """Return the headings that `from_row` reads, beside the required ones."""
     own = [task.column(name) for name in ("failed", REASON, UNREAD)]
-    own += [*_headings(task, "discarded"), *_headings(task, "instrument")[:1] * bool(task.instruments)]
+    own += [
+        *_headings(task, "discarded"),
+        *_headings(task, "instrument")[:1] * bool(task.instruments),
+    ]
     return [*task.readings[len(task.needed) :], *task.variances, *task.readbacks.values(), *own]
 
 

@@ -29,12 +29,22 @@ from kids_bo.tuning.tuner import Tuner
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
 TIME_OF_DAY = re.compile(r"\d:\d\d")
 KEYS = [
-    *(key for key in inspect.signature(Tuner).parameters if key not in ("data", "journal", "simulator")),
+    *(
+        key
+        for key in inspect.signature(Tuner).parameters
+        if key not in ("data", "journal", "simulator")
+    ),
     "time",
 ]
 
 
-def read_log(log: File, setup: File | None = None, *, formulas: Mapping[str, Any] | None = None, simulator: Simulator | None = None) -> Tuner:
+def read_log(
+    log: File,
+    setup: File | None = None,
+    *,
+    formulas: Mapping[str, Any] | None = None,
+    simulator: Simulator | None = None,
+) -> Tuner:
     """Return a tuner that has been told every row of a log, in order of time.
 
     Args:

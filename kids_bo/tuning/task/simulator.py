@@ -94,7 +94,10 @@ class Simulation:
         if not len(X):
             return dict.fromkeys(self.readings, X.new_zeros(shape))
         values = (self.means + self.stds * scores).unsqueeze(-2).unbind(-1)
-        arguments = self._space.values(X, clipped=False), dict(zip(self.priors, values, strict=True))
+        arguments = (
+            self._space.values(X, clipped=False),
+            dict(zip(self.priors, values, strict=True)),
+        )
         with users_code(what):
             given = self._function(*(flat_copies(each, shape) for each in arguments))
             given = checks.named(f"{what}'s result", given, self.readings)

@@ -95,7 +95,9 @@ class Task:
             return told, None
         setting = checks.named(where, told, ())
         name = setting.pop(self.instrument_key, None)
-        return setting, name if name is None else checks.one_of("instrument", name, self.instruments)
+        return setting, name if name is None else checks.one_of(
+            "instrument", name, self.instruments
+        )
 
     def with_instrument(self, setting: Setting, instrument: str | None) -> dict[str, Any]:
         return {**setting, **({} if instrument is None else {self.instrument_key: instrument})}
