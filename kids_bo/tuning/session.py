@@ -175,7 +175,9 @@ class Session:
         task, last = self.task, self.last
         task.space.reach(last)
         if not self.readings or self._at_start():
-            return [task.start or self._setting(choice.first_point(task))], None
+            # An exact instrument tells little until it has one reading to compare with.
+            exact = cheapest(task.instruments, unbiased=True) if task.instruments else None
+            return [task.start or self._setting(choice.first_point(task))], exact
         box = task.space.box(last)
         if (situation := self._situation()) is None:
             return [self._setting(choice.elsewhere(self.beliefs().evidence, box))], self._untried()

@@ -12,6 +12,7 @@ A point has these columns, of which the second and third may be absent:
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -31,6 +32,16 @@ NOISE_MEDIAN, NOISE_SPREAD = 0.04, 2.0
 TRUTH = -1
 
 
+class Sensor(NamedTuple):
+    """What is assumed of an instrument before it has read anything."""
+
+    biased: bool = False
+    noise_median: float = NOISE_MEDIAN
+
+
+Sensors = tuple[Sensor, ...]
+
+
 @dataclass(frozen=True)
 class Fit:
     """The hyperparameters. Their `scores` have a standard normal prior."""
@@ -42,26 +53,30 @@ class Fit:
     biases: tuple[BiasKernel, ...] = ()
     basis: BasisKernel | None = None
     trend: TrendKernel | None = None
+    sensors: Sensors = (Sensor(),)
 
     @classmethod
     def initial(
-        cls, d: int, scale: float, biased: tuple[bool, ...] = (), basis: int | None = None
+        cls, d: int, scale: float, sensors: Sensors = (), basis: int | None = None
     ) -> "Fit":
         """Return the priors' medians.
 
         Args:
-            biased: For each instrument, if the readings name theirs.
+            sensors: One for each instrument, if the readings name theirs.
             basis: The number of basis functions, if the readings are what a prior mean leaves.
                 Their level is then known to be about 0.
         """
-        zero, first = torch.zeros(1, dtype=torch.float64), d + (len(biased) > 1)
+        zero, first = torch.zeros(1, dtype=torch.float64), d + (len(sensors) > 1)
         return cls(
             SettingsKernel(d, zero),
             DriftKernel(zero, anchored=basis is not None),
-            zero.repeat(len(biased) or 1),
+            zero.repeat(len(sensors) or 1),
             scale,
-            tuple(BiasKernel(d, number, zero) for number, is_so in enumerate(biased) if is_so),
+            tuple(
+                BiasKernel(d, number, zero) for number, each in enumerate(sensors) if each.biased
+            ),
             None if basis is None else BasisKernel(slice(first, first + basis)),
+            sensors=sensors or (Sensor(),),
         )
 
     @property
@@ -87,7 +102,8 @@ class Fit:
 
     @cached_property
     def noise_vars(self) -> Tensor:
-        return NOISE_MEDIAN * (NOISE_SPREAD * self.noise_scores).exp()
+        medians = self.noise_scores.new_tensor([each.noise_median for each in self.sensors])
+        return medians * (NOISE_SPREAD * self.noise_scores).exp()
 
     def at(self, scores: Tensor) -> "Fit":
         sizes = [len(kernel.scores) for kernel in self.kernels]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.beliefs.fit import Fit
+from kids_bo.models.beliefs.fit import Fit, Sensors
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.newton import improved
@@ -50,7 +50,7 @@ class Learner:
     Args:
         screens: Whether to set outliers aside, and to look for jumps.
         least_scale: By how much the readings are expected to vary, even if they have not yet.
-        biased: For each instrument, if there are several.
+        sensors: One for each instrument, if there are several.
         trends: Whether the readings may follow each knob in a straight line.
     """
 
@@ -58,10 +58,10 @@ class Learner:
         self,
         screens: bool = False,
         least_scale: float = 0.0,
-        biased: tuple[bool, ...] = (),
+        sensors: Sensors = (),
         trends: bool = False,
     ) -> None:
-        self._screens, self._least_scale, self._biased = screens, least_scale, biased
+        self._screens, self._least_scale, self._sensors = screens, least_scale, sensors
         self._trends = trends
         self._schedule: Schedule[Fit | None] = Schedule(None)
 
@@ -88,7 +88,7 @@ class Learner:
 
     def _refit(self, fit: Fit | None, series: Series) -> Fit:
         if fit is None:
-            fit = Fit.initial(series.X.shape[-1], self._scale(series), self._biased)
+            fit = Fit.initial(series.X.shape[-1], self._scale(series), self._sensors)
             fit = fit.with_trend(series.X[0]) if self._trends else fit
         if self._screens:
             series = screened(DriftBelief(series, fit), DOUBTFUL)

@@ -9,7 +9,8 @@ from torch import Tensor
 from kids_bo.models.kernels.scored import Apart, Derivatives, ScoredKernel, log_normals
 
 # The median of each log-normal prior, and the standard deviation of its log.
-OFFSET, AMPLITUDE, LENGTH_SPREAD = (0.3, 3.0), (0.25, 1.0), 0.6
+# Only an exact instrument can show that a bias is small, so it is taken to be large until then.
+OFFSET, AMPLITUDE, LENGTH_SPREAD = (0.3, 3.0), (4.0, 0.5), 0.6
 
 
 class Values(NamedTuple):

@@ -53,14 +53,17 @@ def elsewhere(evidence: Evidence, box: Tensor) -> Tensor:
 
 def choose(situation: Situation, box: Tensor) -> Action:
     """Return the next action within a `2 x d` box."""
-    model, best = situation.model, situation.best
+    model, task = situation.model, situation.task
+    centre = situation.best if len(situation.best) else situation.here
+    if task.roams:
+        box, region = _near(box, situation.here, opening.stride(situation)), task.space.box()
+    else:
+        box = _near(box, centre, opening.radius(situation.evidence))
+        region = torch.stack(torch.cat([box, centre.clamp(*task.space.box())]).aminmax(dim=0))
     if isinstance(model, Direct):
-        centre = best if len(best) else situation.here
-        box = _tidied(situation, _near(box, centre, opening.radius(situation.evidence)))
-        return Action(_within_reach(situation, model.belief, box, centre))
+        return Action(_within_reach(situation, model.belief, _tidied(situation, box), centre))
     assert isinstance(model, Derived)
-    box = _near(box, situation.here, opening.stride(situation))
-    if (action := toward_a_goal(situation, model, box)) is not None:
+    if (action := toward_a_goal(situation, model, region, box)) is not None:
         return action
     seeds = anywhere(box, CANDIDATES, situation.generator())
     return Action(_retreat(situation, box, torch.cat([situation.here, seeds])))

@@ -22,11 +22,13 @@ RENEWAL = 20
 SCATTERED, IN_REACH = 60, 30
 
 
-def toward_a_goal(situation: Situation, objective: Derived, reach: Tensor) -> Action | None:
-    """Return the next action within a `2 x d` box, or `None` if nothing there is allowed."""
-    generator, space = situation.generator(), situation.task.space
+def toward_a_goal(
+    situation: Situation, objective: Derived, region: Tensor, reach: Tensor
+) -> Action | None:
+    """Return a step within reach toward a goal in a region, or `None`. Both boxes are `2 x d`."""
+    generator = situation.generator()
     # A goal that no allowed path leads to gives way to one within reach.
-    for box in space.box(), reach:
+    for box in region, reach:
         if (action := _goal(situation, objective, box, reach, generator)) is None:
             continue
         if (step := _first_step(situation, action.points, reach)) is not None:

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.beliefs.fit import Fit
+from kids_bo.models.beliefs.fit import Fit, Sensors
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.learner import (
     FITTED_ROWS,
@@ -68,8 +68,8 @@ class _Fitted(NamedTuple):
 class Calibrator:
     """Keeps a calibration up to date as readings arrive."""
 
-    def __init__(self, simulation: Simulation, biased: tuple[bool, ...]) -> None:
-        self._simulation, self._biased = simulation, biased
+    def __init__(self, simulation: Simulation, sensors: Sensors) -> None:
+        self._simulation, self._sensors = simulation, sensors
         self._schedule = Schedule(_Fitted(0 * simulation.means, {}))
 
     def calibration(self, count: int, X: Tensor, known: Callable[[int], Named]) -> Calibration:
@@ -77,7 +77,7 @@ class Calibrator:
 
         def problem(before: _Fitted, count: int, rows: int) -> _Problem:
             named = {name: condensed(each, rows) for name, each in known(count).items()}
-            return _Problem(self._simulation, X, named, before, self._biased)
+            return _Problem(self._simulation, X, named, before, self._sensors)
 
         def refit(before: _Fitted, due: int) -> _Fitted:
             return problem(before, due, FITTED_ROWS).refitted()
@@ -94,7 +94,7 @@ class _Problem:
         X: Tensor,
         named: Named,
         before: _Fitted,
-        biased: tuple[bool, ...],
+        sensors: Sensors,
     ) -> None:
         self._simulation, self._fits = simulation, dict(before.fits)
         self._named = {name: series for name, series in named.items() if len(series.y)}
@@ -105,7 +105,7 @@ class _Problem:
         for name in self._named:
             if name not in self._fits:
                 scale = MEDIAN_SIZE * self._size(name)
-                self._fits[name] = Fit.initial(X.shape[-1], scale, biased, len(before.scores))
+                self._fits[name] = Fit.initial(X.shape[-1], scale, sensors, len(before.scores))
             self._screen(name)
         self._weigh()
 

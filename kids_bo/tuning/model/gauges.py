@@ -9,11 +9,12 @@ from torch import Tensor
 from kids_bo.models import Value
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.exact import Estimate
-from kids_bo.models.beliefs.fit import TRUTH
+from kids_bo.models.beliefs.fit import NOISE_MEDIAN, TRUTH, Sensor, Sensors
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learned, Learner
 from kids_bo.tuning.model.calibration import Calibration, Calibrator, Gaussian
 from kids_bo.tuning.model.evidence import Past
+from kids_bo.tuning.task.instruments import Instrument
 from kids_bo.tuning.task.task import Task
 
 # A simulator is off, and is set aside, where the residual varies by this share of what a reading
@@ -21,6 +22,9 @@ from kids_bo.tuning.task.task import Task
 OFF, CLOSE = 0.6, 0.05
 # A residual counts if it is so many times the noise. Fewer readings than this cannot show it.
 BEYOND_NOISE, FEWEST = 2.0, 4
+# Whoever pays for an instrument expects it to be precise, and the cheaper ones to be noisy. These
+# are the prior's medians of their noise variances.
+PRECISE, NOISY = NOISE_MEDIAN / 50, NOISE_MEDIAN * 5
 
 
 class Forecast(NamedTuple):
@@ -96,13 +100,13 @@ class Gauges(NamedTuple):
 class GaugeLearner:
     def __init__(self, task: Task) -> None:
         self._task, simulation = task, task.simulation
-        biased = tuple(instrument.biased for instrument in task.instruments.values())
+        sensors = _sensors(list(task.instruments.values()))
         self._learners = {
-            name: Learner(screens=True, biased=biased, trends=name not in task.required)
+            name: Learner(screens=True, sensors=sensors, trends=name not in task.required)
             for name in task.gauged
         }
         self._simulated = [n for n in task.gauged if simulation and n in simulation.readings]
-        self._calibrator = simulation and Calibrator(simulation, biased)
+        self._calibrator = simulation and Calibrator(simulation, sensors)
 
     def gauges(self, count: int, past: Past) -> Gauges:
         def simulated(count: int) -> dict[str, Series]:
@@ -126,6 +130,14 @@ class GaugeLearner:
         beliefs = {name: each.model for name, each in learned.items() if each.model}
         outliers = sorted({row for each in learned.values() for row in each.outliers})
         return Gauges(self._task, beliefs, outliers, calibration, cavities, off)
+
+
+def _sensors(instruments: list[Instrument]) -> Sensors:
+    prices = sorted({each.price for each in instruments})
+    medians = dict.fromkeys(prices, PRECISE) | dict.fromkeys(prices[:1], NOISY)
+    if len(prices) < 2:
+        medians = dict.fromkeys(prices, NOISE_MEDIAN)
+    return tuple(Sensor(each.biased, medians[each.price]) for each in instruments)
 
 
 def _unexplained(learned: Learned, readings: Series) -> float:

@@ -12,6 +12,11 @@ class Instrument(NamedTuple):
     cost: float = 0.0  # In the objective's units.
     blocks: bool = False  # The machine earns nothing while it reads.
 
+    @property
+    def price(self) -> tuple[bool, float]:
+        """Orders instruments from the cheapest on."""
+        return self.blocks, self.cost
+
 
 def checked_instruments(instruments: Any) -> dict[str, Instrument]:
     named = checks.named("instruments", {} if instruments is None else instruments, ())
@@ -27,7 +32,7 @@ def checked_instruments(instruments: Any) -> dict[str, Instrument]:
 
 def cheapest(instruments: dict[str, Instrument], unbiased: bool = False) -> str:
     fit = (name for name, each in instruments.items() if not (unbiased and each.biased))
-    return min(fit, key=lambda name: (instruments[name].blocks, instruments[name].cost))
+    return min(fit, key=lambda name: instruments[name].price)
 
 
 def _instrument(name: str, traits: Any) -> Instrument:
