@@ -9,7 +9,7 @@ class SlowDrift:
     """Takes a series and the scores of its hyperparameters, and works in standard units."""
 
     def __init__(self, series, scale, scores):
-        self.X, y, known, stretch, _, t = series
+        self.X, y, known, stretch, _, t = series[:6]
         d = self.X.shape[-1]
         medians = torch.tensor([1, 0.05, 0.002, 2.5e-3, 0.1, 6, 0.04])
         spreads = torch.tensor([1.5, 1.5, 3, 0.5, 3, 1, 2])

@@ -11,7 +11,7 @@ from xopt.generators import get_generator, get_generator_defaults
 
 from kids_bo import Tuner
 from kids_bo.integrations.xopt import IDSGenerator
-from kids_bo.tuning import read_log
+from kids_bo.tuning import Simulator, read_log
 
 VARIABLES = {"a": [0, 30], "b": [-6e-3, 6e-3]}
 
@@ -273,3 +273,36 @@ def test_a_dump_is_a_log_with_its_own_variables(kind, tmp_path):
     assert ours.history["failed"].tolist() == theirs.history["failed"].tolist()
     assert ours.history["size"].equals(theirs.history["size"])
     assert ours.ask() == pytest.approx(theirs.ask(), rel=1e-4)
+
+
+def doubled(at, unknown):
+    return {"loss": unknown["slope"] * at["a"]}
+
+
+def test_formulas_of_observables_and_constants_survive_a_dump(tmp_path):
+    parts = {"objectives": {"miss": "MINIMIZE"}, "observables": ["loss"], "constants": {"aim": 0.6}}
+    X = stepped(xopt(parts=parts, formulas={"miss": "abs(loss - aim)"}, drift="none"), 8)
+    assert X.generator.recommend().setting["a"] == pytest.approx(18, abs=0.05)
+    assert reloaded(X).generator.generate(1)[0] == pytest.approx(
+        X.generator.generate(1)[0], abs=0.1
+    )
+    X.dump(tmp_path / "run.yaml")
+    assert read_log(tmp_path / "run.yaml").history["miss"].min() < 0.002
+
+
+def test_a_simulator_is_learned_and_a_dump_asks_for_it():
+    simulator = Simulator(doubled, {"slope": (0.05, 0.05)})
+    X = stepped(xopt(parts={"objectives": {"loss": "MAXIMIZE"}}, simulator=simulator), 5)
+    assert X.generator.tuner().parameters()["mean"]["slope"] == pytest.approx(1 / 30, rel=0.02)
+    with pytest.raises(ValueError, match="doubled"):
+        reloaded(X).generator.generate(1)
+
+
+def test_the_evaluator_is_told_the_instrument():
+    told = []
+    instruments = {"monitor": {"biased": True}, "wire": {"cost": 0.01}}
+    X = xopt(
+        lambda inputs: told.append(inputs["instrument"]) or machine(inputs), instruments=instruments
+    )
+    assert stepped(X, 6).generator.tuner().history["instrument"].tolist() == told
+    assert reloaded(X).generator.tuner().history["instrument"].tolist() == told

@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from kids_bo.problems import beamline
+from kids_bo.problems.ares import Ares
 from kids_bo.problems.beamline import Beamline, Machine
 
 MICRONS = [[300, -100], [-200, 200], [200, 300], [600, -500], [-30, 40], [300, 200], [30, 30]]
@@ -58,3 +59,17 @@ def test_drift_and_noise_at_240_and_250_seconds(drift, biases):
     errors = [problem.observe(settings)[:, 0] - problem.rewards(settings) for _ in range(26)]
     assert [float(error.mean()) for error in errors[-2:]] == pytest.approx(biases, abs=0.003)
     assert errors[0].std() == pytest.approx(0.05, rel=0.05)
+
+
+def test_the_screen_of_ares_shows_cheetah_s_beam_less_its_own_offset():
+    problem = Ares(4, 0)
+    settings = torch.tensor([[60, -45, 2e-3, 20, -5e-3]]).expand(4, 5)
+    for unknowns, shown in zip(problem.unknowns, problem.observe(settings), strict=True):
+        *machine, screen = unknowns.view(-1, 2)
+        centre, size = tracked_by_cheetah(Machine(*machine), settings[0])
+        assert_close((shown[::2], shown[1::2]), (centre - screen, size), rtol=1e-6, atol=1e-10)
+
+
+def test_a_finite_screen_fails_where_the_beam_misses_it():
+    settings = torch.tensor([[0.0, 0, 0, 0, 0], [0, 0, 6e-3, 0, 0]])
+    assert Ares(2, 0, finite=True).observe(settings).isnan().all(-1).tolist() == [False, True]

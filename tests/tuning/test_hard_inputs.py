@@ -160,7 +160,7 @@ def test_5000_readings_on_50_settings(drift, rows):
     table["y"] = bowl(table) + 0.1 * rng.normal(size=5000) + (drift != "none") * table.index / 1e3
     result = tuner(data=table, drift=drift)
     assert bowl(result.recommend().setting) > -0.02
-    assert len(result._session.beliefs().objective.targets) <= rows
+    assert len(result._session.beliefs().objective.belief.targets) <= rows
 
 
 @DRIFTS

@@ -250,6 +250,6 @@ def test_a_scan_that_looks_like_a_drift_gives_its_best_setting(spacing, best, se
 def test_doubt_of_the_gain_leaves_the_models_favourite_alone(monkeypatch):
     result = played(60, partial(reading, drift=0.5), start=CORNER, max_step=STEPS)
     sure = copy.deepcopy(result).recommend()
-    monkeypatch.setattr("kids_bo.tuning.deciding.gain.chance_of_no_effect", lambda model: 1.0)
+    monkeypatch.setattr("kids_bo.tuning.model.objective.chance_of_no_effect", lambda model: 1.0)
     doubted = result.recommend()
     assert (doubted.setting, doubted.gain) == (sure.setting, 0)

@@ -63,10 +63,15 @@ def choose(situation: Situation, box: Tensor) -> Action:
     if isinstance(model, Direct):
         return Action(_within_reach(situation, model.belief, _tidied(situation, box), centre))
     assert isinstance(model, Derived)
-    if (action := toward_a_goal(situation, model, region, box)) is not None:
-        return action
+    action = toward_a_goal(situation, model, region, box)
     seeds = anywhere(box, CANDIDATES, situation.generator())
-    return Action(_retreat(situation, box, torch.cat([situation.here, seeds])))
+    if action is None:
+        return Action(_retreat(situation, box, torch.cat([situation.here, seeds])))
+    if task.roams and opening.is_stalled(situation, action.points):
+        probes = torch.cat([action.points, situation.admitted(box, seeds)])
+        room = torch.cdist(probes, torch.from_numpy(situation.evidence.X)).amin(dim=-1)
+        return Action(probes[room.argmax(), None])
+    return action
 
 
 def _within_reach(situation: Situation, model: DriftBelief, box: Tensor, centre: Tensor) -> Tensor:

@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
+from torch import Tensor
 
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.evidence import Evidence
+from kids_bo.tuning.model.places import same
 from kids_bo.tuning.task.space import STEP
 
 FIRST = STEP / 5
@@ -18,6 +20,7 @@ LEAST_GROWTH = 1.08
 LENGTH = 50
 # The first move and the factor, for as long as the readings agree with a simulator.
 SIMULATED = STEP, 3.0
+LEAST_SPAN = 1.5 * STEP
 
 
 def radius(evidence: Evidence) -> float:
@@ -43,3 +46,13 @@ def stride(situation: Situation) -> float:
         return math.inf
     first, growth = SIMULATED if gauges.cavities and not gauges.off else (FIRST, GROWTH)
     return first * growth ** (count - 1)
+
+
+def is_stalled(situation: Situation, point: Tensor) -> bool:
+    """Return whether a `1 x d` point repeats a reading before any knob has spanned over a step.
+
+    Readings so close together make every reading seem to vary little, also far away.
+    """
+    X = situation.evidence.X
+    is_narrow = len(X) <= LENGTH and np.ptp(X, axis=0).max() < LEAST_SPAN
+    return bool(is_narrow and same(point.numpy(), X).any())

@@ -90,7 +90,7 @@ class Learners:
         limits: list[Limit | FormulaLimit] = []
         for end, learner in zip(task.ends, self._ends, strict=True):
             limits += [*learner.limits(count, past), *FormulaLimit.of(gauges, end)]
-        failures = self._failures.limit(troubled | evidence.partial, past)
+        failures = self._failures.limit(troubled | evidence.lapsed, past)
         idle = self._idle_knobs(count, past) if task.is_plain else self._idle
         return Beliefs(
             evidence, gauges, objective, outliers, too_good, troubled, limits, failures, idle

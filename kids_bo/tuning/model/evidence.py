@@ -25,6 +25,7 @@ class Evidence:
         unchecked_opening: The same holds for the first shots.
         failed: The setting gave no reading, or a penalty number.
         partial: The shot lacks more readings than some other does, or a formula is undefined.
+        lapsed: The formula is undefined, or the shot before or after lacks that reading too.
         excess: For each end of a limit, by how much the `n` readings passed it. NaN if unknown.
         broken: A limit was passed.
         wild: A limit was passed by far, or by an unknown amount.
@@ -41,7 +42,7 @@ class Evidence:
         self.failed = shots.failed | (np.isnan(self._basics()).all(axis=1) & ~shots.discarded)
         self.excess = {end: self._excess(end) for end in task.ends}
         self._set_silence_aside()
-        self.partial = self._partial()
+        self.partial, self.lapsed = self._lapses()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
         for end, excess in self.excess.items():
             zero = self.values[:, end.column] == 0
@@ -117,10 +118,15 @@ class Evidence:
         names = task.formulas.unknowns(task.outputs)
         return self.values[:, [task.columns.index(name) for name in names]]
 
-    def _partial(self) -> np.ndarray:
-        lacking = np.isnan(self._basics()).sum(axis=1)
-        is_undefined = np.isnan(self.merit) & (lacking == 0)
-        return self.live & (is_undefined | (lacking > lacking.min(where=self.live, initial=1000)))
+    def _lapses(self) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the partial shots, and those among them that are unlikely to be so by chance."""
+        lacks = np.isnan(self._basics()) & self.live[:, None]
+        lacking = lacks.sum(axis=1)
+        is_undefined = self.live & np.isnan(self.merit) & (lacking == 0)
+        is_short = lacking > lacking.min(where=self.live, initial=lacks.shape[1])
+        again = (lacks[1:] & lacks[:-1]).any(axis=1)
+        in_a_row = np.r_[again, False] | np.r_[False, again]
+        return is_undefined | is_short, is_undefined | (is_short & in_a_row)
 
     def _silence(self, y: np.ndarray, steered: bool = False) -> Silence:
         """Search each instrument's readings apart. Sorted rows hold no stretches of time."""

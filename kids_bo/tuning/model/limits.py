@@ -144,6 +144,6 @@ def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
     ignored = evidence.silent | evidence.shots.discarded
     y = np.where(
-        ignored, np.nan, evidence.troubled | evidence.partial if troubled is None else troubled
+        ignored, np.nan, evidence.troubled | evidence.lapsed if troubled is None else troubled
     )
     return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)

@@ -1,0 +1,85 @@
+"""The choice among instruments that differ in noise, bias and price."""
+
+import numpy as np
+import pytest
+
+from kids_bo import Tuner
+from kids_bo.checks import InputError
+from kids_bo.problems.rough.instruments import TwoInstruments
+from kids_bo.tuning import read_log
+
+BOTH = {"monitor": {"biased": True}, "wire": {"blocks": True}}
+
+
+def chooser(instruments=BOTH, **options):
+    return Tuner({"a": (0, 1)}, maximize="y", instruments=instruments, **options)
+
+
+def read(at):
+    return 1 - (at["a"] - (0.4 if at["instrument"] == "wire" else 0.7)) ** 2
+
+
+def test_it_finds_the_true_peak_and_then_leaves_the_beam_alone():
+    machine = TwoInstruments(1002)
+    tuner = Tuner(**machine.arguments, drift="none")
+    for _ in range(100):
+        tuner.tell(*machine.read(tuner.ask()))
+    verdict = machine.verdict(tuner.recommend())
+    assert verdict.signal > 0.95
+    assert not verdict.overstated
+    assert np.mean(machine.losses[-30:]) < 0.2
+
+
+def test_a_dearer_instrument_is_used_less():
+    def uses(cost):
+        rng = np.random.default_rng(0)
+        tuner = chooser({"rough": {}, "wire": {"cost": cost}}, drift="none")
+        for _ in range(30):
+            at = tuner.ask()
+            noise = rng.normal(0, 0.001 if at["instrument"] == "wire" else 0.2)
+            tuner.tell(at, 1 - (at["a"] - 0.4) ** 2 + noise)
+        return (tuner.history["instrument"] == "wire").sum()
+
+    assert uses(100) <= 2 < uses(0.01)
+
+
+def test_advice_from_biased_readings_alone_has_a_warning():
+    rows = [{"a": a, "instrument": "monitor"} for a in (0.1, 0.9, 0.5, 0.7, 0.3)]
+    tuner = chooser(data=[row | {"y": read(row)} for row in rows])
+    assert any("bias" in warning for warning in tuner.recommend().warnings)
+
+
+@pytest.mark.parametrize(
+    ("instruments", "message"),
+    [
+        ({"monitor": {"biased": True}}, "one without a bias"),
+        ({"wire": {"block": True}}, "blocks"),
+        ({"wire": {"cost": -1}}, "cost of 'wire'"),
+        ({"wire": {"biased": "no"}}, "True or False"),
+    ],
+)
+def test_bad_instruments_are_refused(instruments, message):
+    with pytest.raises(InputError, match=message):
+        chooser(instruments)
+
+
+@pytest.mark.parametrize("setting", [{"a": 0.5}, {"a": 0.5, "instrument": "Wire"}])
+def test_a_reading_must_name_its_instrument(setting):
+    with pytest.raises(InputError, match="'wire'"):
+        chooser().tell(setting, 1.0)
+
+
+def test_instruments_last_in_journals_logs_and_reports(tmp_path):
+    tuner = chooser(journal=tmp_path / "run", start={"a": 0.1}, max_step={"a": 0.2})
+    tuner.run(read, 12, progress=False, finish="best")
+    assert Tuner.resume(tmp_path / "run", write=False).ask() == tuner.ask()
+    tuner.to_csv(tmp_path / "log.csv")
+    (tmp_path / "setup.toml").write_text(
+        """maximize = "y"
+        variables = {a = [0, 1]}
+        instruments = {monitor = {biased = true}, wire = {blocks = true}}"""
+    )
+    reader = read_log(tmp_path / "log.csv", tmp_path / "setup.toml")
+    assert reader.history["instrument"].equals(tuner.history["instrument"])
+    reader.report(tmp_path / "report.html")
+    assert "monitor" in (tmp_path / "report.html").read_text(encoding="utf-8")
