@@ -88,6 +88,8 @@ best = tuner.recommend().setting
 for name, far in ("q1", 25), ("q2", -25), ("q3", 25):
     for setting in tuner.route(best | {name: far if abs(best[name]) < 15 else far / 10}):
         tuner.tell(setting, measure(setting))
+for setting in tuner.route(best):
+    tuner.tell(setting, measure(setting))
 tuner.report("simulator.html")
 
 table = tuner.parameters().assign(

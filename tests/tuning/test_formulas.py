@@ -107,6 +107,22 @@ def test_it_walks_through_a_valley_to_a_far_goal():
     assert tuner.recommend().setting == pytest.approx({"a": 0.9, "b": 0.2}, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("text", "roams"),
+    [
+        ("abs(u - 5e13) + v", True),
+        ("log(hypot(u, v - a))", True),
+        ("-exp(-u**2)", True),
+        ("-u / v", False),
+        ("-log(u) + abs(a)", False),
+        ("max(u, v)", False),
+        ("tanh(u)", False),
+    ],
+)
+def test_only_a_target_sends_it_far(text, roams):
+    assert aimer(formulas={"miss": text})._task.roams == roams
+
+
 def test_the_walk_goes_around_what_is_forbidden():
     formulas = MISS | {"clearance": "hypot(a - 0.4, b - 0.6)"}
     tuner = aimer(formulas=formulas, constraints={"clearance": (0.25, None)})

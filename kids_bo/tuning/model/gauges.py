@@ -101,8 +101,9 @@ class GaugeLearner:
     def __init__(self, task: Task) -> None:
         self._task, simulation = task, task.simulation
         sensors = _sensors(list(task.instruments.values()))
+        peaked = () if task.roams else task.formulas.unknowns([task.objective])
         self._learners = {
-            name: Learner(screens=True, sensors=sensors, trends=name not in task.required)
+            name: Learner(screens=True, sensors=sensors, trends=name not in peaked)
             for name in task.gauged
         }
         self._simulated = [n for n in task.gauged if simulation and n in simulation.readings]

@@ -15,6 +15,8 @@ from kids_bo.tuning.task.parser import Program
 MAX_FORMULAS = 200
 # A function is tried on so many values, to learn which names it reads.
 TRIED = torch.Size([7])
+# Values of a reading that are near, far and farthest, in any units.
+PROBES = ((0, 1), (-1e20, 1e20), (-1e40, 1e40))
 
 Values = Mapping[str, Tensor]
 
@@ -91,6 +93,18 @@ class Formulas:
             values = dict(zip(names, torch.from_numpy(table[:, whole]), strict=True))
             result[whole] = self.evaluate(name, values).numpy()
         return np.where(np.isfinite(result), result, np.nan)
+
+    def has_target(self, name: str, sign: int, setting: Mapping[str, float]) -> bool:
+        """Return whether some reading can be too high and too low for `sign` times a formula."""
+        probes, readings = torch.tensor(PROBES, dtype=torch.float64), self.unknowns([name])
+        usual = {**setting, **dict.fromkeys(readings, 1.0)}
+        others = {each: probes.new_full((), value) for each, value in usual.items()}
+        for reading in readings:
+            merits = sign * self.evaluate(name, others | {reading: probes})
+            near, far, farthest = merits.nan_to_num(-torch.inf)
+            if (farthest <= far).all() and (farthest < near.max()).all():
+                return True
+        return False
 
     def _is_known(self, name: str) -> bool:
         return name in self._formulas or name in self._variables

@@ -36,7 +36,8 @@ class Task:
         required: Those that are outputs themselves. A shot without one of them has failed.
         readings: The needed ones, and those that the simulator predicts.
         is_plain: Whether the objective is one reading, without a simulator or instruments.
-        roams: Whether the models know enough of the objective's shape to choose far goals.
+        roams: Whether to choose far goals. A simulator tells of far places, and so does a reading's
+            slope if it has a target. The slope at the foot of a peak does not.
         gauged: The readings that need a model of their own, beside those of the outputs.
         columns: All quantities that a shot has a number for, with the outputs first.
         absent: What a journal names but was not passed again, as the arguments to pass.
@@ -189,8 +190,9 @@ class Task:
         predicted = [name for name in predicted if name not in formulas]
         self.readings = list(dict.fromkeys([*self.needed, *predicted]))
         simulated = predicted if self.simulation else []
-        self.roams = self.objective not in self.required or bool(simulated)
-        self.is_plain = not (self.roams or self.instruments)
+        self.is_plain = self.objective in self.required and not (simulated or self.instruments)
+        middle = self.space.setting(self.space.box().mean(dim=0))
+        self.roams = bool(simulated) or formulas.has_target(self.objective, self.sign, middle)
         derived = [name for name in self.outputs if name in formulas]
         unknowns = formulas.unknowns([self.objective] * (not self.is_plain) + derived)
         self.gauged = list(dict.fromkeys([*unknowns, *simulated]))
