@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.tuning.deciding import advice, choice, doubts
+from kids_bo.tuning.deciding import advice, choice, doubts, standby
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.deciding.control import control_reading
 from kids_bo.tuning.deciding.route import route
@@ -111,8 +111,10 @@ class Session:
         self._asked[len(self.readings)] = dict(setting)
         if not task.instruments:
             return setting
-        chosen = self._cached("plan", self._plan)[1]
-        return task.with_instrument(setting, chosen or cheapest(task.instruments))
+        chosen = self._cached("plan", self._plan)[1] or cheapest(task.instruments)
+        if self.readings:
+            chosen = standby.working(self.beliefs().evidence, chosen)
+        return task.with_instrument(setting, chosen)
 
     def recommendation(self) -> Recommendation:
         return copy.deepcopy(self._cached("recommendation", self._recommendation))

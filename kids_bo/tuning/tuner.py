@@ -159,6 +159,7 @@ class Tuner:
             changes["formulas"] = updated(before.formulas.stored(), formulas)
         change = tuner._change(changes, so_far)
         corrections.warn_of_dropped_limits(before, changes)
+        corrections.warn_of_misspelt_formulas(before, tuner._task)
         if write:
             tuner._task.require_functions()
             tuner._journal = Journal(journal)

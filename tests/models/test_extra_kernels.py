@@ -18,7 +18,7 @@ def dense(series, scores):
     """Return the Gram matrix, the targets, and the covariance of true values with the rows."""
     shared, bias, slopes, noise = scores.split([10, 3, 2, 2])
     slow, X = SlowDrift(series, SCALE, torch.cat([shared, noise[:1]])), series.X
-    medians = torch.tensor([0.3, 4, 0.15 * math.sqrt(2)])
+    medians = torch.tensor([1e4, 4, 0.15 * math.sqrt(2)])
     offset, amplitude, length = medians * (torch.tensor([3, 0.5, 0.6]) * bias).exp()
     smooth = (-(X[:, None] - X).square().sum(-1) / length**2 / 2).exp()
     is_biased = (series.instrument == 0).double()

@@ -230,3 +230,19 @@ def test_a_log_and_a_toml_file_go_on_as_the_run_would(tmp_path):
         formulas = {{miss = {json.dumps(MISS["miss"])}}}"""
     )
     assert read_log(tmp_path / "log.csv", tmp_path / "setup.toml").ask() == tuner.ask()
+
+
+def test_a_misspelt_new_target_has_a_warning(tmp_path):
+    aimer(journal=tmp_path / "run").close()
+    with pytest.warns(UserWarning, match="'mis', and 'miss' stays"):
+        Tuner.resume(tmp_path / "run", formulas={"mis": "abs(u)"})
+
+
+def test_a_gain_over_an_undefined_reference_has_a_warning():
+    tuner = aimer(formulas={"miss": "sqrt(v)"})
+    tuner.tell(START, screen(START))
+    with pytest.raises(ValueError, match="undefined"):
+        tuner.recommend()
+    for row in scan():
+        tuner.tell({name: row[name] for name in BOX}, row["v"])
+    assert any("undefined at the reference" in each for each in tuner.recommend().warnings)

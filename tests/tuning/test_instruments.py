@@ -83,3 +83,43 @@ def test_instruments_last_in_journals_logs_and_reports(tmp_path):
     assert reader.history["instrument"].equals(tuner.history["instrument"])
     reader.report(tmp_path / "report.html")
     assert "monitor" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def peaks(at, monitor=0.7):
+    return 1 / (1 + 30 * (at["a"] - (0.4 if at["instrument"] == "wire" else monitor)) ** 2)
+
+
+@pytest.mark.parametrize(("start", "seed"), [(None, 2), ({"a": 0.4}, 1), ({"a": 0.4}, 4)])
+def test_a_monitor_that_is_far_off_neither_outvotes_the_wire_nor_looks_lost(start, seed):
+    rng, instruments = np.random.default_rng(seed), BOTH | {"wire": {"cost": 0.5}}
+    tuner = chooser(instruments, start=start, seed=seed)
+    best = tuner.run(lambda at: peaks(at) + rng.normal(0, 0.01), 30, progress=False)
+    assert best.setting["a"] == pytest.approx(0.4, abs=0.04)
+    assert best.value == pytest.approx(1, abs=0.06)
+    assert not best.warnings
+
+
+def test_a_biased_reading_of_a_limit_vouches_for_nothing():
+    def measure(at):
+        return {"y": at["a"], "loss": at["a"] / (1 if at["instrument"] == "wire" else 2)}
+
+    instruments, limits = BOTH | {"wire": {"cost": 0.05}}, {"loss": (None, 0.5)}
+    tuner = chooser(instruments, start={"a": 0.2}, constraints=limits)
+    assert 0.3 < tuner.run(measure, 25, progress=False).setting["a"] <= 0.5
+
+
+@pytest.mark.parametrize("broken", BOTH)
+def test_an_instrument_that_breaks_down_is_named_and_rested(broken):
+    def measure(at):
+        return None if at["instrument"] == broken and len(tuner.history) > 4 else peaks(at)
+
+    tuner = chooser(BOTH | {"wire": {"cost": 0.05}}, start={"a": 0.8})
+    best = tuner.run(measure, 35, progress=False)
+    assert len(best.warnings) == 1
+    assert f"{broken!r} keeps failing" in best.warnings[0]
+    assert 2 <= tuner.history["failed"].sum() <= 6
+
+
+def test_a_failed_row_needs_no_instrument():
+    rows = [{"a": 0.1, "y": 1, "instrument": "wire"}, {"a": 0.2, "y": None, "instrument": ""}]
+    assert chooser(data=rows).history["failed"].tolist() == [False, True]

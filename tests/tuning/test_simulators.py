@@ -145,3 +145,8 @@ def test_a_journal_asks_for_its_simulator_and_reports_with_or_without(tmp_path):
     assert "not passed again" in page.read_text(encoding="utf-8")
     Tuner.resume(path, simulator=False).close()
     assert Tuner.resume(path).ask().keys() == BOX.keys()
+
+
+def test_a_result_in_the_wrong_case_is_refused():
+    with pytest.raises(InputError, match="gives 'V', but the reading is 'v'"):
+        simulated(lambda at, unknown: {"u": at["a"], "V": at["b"]})

@@ -40,6 +40,12 @@ def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER, least: fl
     Args:
         least: The physical size below which nothing is an anomaly, however exact the other rows.
     """
+    if len(parts := model.series.by_instrument()) > 1:
+        # Many readings of a monitor must not outvote the few of a wire. Nor need their zeros
+        # jump together, so no jump is taken up.
+        own = (screened(DriftBelief(part, model.fit), false_outlier, least) for part in parts)
+        kept = torch.isin(model.series.source, torch.cat([part.source for part in own]))
+        return model.series if kept.all() else model.series.select(kept)
     series, screen = model.series, _Screen(model, least)
     freedom = int((series.stretch.diff() == 0).sum()) - 1
     for found in range(min(len(series.y) // 4 + 1, freedom)):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -53,6 +54,11 @@ class Recommendation:
 def best_point(situation: Situation) -> tuple[Tensor, Gain]:
     """Return the `1 x d` point to recommend, and its gain."""
     beliefs, model = situation.beliefs, situation.model
+    if np.isnan(situation.evidence.merit).all():
+        raise checks.Unsupported(
+            f"recommend() needs a reading for which {situation.task.objective!r} has a value, but "
+            "in each it is undefined or lacks a part. Take more readings, or correct the formula."
+        )
     if not len(situation.vouched):
         raise checks.Unsupported(
             "recommend() needs a setting that keeps the constraints, but none that was read within "
@@ -63,7 +69,7 @@ def best_point(situation: Situation) -> tuple[Tensor, Gain]:
     best = _tidied(situation, vouching.best_mixture(beliefs, model, situation.vouched))
     if _may_stay(situation, best):
         best = situation.here
-    by_reading = vouching.safest(beliefs, situation.ranked(beliefs.good, model.series.y))
+    by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, model.series.y))
     highest = by_reading[:1] if len(by_reading) else best
     gain, highest_gain = gains(situation, torch.cat([best, highest]))
     # A scan looks just like a drift, and leaves the model no favourite. The readings have one.

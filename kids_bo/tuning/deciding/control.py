@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from kids_bo.acquisitions.search.local import anywhere
-from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding import standby, vouching
 from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.route import is_passable, line, route
 from kids_bo.tuning.deciding.situation import Situation
@@ -35,6 +35,8 @@ def control_reading(situation: Situation) -> Action | None:
 
     A doubt about the latest readings is put to the instrument that raised it.
     """
+    if (other := standby.second_opinion(situation.evidence)) is not None:
+        return Action(situation.here, other)
     if (point := _control_point(situation)) is None:
         return None
     evidence, names = situation.evidence, [*situation.task.instruments, None]
@@ -90,7 +92,9 @@ def _suspect(situation: Situation) -> Tensor | None:
     beliefs, suspected = situation.beliefs, situation.evidence.suspected
     if not suspected.any():
         return None
-    return vouching.safest(beliefs, situation.ranked(beliefs.good & ~suspected))[:1]
+    instrument = situation.evidence.shots.instrument
+    before = beliefs.good & ~suspected & (instrument == instrument[suspected][-1])
+    return vouching.safest(beliefs, situation.ranked(before))[:1]
 
 
 def _opening(situation: Situation) -> Tensor | None:

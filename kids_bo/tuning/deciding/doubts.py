@@ -7,11 +7,11 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.tuning.deciding import vouching
+from kids_bo.tuning.deciding import standby, vouching
 from kids_bo.tuning.deciding.gain import Gain, is_confirmed
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model import oddities
-from kids_bo.tuning.model.places import SAME
+from kids_bo.tuning.model.places import SAME, same
 from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import STEP, Setting
@@ -59,6 +59,7 @@ ONLY_BIASED = (
     "All readings are from instruments with a bias, so the advice may be off by that. Take some "
     "with one that has none."
 )
+UNDEFINED = "The objective is undefined at the reference, so the gain means nothing."
 UNSAFE = (
     "The recommended setting kept the limits when it was read, but the readings around it suggest "
     "that this was luck. Read it a few more times before you rely on it."
@@ -122,8 +123,15 @@ def about_the_readings(situation: Situation) -> Iterator[str]:
             f"The last {len(latest)} readings all lack {checks.listed(missing)}, so nothing "
             "confirms that part of the advice. Check the monitor."
         )
-    unbiased = [number for number, each in enumerate(task.instruments.values()) if not each.biased]
-    if unbiased and not np.isin(evidence.shots.instrument[evidence.live], unbiased).any():
+    at_reference = same(situation.reference.numpy(), evidence.X)[0] & evidence.live
+    if evidence.undefined[at_reference].any():
+        yield UNDEFINED
+    if down := standby.out_of_order(evidence):
+        yield (
+            f"The instrument {checks.listed(down)} keeps failing where another one works, so the "
+            "advice does without it. Check it."
+        )
+    if not evidence.unbiased[evidence.live].any():
         yield ONLY_BIASED
 
 

@@ -27,8 +27,8 @@ class Situation:
     @cached_property
     def vouched(self) -> Tensor:
         """The `k x d` settings that may be recommended as they were read, the best first."""
-        vouched = vouching.safest(self.beliefs, self.ranked(self.beliefs.good))
-        if self.beliefs.good.any() and not self.is_inside[self.beliefs.good].any():
+        vouched = vouching.safest(self.beliefs, self.ranked(self.beliefs.vouching))
+        if self.beliefs.good.any() and not self.is_inside[self.beliefs.vouching].any():
             # Readings beyond the bounds vouch for nothing, but they are all that there is.
             X = self.model.series.X.clamp(*self.task.space.box())
             X = X[self.model.means(X).argsort(descending=True, stable=True)]

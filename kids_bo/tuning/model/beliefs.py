@@ -41,8 +41,14 @@ class Beliefs(NamedTuple):
 
     @property
     def good(self) -> np.ndarray:
-        """The readings that vouch for their setting."""
+        """The readings that speak for their setting."""
         return self.evidence.good & ~self.outliers
+
+    @property
+    def vouching(self) -> np.ndarray:
+        """Those that a recommendation may rest on: the ones without a bias, if there are any."""
+        exact = self.good & self.evidence.unbiased
+        return exact if exact.any() else self.good
 
     @property
     def bad(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import torch
 
 from kids_bo.models.data.series import Series
 from kids_bo.tuning.model import oddities
+from kids_bo.tuning.model.breakdowns import breakdowns
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.model.silence import Silence, silence
 from kids_bo.tuning.task.task import End, Task
@@ -24,6 +25,8 @@ class Evidence:
         suspected: The latest shots look silent, and a control reading has yet to decide.
         unchecked_opening: The same holds for the first shots.
         failed: The setting gave no reading, or a penalty number.
+        down: The shot failed for its instrument alone, and says nothing of its setting.
+        undefined: The shot has all its readings, but the objective's formula has no value.
         partial: The shot lacks more readings than some other does, or a formula is undefined.
         lapsed: The formula is undefined, or the shot before or after lacks that reading too.
         excess: For each end of a limit, by how much the `n` readings passed it. NaN if unknown.
@@ -40,8 +43,11 @@ class Evidence:
         if task.objective in task.required:
             self.merit[oddities.penalties(self.X, self.merit)] = np.nan
         self.failed = shots.failed | (np.isnan(self._basics()).all(axis=1) & ~shots.discarded)
+        self.down = breakdowns(shots)
+        self.failed &= ~self.down
         self.excess = {end: self._excess(end) for end in task.ends}
         self._set_silence_aside()
+        self.undefined = self.live & np.isnan(self.merit) & ~np.isnan(self._basics()).any(axis=1)
         self.partial, self.lapsed = self._lapses()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
         for end, excess in self.excess.items():
@@ -66,6 +72,11 @@ class Evidence:
     def troubled(self) -> np.ndarray:
         """The shots whose surroundings are to be avoided."""
         return self.failed | self.wild
+
+    @property
+    def unbiased(self) -> np.ndarray:
+        instruments = self.task.instruments.values()
+        return np.array([not each.biased for each in instruments] or [True])[self.shots.instrument]
 
     @property
     def believed(self) -> np.ndarray:
@@ -122,27 +133,30 @@ class Evidence:
         """Mark the partial shots, and those among them that are unlikely to be so by chance."""
         lacks = np.isnan(self._basics()) & self.live[:, None]
         lacking = lacks.sum(axis=1)
-        is_undefined = self.live & np.isnan(self.merit) & (lacking == 0)
         is_short = lacking > lacking.min(where=self.live, initial=lacks.shape[1])
         again = (lacks[1:] & lacks[:-1]).any(axis=1)
         in_a_row = np.r_[again, False] | np.r_[False, again]
-        return is_undefined | is_short, is_undefined | (is_short & in_a_row)
+        return self.undefined | is_short, self.undefined | (is_short & in_a_row)
 
-    def _silence(self, y: np.ndarray, steered: bool = False) -> Silence:
-        """Search each instrument's readings apart. Sorted rows hold no stretches of time."""
+    def _silence(self, y: np.ndarray, steered: bool = False, least_fall: float = 0.0) -> Silence:
+        """Search each instrument's readings apart."""
         own = (self.shots.instrument == number for number in np.unique(self.shots.instrument))
-        series = (np.where(rows & (not self.sorted_rows), y, np.nan) for rows in own)
-        return Silence._make(np.any([silence(self.X, y, steered=steered) for y in series], axis=0))
+        series = (np.where(rows, y, np.nan) for rows in own)
+        # One instrument's readings level off wherever another has led the machine.
+        steered = steered or len(self.task.instruments) > 1
+        return Silence._make(np.any([silence(self.X, y, least_fall, steered) for y in series], 0))
 
     def _set_silence_aside(self) -> None:
         is_read = self.task.objective in self.task.required
-        objective = self._silence(self.merit, steered=not is_read)
-        working = np.where(self.shots.discarded, np.nan, ~self.failed)
+        # Sorted rows hold no stretches of time.
+        in_time = np.nan if self.sorted_rows else 1.0
+        objective = self._silence(in_time * self.merit, steered=not is_read)
+        working = np.where(self.shots.discarded | self.down, np.nan, ~self.failed)
         kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
         found = [objective, silence(self.X, working)]
-        found += [silence(self.X, excess, least_fall=room(excess) / 4) for excess in kept]
+        found += [self._silence(excess, least_fall=room(excess) / 4) for excess in kept]
         # A monitor that is off most often reads 0, which is to look like a fall.
-        monitors = () if is_read else self._basics().T
+        monitors = () if is_read else in_time * self._basics().T
         found += [self._silence(y * (-1 if np.nansum(y) < 0 else 1), True) for y in monitors]
         self.silent = np.any([each.proven for each in found], axis=0)
         self.suspected = np.any([each.suspected for each in found], axis=0) & ~self.silent
@@ -153,7 +167,7 @@ class Evidence:
         rose = self.merit > np.fmax.reduce(self.merit[~objective.suspected], initial=-np.inf)
         doubted = objective.suspected & ~rose
         self.merit[doubted] = np.nan
-        self.live = ~(self.failed | self.silent | doubted | self.shots.discarded)
+        self.live = ~(self.failed | self.silent | doubted | self.down | self.shots.discarded)
         for excess in self.excess.values():
             excess[self.silent & (excess <= 0)] = np.nan
 

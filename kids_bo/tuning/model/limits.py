@@ -142,7 +142,7 @@ def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
 
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
-    ignored = evidence.silent | evidence.shots.discarded
+    ignored = evidence.silent | evidence.down | evidence.shots.discarded
     y = np.where(
         ignored, np.nan, evidence.troubled | evidence.lapsed if troubled is None else troubled
     )

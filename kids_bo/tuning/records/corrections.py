@@ -108,6 +108,18 @@ def warn_of_dropped_limits(old: Task, changes: dict[str, Any]) -> None:
             )
 
 
+def warn_of_misspelt_formulas(old: Task, new: Task) -> None:
+    """A new formula that nothing uses may have been meant to replace one that is used."""
+    used = new.formulas.sources([new.objective, *new.limits])
+    for name in set(new.formulas) - set(old.formulas) - set(used):
+        if meant := checks.nearest(name, [each for each in used if each in old.formulas]):
+            warnings.warn(
+                f"Nothing uses the new formula {name!r}, and {meant!r} stays as it was. To replace "
+                "that, resume again with its name.",
+                stacklevel=3,
+            )
+
+
 def carried_over(
     readings: Sequence[Reading], old: Task, new: Task, so_far: Setting
 ) -> list[Reading]:

@@ -77,13 +77,13 @@ def checked_reading(
     task: Task, setting: Any, values: Any, time: Any, readback: Any = None, **fields: Any
 ) -> Reading:
     setting, instrument = task.action("the setting", setting)
-    if task.instruments and instrument is None:
+    setting, values = task.space.checked("the setting", setting), _named(task, values)
+    result: dict[str, Any] = {name: _output(name, values.pop(name, None)) for name in task.readings}
+    if task.instruments and instrument is None and set(result.values()) != {None}:
         raise checks.InputError(
             f"the setting has no value for {task.instrument_key!r}, which ask() gave with it. Add "
             f"one of {checks.listed(task.instruments)}."
         )
-    setting, values = task.space.checked("the setting", setting), _named(task, values)
-    result: dict[str, Any] = {name: _output(name, values.pop(name, None)) for name in task.readings}
     for name, value in values.items():
         if name in task.variances:
             if not math.isnan(variance := checks.scalar(repr(name), _present(value))):

@@ -64,19 +64,19 @@ class Formulas:
 
     def readings(self, names: Iterable[str]) -> list[str]:
         """Return the readings that some quantities need. A reading needs itself."""
-        return [name for name in self._sources(names, ()) if not self._is_known(name)]
+        return [name for name in self.sources(names) if not self._is_known(name)]
 
     def unknowns(self, names: Iterable[str]) -> list[str]:
         """Return the same, with each absent function in place of the readings that it needs."""
-        sources = self._sources(names, self.absent)
+        sources = self.sources(names, self.absent)
         return [name for name in sources if name in self.absent or not self._is_known(name)]
 
     def variables(self, name: str) -> list[str]:
-        return [each for each in self._sources([name], self.absent) if each in self._variables]
+        return [each for each in self.sources([name], self.absent) if each in self._variables]
 
     def evaluate(self, name: str, values: Values) -> Tensor:
         """Return a quantity, from tensors of the variables and its unknowns that broadcast."""
-        values, needed = dict(values), self._sources([name], self.absent)
+        values, needed = dict(values), self.sources([name], self.absent)
         for each, formula in self._formulas.items():
             if each in needed and formula.function is not None:
                 values[each] = formula.function(values)
@@ -84,7 +84,7 @@ class Formulas:
 
     def column(self, name: str, columns: pd.DataFrame) -> np.ndarray:
         """Return a formula for each row of a table: NaN if it lacks a reading, or is undefined."""
-        names = [each for each in self._sources([name], self.absent) if each not in self._formulas]
+        names = [each for each in self.sources([name], self.absent) if each not in self._formulas]
         names += [each for each in self.unknowns([name]) if each in self.absent]
         result = np.full(len(columns), np.nan)
         table = columns.reindex(columns=names).apply(pd.to_numeric, errors="coerce")
@@ -109,7 +109,7 @@ class Formulas:
     def _is_known(self, name: str) -> bool:
         return name in self._formulas or name in self._variables
 
-    def _sources(self, names: Iterable[str], opaque: Collection[str]) -> dict[str, None]:
+    def sources(self, names: Iterable[str], opaque: Collection[str] = ()) -> dict[str, None]:
         """Return some names and all that they rest on, without looking into the opaque ones."""
         result = dict.fromkeys(names)
         for name, formula in reversed(self._formulas.items()):

@@ -100,10 +100,10 @@ class Simulation:
         )
         with users_code(what):
             given = self._function(*(flat_copies(each, shape) for each in arguments))
-            given = checks.named(f"{what}'s result", given, self.readings)
-            checks.integer(f"{what}'s number of readings", len(given), 1)
+            given = checks.named(f"{what}: its result", given, self.readings)
+            checks.integer(f"{what}: its number of readings", len(given), 1)
             result = {
-                name: checked_result(f"{what}'s {name!r}", given[name], shape)
+                name: checked_result(f"{what}: its {name!r}", given[name], shape)
                 for name in self.readings or given
             }
         for name, y in result.items():

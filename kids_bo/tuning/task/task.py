@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from kids_bo import checks
 from kids_bo.tuning.task.exact import ExactLimits
 from kids_bo.tuning.task.formulas import Formulas
@@ -97,6 +99,7 @@ class Task:
             return told, None
         setting = checks.named(where, told, ())
         name = setting.pop(self.instrument_key, None)
+        name = None if pd.isna(name) is True or name == "" else name
         return setting, name if name is None else checks.one_of(
             "instrument", name, self.instruments
         )
@@ -108,7 +111,7 @@ class Task:
         if self.absent:
             raise checks.InputError(
                 "This run needs Python functions, which no file can hold. Pass "
-                f"{' and '.join(self.absent)} again, as to Tuner.resume. A report needs none."
+                f"{' and '.join(self.absent)} again, to Tuner.resume, read_log or the generator."
             )
 
     def column(self, name: str, taken: Collection[str] = ()) -> str:
@@ -186,6 +189,12 @@ class Task:
                 f"The simulator must predict some of the readings {checks.listed(self.needed)}, "
                 f"but gives {checks.listed(predicted)}. Name its results as the readings are."
             )
+        spelt = {name.casefold(): name for name in self.needed if name not in predicted}
+        for name in set(predicted) - set(self.needed):
+            if meant := spelt.get(name.casefold()):
+                raise checks.InputError(
+                    f"The simulator gives {name!r}, but the reading is {meant!r}. Rename it."
+                )
         # A simulator may well compute a formula too, but that is never read.
         predicted = [name for name in predicted if name not in formulas]
         self.readings = list(dict.fromkeys([*self.needed, *predicted]))
