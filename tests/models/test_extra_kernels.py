@@ -18,8 +18,8 @@ def dense(series, scores):
     """Return the Gram matrix, the targets, and the covariance of true values with the rows."""
     shared, bias, slopes, noise = scores.split([10, 3, 2, 2])
     slow, X = SlowDrift(series, SCALE, torch.cat([shared, noise[:1]])), series.X
-    medians = torch.tensor([1e4, 4, 0.15 * math.sqrt(2)])
-    offset, amplitude, length = medians * (torch.tensor([3, 0.5, 0.6]) * bias).exp()
+    medians = torch.tensor([1e4, 16, 0.15 * math.sqrt(2)])
+    offset, amplitude, length = medians * (torch.tensor([3, 1, 0.6]) * bias).exp()
     smooth = (-(X[:, None] - X).square().sum(-1) / length**2 / 2).exp()
     is_biased = (series.instrument == 0).double()
     moved = X - torch.tensor(ORIGIN)

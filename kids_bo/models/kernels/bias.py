@@ -10,7 +10,7 @@ from kids_bo.models.kernels.scored import Apart, Derivatives, ScoredKernel, log_
 
 # The median of each log-normal prior, and the standard deviation of its log.
 # Only an exact instrument can show that a bias is small, so it is taken to be large until then.
-OFFSET, AMPLITUDE, LENGTH_SPREAD = (1e4, 3.0), (4.0, 0.5), 0.6
+OFFSET, AMPLITUDE, LENGTH_SPREAD = (1e4, 3.0), (16.0, 1.0), 0.6
 
 
 class Values(NamedTuple):
