@@ -9,6 +9,7 @@ from kids_bo.tuning.deciding.goals import Action, GoalScoring, Outset
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.derived import Derived
+from kids_bo.tuning.task.space import ROUNDING
 
 # The search starts so many times from the best setting and the present one, with first moves whose
 # lengths lie between these powers of ten. The optimum may be sharp.
@@ -16,8 +17,6 @@ LOCAL, LOCAL_RADII = 10, (-2.3, -0.2)
 # It also starts from points near those, from these multiples of the last move ahead, which keeps
 # a goal in sight during the walk, and from anywhere. Their first moves have this length.
 NEAR, AHEAD, FAR, RADIUS = 4, (2, 4, 7, 11), 10, 0.4
-# The starts from anywhere are kept for so many readings, so that a walk has time to end.
-RENEWAL = 20
 # Points that were not aimed at also compete, for what they teach: near the best, and within reach.
 SCATTERED, IN_REACH = 60, 30
 
@@ -56,12 +55,19 @@ def _aims(
     """Return `k x d` points on the way to where the readings' means make the formula best."""
     here, visited = situation.here, torch.from_numpy(situation.evidence.X)
     ahead = here + box.new_tensor(AHEAD)[:, None] * (here - visited[-2:][:1])
-    far = anywhere(box, FAR, seeded(situation.task.seed, len(visited) // RENEWAL))
+    far = anywhere(box, FAR, seeded(situation.task.seed, _last_rest(situation)))
     starts = torch.cat([known.repeat(LOCAL, 1)[:LOCAL], near[:NEAR], ahead, far]).clamp(*box)
     radii = box.new_full(starts.shape[:1], RADIUS)
     radii[:LOCAL] = torch.logspace(*LOCAL_RADII, LOCAL, dtype=box.dtype)
     paths = aimed(starts, radii, box, objective.operands, objective.formula)
     return paths[1::2].flatten(end_dim=1)
+
+
+def _last_rest(situation: Situation) -> int:
+    """Return the reading at which the present walk began. Its starts are kept until it ends."""
+    visited = torch.from_numpy(situation.evidence.X)
+    is_short = situation.task.space.distances(visited.roll(1, 0), visited) < 1 - ROUNDING
+    return max(is_short.nonzero().flatten().tolist(), default=0)
 
 
 def _first_step(situation: Situation, goal: Tensor, reach: Tensor) -> Tensor | None:
