@@ -53,8 +53,8 @@ class Follower:
 
 
 def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> list[tuple]:
-    variables, readings = task.keys, task.readings + task.variances
-    outputs = task.needed if (~errors).sum() >= PATIENCE else []
+    variables, readings = task.keys, task.readings + task.variances + task.space.context
+    outputs = task.needed + task.space.context if (~errors).sum() >= PATIENCE else []
     checks.named("The data", dict.fromkeys(map(str, table)), variables + outputs)
     clock, stamp = task.column("time"), task.column("timestamp")
     table = table.reindex(columns=[*variables, *readings, clock, stamp])

@@ -1,5 +1,6 @@
 """The Tuner as an Xopt generator. Importing this registers it for YAML files, as `ids`."""
 
+import math
 import time
 import warnings
 from traceback import walk_stack
@@ -16,6 +17,8 @@ from kids_bo.tuning import Recommendation, Tuner
 with checks.extra("xopt"):
     from gest_api.vocs import (
         BoundsConstraint,
+        ContextualVariable,
+        DiscreteVariable,
         GreaterThanConstraint,
         LessThanConstraint,
         MaximizeObjective,
@@ -38,18 +41,24 @@ EPOCH = 1e9
 class IDSGenerator(Generator):
     """Suggests what a `Tuner` would, if it were told each row of `data` in turn.
 
-    The fields beside `vocs` are the Tuner's arguments of the same names. Time comes from a column
-    `time` or `timestamp`, and else from the order of the rows. The machine is at `start`
-    until Xopt has evaluated a setting, and from then on at the last row.
+    The fields beside `vocs` are the Tuner's arguments of the same names, and `knobs` adds traits to
+    its variables. Time comes from a column `time` or `timestamp`, and else from the order of the
+    rows. The machine is at `start` until Xopt has evaluated a setting, and then at the last row.
     """
 
     name: ClassVar[str] = "ids"
     supports_single_objective: bool = True
     supports_constraints: bool = True
+    supports_batch_generation: bool = True
+    supports_discrete_variables: bool = True
+    supports_contextual_variables: bool = True
 
-    drift: str = Field("model", description="The defence against drift: model, paired or none")
-    start: dict[str, float] | None = Field(None, description="Where the machine is at first")
+    drift: str = Field("model", description="Against drift: model, moving, paired or none")
+    start: dict[str, Any] | None = Field(None, description="Where the machine is at first")
     max_step: dict[str, float] | None = Field(None, description="Largest moves, in physical units")
+    knobs: dict[str, dict[str, Any]] | None = Field(
+        None, description="For some variables: step, log, unit or backlash"
+    )
     policy: str = Field("ids", description="The rule: ids, ucb or ei")
     beta: float | None = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
@@ -66,20 +75,15 @@ class IDSGenerator(Generator):
     _has_suggested: bool = PrivateAttr(False)
 
     def generate(self, n_candidates: int | None = 1) -> list[dict[str, Any]]:
-        """Return the next setting, which stays the same until data arrives."""
-        if n_candidates not in (1, None):
-            raise checks.InputError(
-                f"IDSGenerator moves one machine, so it gives one candidate at a time, but "
-                f"{n_candidates} were asked for. Set the evaluator's max_workers to 1."
-            )
+        """Return the next settings, which stay the same until data arrives."""
+        count = 1 if n_candidates is None else n_candidates
         tuner, self._has_suggested = self._told(self._follower), True
-        if self.start is not None and not self.started:
-            start = pd.Series(self.start)
-            # Data that does not hold the start is earlier data, and not the first part of this run.
-            if not np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1).any():
-                self._warn_if_position_is_unclear(tuner)
-                return [Tuner(**self._arguments()).ask()]
-        return [tuner.ask()]
+        # Data that does not hold the start is earlier data, and not the first part of this run.
+        if self.start is not None and not self.started and not _holds_the_start(tuner):
+            self._warn_if_position_is_unclear(tuner)
+            first = Tuner(**self._arguments()).ask(min(count, 1))
+            return first + (tuner.ask(count - 1, pending=first) if count > 1 else [])
+        return tuner.ask(count)
 
     def recommend(self) -> Recommendation:
         """Return the best setting so far, with its gain."""
@@ -137,9 +141,9 @@ class IDSGenerator(Generator):
         latest, may_be_live = history[task.column("time")].iloc[-1], "xopt_runtime" in table
         if latest > EPOCH:
             may_be_live = time.time() - latest < RECENT
-        steps = {name: variable.step for name, variable in task.space.variables.items()}
-        if may_be_live and any(
-            abs(last[name] - value) > steps[name] for name, value in (task.start or {}).items()
+        if (
+            may_be_live
+            and task.space.steps(*task.space.points([last, task.start or last]).split(1)) > 1
         ):
             warnings.warn(
                 f"The machine may be at start, {task.start}, or at the last row of the data, "
@@ -166,10 +170,16 @@ class IDSGenerator(Generator):
         own = "drift", "start", "max_step", "policy", "beta", "seed", "caution", "instruments"
         constants = {name: each.value for name, each in self.vocs.constants.items()}
         numbers = {name: value for name, value in constants.items() if type(value) in (int, float)}
+        variables = self.vocs.variables
+        knobs = [name for name in variables if not isinstance(variables[name], ContextualVariable)]
+        traits = checks.named("knobs", self.knobs or {}, (), knobs)
         return {
             "formulas": self.formulas and numbers | self.formulas,
             "simulator": self.simulator,
-            "variables": {name: _domain(name, each) for name, each in self.vocs.variables.items()},
+            "variables": {
+                name: _domain(name, variables[name]) | traits.get(name, {}) for name in knobs
+            },
+            "context": [name for name in variables if name not in knobs],
             SENSES[type(sense)]: objective,
             "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},
             **{name: getattr(self, name) for name in own},
@@ -181,13 +191,25 @@ def _is_evaluating() -> bool:
     return any(frame.f_code is Xopt.evaluate_data.__code__ for frame, _ in walk_stack(None))
 
 
-def _domain(name: str, variable: Any) -> list[float]:
-    if variable.dtype is not None and np.dtype(variable.dtype).kind != "f":
+def _holds_the_start(tuner: Tuner) -> bool:
+    space, start = tuner._task.space, tuner._task.start or {}
+    rows = [list(space.numbers(each.setting).values()) for each in tuner._session.readings]
+    return any(np.allclose(row, list(space.numbers(start).values()), atol=0) for row in rows)
+
+
+def _domain(name: str, variable: Any) -> dict[str, Any]:
+    if isinstance(variable, DiscreteVariable):
+        return {"values": set(variable.values)}
+    kind = "f" if variable.dtype is None else np.dtype(variable.dtype).kind
+    lower, upper = variable.domain
+    if kind in "iu":
+        return {"bounds": (math.ceil(lower), math.floor(upper)), "step": 1}
+    if kind != "f":
         raise checks.InputError(
-            f"The variable {name!r} must be a float, but has the dtype {variable.dtype!r}. Leave "
-            "that out, and round in the evaluator."
+            f"The variable {name!r} must be a float or an integer, but has the dtype "
+            f"{variable.dtype!r}. Leave that out, or list its values."
         )
-    return variable.domain
+    return {"bounds": (lower, upper)}
 
 
 def _ends(name: str, constraint: Any) -> list[float | None]:

@@ -13,6 +13,7 @@ from kids_bo.tuning.records import history
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.instruments import cheapest
 from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.stance import from_below
 
 FINISHES = ("best", "start", "here")
 # Each reading may change the recommendation. The machine follows it at most so often.
@@ -51,7 +52,7 @@ class Driver:
         ):
             for _ in range(budget):
                 with self._session.lock:
-                    setting = self._session.suggestion()
+                    (setting,) = self._session.suggestions()
                 self._read(setting)
                 bar.set_postfix_str(self._summary(), refresh=False)
                 bar.update()
@@ -68,14 +69,15 @@ class Driver:
         session = self._session
         try:
             session.situation("Finishing")
+            space, reference = session.task.space, session.outlook().reference
             if finish == "start":
-                self._go(session.reference)
+                self._go(reference)
                 return
             best = session.recommendation().setting
             self._go(best)
             # A reference that failed or broke a limit is not visited again for a comparison.
-            if session.can_reach(session.reference):
-                self._go(session.reference)
+            if session.can_reach(reference := from_below(space, reference, 1)):
+                self._go(reference)
                 self._go(best)
             for _ in range(FOLLOWS):
                 if (best := session.recommendation().setting) == session.last:
@@ -92,14 +94,14 @@ class Driver:
     def _go(self, goal: Setting) -> None:
         """Walk to a setting, and plan the way anew after each reading."""
         session = self._session
-        for _ in range(2 * len(session.route(goal)) + 2):
+        for _ in range(2 * len(session.outlook().route(goal)) + 2):
             if not session.has_signal():
                 raise checks.Unsupported("The signal is lost, so nothing more was moved.")
-            stop, task = session.route(goal)[0], session.task
+            (stop, *rest), task = session.outlook().route(goal), session.task
             # Only an instrument without a bias can confirm anything.
-            instrument = cheapest(task.instruments, stop == goal) if task.instruments else None
+            instrument = cheapest(task.instruments, not rest) if task.instruments else None
             self._read(task.with_instrument(stop, instrument))
-            if stop == goal:
+            if not rest:
                 return
         raise checks.Unsupported(f"The way to {goal} is blocked.")
 

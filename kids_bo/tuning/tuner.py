@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, cast, overload
 
 import pandas as pd
 
@@ -11,11 +11,12 @@ from kids_bo import checks
 from kids_bo.tables.files import File, write_table, write_text
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.driver import Driver
+from kids_bo.tuning.planner import requests
 from kids_bo.tuning.records import corrections, history, readings
 from kids_bo.tuning.records.journal import Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.reports.estimates import parameters, per_reading
-from kids_bo.tuning.session import Session
+from kids_bo.tuning.session import Context, Session
 from kids_bo.tuning.task.formulas import updated
 from kids_bo.tuning.task.simulator import Simulator
 from kids_bo.tuning.task.task import Task
@@ -23,6 +24,7 @@ from kids_bo.tuning.task.task import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Settings: TypeAlias = Sequence[Mapping[str, Any]] | pd.DataFrame | None
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -44,10 +46,12 @@ class Tuner:
     change a run. Threads may share a tuner.
 
     Args:
-        variables: Each name's `(lower, upper)` bounds, in physical units. Equal bounds hold it.
+        variables: Each name's `(lower, upper)` bounds, in physical units. Equal bounds hold it. Or
+            a dict with `bounds` or `values`, and any of `step`, `log`, `unit` and `backlash`.
         minimize, maximize: The name of the objective. Give one of them.
-        drift: `"model"` learns the drift along with the objective. `"paired"` asks for settings in
-            pairs and learns from their differences. `"none"` takes readings as they are.
+        drift: `"model"` learns the drift along with the objective. `"moving"` also follows a best
+            setting that changes with time. `"paired"` asks for settings in pairs and learns from
+            their differences. `"none"` takes readings as they are.
         start: Where the machine is now. It is asked for first, and gains are measured against it.
         max_step: The largest move of a variable from the last setting told.
         constraints: The `(lower, upper)` limits of other readings. Either may be `None`.
@@ -63,16 +67,17 @@ class Tuner:
         simulator: The prior for the readings that it predicts.
         instruments: For each way to take a reading, whether it is `biased`, its `cost` in the
             objective's units, and whether it `blocks` the machine.
+        context: The names of what is read with each reading but never set, such as a temperature.
     """
 
     def __init__(
         self,
-        variables: Mapping[str, Sequence[float]],
+        variables: Mapping[str, Sequence[float] | Mapping[str, Any]],
         *,
         minimize: str | None = None,
         maximize: str | None = None,
         drift: str = "model",
-        start: Mapping[str, float] | None = None,
+        start: Mapping[str, Any] | None = None,
         max_step: Mapping[str, float] | None = None,
         constraints: Mapping[str, Sequence[float | None]] | None = None,
         data: pd.DataFrame | Sequence[Mapping[str, Any]] | None = None,
@@ -84,6 +89,7 @@ class Tuner:
         formulas: Mapping[str, Any] | None = None,
         simulator: Simulator | None = None,
         instruments: Mapping[str, Mapping[str, Any]] | None = None,
+        context: Sequence[str] | None = None,
     ) -> None:
         task = Task(
             variables,
@@ -100,6 +106,7 @@ class Tuner:
             formulas=formulas,
             simulator=simulator,
             instruments=instruments,
+            context=context,
         )
         self._session = Session(task)
         self._journal: Journal | None = None
@@ -122,10 +129,10 @@ class Tuner:
         journal: File,
         *,
         write: bool = True,
-        variables: Mapping[str, Sequence[float]] | None = None,
+        variables: Mapping[str, Sequence[float] | Mapping[str, Any]] | None = None,
         max_step: Mapping[str, float] | None = None,
         constraints: Mapping[str, Sequence[float | None]] | None = None,
-        so_far: Mapping[str, float] | None = None,
+        so_far: Mapping[str, Any] | None = None,
         formulas: Mapping[str, Any] | None = None,
         simulator: Simulator | Literal[False] | None = None,
     ) -> Self:
@@ -171,10 +178,32 @@ class Tuner:
                 raise
         return tuner
 
+    @overload
+    def ask(
+        self, count: None = None, *, pending: Settings = (), context: Context = None
+    ) -> dict[str, Any]: ...
+
+    @overload
+    def ask(
+        self, count: int, *, pending: Settings = (), context: Context = None
+    ) -> list[dict[str, Any]]: ...
+
     @_exclusive
-    def ask(self) -> dict[str, Any]:
-        """Return the setting to read next, and any `"instrument"`. Only `tell` changes that."""
-        return self._session.suggestion()
+    def ask(
+        self, count: int | None = None, *, pending: Settings = (), context: Context = None
+    ) -> dict[str, Any] | list[dict[str, Any]]:
+        """Return the setting to read next, and any `"instrument"`. Only `tell` changes that.
+
+        Args:
+            count: Asks for a list of so many settings, which are distinct if the grid allows.
+            pending: Settings that were asked for but are not yet told. `max_step` holds from the
+                last of them, and then along the list.
+            context: The value of each context now. By default it is the last one told.
+        """
+        task = self._task
+        size = 1 if count is None else checks.integer("count", count, 0)
+        batch = self._session.suggestions(size, requests(task, pending), task.context(context))
+        return batch[0] if count is None else batch
 
     @_exclusive
     def tell(
@@ -191,8 +220,8 @@ class Tuner:
         Args:
             setting: The setpoints at which it was taken, whether or not that was asked for, and
                 the `"instrument"` if the tuner has any.
-            reading: A dict of the readings, or a number if only one is needed. NaN, an infinity or
-                `None` is a failed reading. One that only formulas need may be left out.
+            reading: A dict of the readings and contexts, or a number if only one is needed. NaN, an
+                infinity or `None` is a failed reading. One that only formulas need may be left out.
                 `"<name>_var"` gives a known noise variance, and any other entry is only logged.
             time: In seconds, or a `datetime`. Give it for every reading or for none.
             error: Says why the reading failed. With it, any number is logged but not believed.
@@ -223,9 +252,12 @@ class Tuner:
             session.restart(self._task, corrected)
 
     @_exclusive
-    def recommend(self) -> Recommendation:
-        """Return the best setting that readings vouch for, with its gain and any warnings."""
-        return self._session.recommendation()
+    def recommend(self, *, context: Context = None) -> Recommendation:
+        """Return the best setting that readings vouch for, with its gain and any warnings.
+
+        It is about now: in the `context` given, or else in the last one told.
+        """
+        return self._session.recommendation(self._task.context(context))
 
     @_exclusive
     def parameters(self) -> pd.DataFrame:
@@ -237,11 +269,12 @@ class Tuner:
         """Return the settings that lead to one within `max_step`, itself included.
 
         They go around failed readings and expected violations. If none do, this raises. If the
-        setting names an instrument, they all name it.
+        setting names an instrument, they all name it. Knobs with backlash arrive from below.
         """
-        task = self._task
+        outlook = self._session.outlook()
+        task = outlook.task
         goal, instrument = task.action("the setting", setting)
-        stops = self._session.route(task.inside("the setting", goal))
+        stops = outlook.route(task.inside("the setting", goal))
         return [task.with_instrument(stop, instrument) for stop in stops]
 
     def run(
@@ -338,6 +371,7 @@ class Tuner:
 
     def _keep(self, reading: Reading) -> None:
         self._session.check_room(1, timed=reading.time is not None)
+        readings.check_context(self._task, reading, self._session.readings)
         self._store(reading.record(self._task))
         self._session.readings.append(reading)
 

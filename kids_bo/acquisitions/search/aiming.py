@@ -34,7 +34,7 @@ def aimed(
     quantities: Callable[[Tensor], Tensor],
     formula: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """Return the `STEPS x s x d` points that the starts pass within a `2 x d` box.
+    """Return the `STEPS x s x d` points that the starts pass within a `2 x d` box, or one each.
 
     Args:
         radii: The `s` lengths of the first moves, at most.

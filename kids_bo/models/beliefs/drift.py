@@ -16,7 +16,7 @@ from torch import Tensor
 from kids_bo.models.beliefs.exact import Estimate, ExactBelief, NoiseLevels, Rows
 from kids_bo.models.beliefs.fit import TRUTH, Fit
 from kids_bo.models.beliefs.moments import Comparison, compared_with
-from kids_bo.models.data.series import Series
+from kids_bo.models.data.series import Series, joined
 from kids_bo.models.functionals.elementary import Value
 from kids_bo.models.kernels.scored import ScoredKernel
 
@@ -40,6 +40,7 @@ class DriftBelief(ExactBelief):
     """
 
     def __init__(self, series: Series, fit: Fit) -> None:
+        fit = fit.with_contexts(series.contexts.shape[-1])
         self.series, self.fit, self.levels = series, fit, series.levels()
         self.points = torch.cat([series.inputs(), series.clocks()], dim=-1) / fit.units.width
         targets = ((series.y - self.levels) / fit.scale).clamp(-1e100, 1e100)
@@ -74,6 +75,8 @@ class DriftBelief(ExactBelief):
     def sketch(self, settings: Tensor) -> Tensor:
         """Return the means without any basis, in physical units, and faster than `means` does."""
         kernels = filter(None, [self.fit.settings, self.fit.trend])
+        if self.series.context is not None:
+            settings = torch.cat([settings, self.series.next_clock().expand(len(settings), -1)], -1)
         parts = (kernel.forward(settings, self.points) @ self.coefficients for kernel in kernels)
         return self.physical(sum(parts, self._bias_now))
 
@@ -97,6 +100,20 @@ class DriftBelief(ExactBelief):
         """The means at the readings' own settings."""
         return self.means(self.series.inputs(TRUTH))
 
+    def awaiting(self, X: Tensor) -> "DriftBelief":
+        """Return the belief once settings have been read next, and have shown what it expects."""
+        series, d = self.series, self.fit.settings.d
+        more = series.select(torch.full((len(X),), -1))
+        more = more._replace(
+            X=X[:, :d],
+            y=self.physical(self.means(X)),
+            t=None if more.t is None else more.t + 1,
+            instrument=None if more.instrument is None else X[:, d].long(),
+            basis=None if more.basis is None else X[:, X.shape[-1] - more.basis.shape[-1] :],
+            context=more.present,
+        )
+        return DriftBelief(joined([series, more]), self.fit)
+
     def physical(self, readings: Tensor) -> Tensor:
         """Undo the standard units, for readings of the last stretch."""
         return self.levels[-1] + self.fit.scale * readings
@@ -117,7 +134,8 @@ class DriftBelief(ExactBelief):
 
     def drift_std(self) -> Tensor:
         inputs = self.series.inputs()
-        unmoved = self._at_clocks(inputs[:1].expand_as(inputs), self.series.clocks())
+        clocks = self.series._replace(context=self.series.present).clocks()
+        unmoved = self._at_clocks(inputs[:1].expand_as(inputs), clocks)
         return self.fit.scale * compared_with(self, unmoved.select(0))(unmoved).variance.sqrt()
 
     def errors(self) -> Tensor:

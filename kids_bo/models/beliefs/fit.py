@@ -1,12 +1,13 @@
 """The kernels and the noise of a series of readings, at given hyperparameters.
 
-A point has these columns, of which the second and third may be absent:
+A point has these columns, of which those in the middle may be absent:
 
 | Columns | Hold | Are read by |
 |---|---|---|
 | `d` | The setting | `SettingsKernel` and `BiasKernel` |
 | 1 | The instrument's number, or `TRUTH` | `BiasKernel` |
 | `p` | The values of the basis functions | `BasisKernel` |
+| `c` | The context | `MovingKernel` |
 | 2 | The clock | `DriftKernel` |
 """
 
@@ -22,6 +23,7 @@ from kids_bo.models.kernels.basis import BasisKernel
 from kids_bo.models.kernels.bias import BiasKernel
 from kids_bo.models.kernels.covariance import Covariance
 from kids_bo.models.kernels.drift import CLOCK_COLUMNS, DriftKernel
+from kids_bo.models.kernels.moving import MovingKernel
 from kids_bo.models.kernels.scored import ScoredKernel
 from kids_bo.models.kernels.settings import SettingsKernel
 from kids_bo.models.kernels.trend import TrendKernel
@@ -96,7 +98,7 @@ class Fit:
         """The basis comes in the readings' own units. All other columns are standard."""
         basis = self.basis.columns if self.basis else slice(0)
         count = basis.stop or self.settings.d + (len(self.noise_scores) > 1)
-        width = self.noise_scores.new_ones(count + CLOCK_COLUMNS)
+        width = self.noise_scores.new_ones(count + self.settings.contexts + CLOCK_COLUMNS)
         width[basis] = self.scale
         return Units.of_inputs(0 * width, width)
 
@@ -111,12 +113,18 @@ class Fit:
         biases = zip(self.biases, others, strict=False)
         return replace(
             self,
-            settings=SettingsKernel(self.settings.d, settings),
+            settings=self.settings.at(settings),
             drift=DriftKernel(drift, self.drift.anchored),
             biases=tuple(BiasKernel(old.d, old.instrument, new) for old, new in biases),
             noise_scores=noise,
             trend=self.trend and TrendKernel(self.trend.origin, others[-1]),
         )
+
+    def with_contexts(self, count: int) -> "Fit":
+        """Return the fit with so many contexts. New ones come last."""
+        if count == self.settings.contexts:
+            return self
+        return replace(self, settings=MovingKernel.widening(self.settings, count))
 
     def with_trend(self, origin: Tensor) -> "Fit":
         return replace(self, trend=TrendKernel(origin, 0 * origin))

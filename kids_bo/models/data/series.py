@@ -27,6 +27,8 @@ class Series(NamedTuple):
     t: Tensor | None
     instrument: Tensor | None = None  # Its number, if there are several.
     basis: Tensor | None = None  # n x p, if `y` is what a prior mean leaves. See `BasisKernel`.
+    context: Tensor | None = None  # n x c, in standard units.
+    present: Tensor | None = None  # The context of the next reading, the same in each row.
 
     def inputs(self, instrument: int | None = None) -> Tensor:
         """Return the rows' points without clocks, as if read by another instrument if named."""
@@ -38,15 +40,25 @@ class Series(NamedTuple):
     def select(self, rows: Tensor) -> "Series":
         return Series._make(None if field is None else field[rows] for field in self)
 
+    @property
+    def contexts(self) -> Tensor:
+        """The `n x c` contexts, of which there may be none."""
+        return self.X[:, :0] if self.context is None else self.context
+
+    @property
+    def times(self) -> Tensor:
+        """Without drift, time stands still."""
+        return torch.zeros_like(self.y) if self.t is None else self.t
+
     def clocks(self) -> Tensor:
-        """Return the `n x 2` times and stretches. Without drift, time stands still."""
-        return torch.column_stack(
-            [torch.zeros_like(self.y) if self.t is None else self.t, self.stretch]
-        )
+        """Return the `n x (c + 2)` columns that nobody sets: contexts, times and stretches."""
+        return torch.column_stack([self.contexts, self.times, self.stretch])
 
     def next_clock(self) -> Tensor:
         """Return the clock of the next reading, which is expected one interval after the last."""
-        return self.y.new_tensor([0 if self.t is None else self.t[-1] + 1, self.stretch[-1]])
+        time = 0 if self.t is None else self.t[-1] + 1
+        present = [] if self.present is None else self.present[-1].tolist()
+        return self.y.new_tensor([*present, time, self.stretch[-1]])
 
     def levels(self) -> Tensor:
         """Return, for each row, the median of its stretch. Under a prior mean the first is 0."""
@@ -105,9 +117,13 @@ def condensed(series: Series, most: int) -> Series:
     return _interleaved(parts) if len(parts) > 1 else parts[0]
 
 
-def _interleaved(parts: list[Series]) -> Series:
+def joined(parts: list[Series]) -> Series:
     fields = zip(*parts, strict=True)
-    series = Series._make(None if field[0] is None else torch.cat(field) for field in fields)
+    return Series._make(None if field[0] is None else torch.cat(field) for field in fields)
+
+
+def _interleaved(parts: list[Series]) -> Series:
+    series = joined(parts)
     return series.select((series.source if series.t is None else series.t).argsort(stable=True))
 
 
@@ -136,7 +152,8 @@ def _thinned(series: Series, most: int) -> Series:
 
 def _merged(series: Series) -> Series:
     """Average the readings of one setting that are close in time, without the wild ones."""
-    repeats = Repeats.among(torch.column_stack([series.X, series.stretch, _periods(series)]))
+    keys = series.X, series.contexts, series.stretch, _periods(series)
+    repeats = Repeats.among(torch.column_stack(keys))
     if len(series.y) - len(repeats.last) < MERGE_ABOVE // 2:
         return series
     medians = _medians(series.y, repeats.group)

@@ -67,7 +67,7 @@ class _Screen:
         self._least = max(2 * _confirmed_peak(series.X, self._y), least / model.fit.scale)
         self.kept, self.stretch = torch.ones_like(rows, dtype=torch.bool), series.stretch
         # A jump needs two readings on each side, and some time in which to happen.
-        time = series.clocks()[:, 0]
+        time = series.times
         self._may_jump = (rows > 1) & (rows < len(rows) - 1) & (time.diff(prepend=time[:1]) > 0)
         # `s P s` for a jump at each row.
         self._jump_weights = self._precision.flip(0, 1).cumsum_(0).cumsum_(1).diagonal().flip(0)

@@ -41,10 +41,14 @@ class SettingsKernel(ScoredKernel):
     That matrix's diagonal holds the log lengthscales, and the rest mixes the knobs.
     """
 
+    contexts = 0
+
     def __init__(self, d: int, scores: Tensor | None = None) -> None:
         self.d = d
-        means, spreads = _prior(d)
-        super().__init__(means, spreads, scores)
+        super().__init__(*self._prior(), scores)
+
+    def at(self, scores: Tensor) -> "SettingsKernel":
+        return SettingsKernel(self.d, scores)
 
     def restricted(self, columns: Tensor) -> "SettingsKernel":
         """Return the kernel of some knobs, with their hyperparameters as they are."""
@@ -55,7 +59,7 @@ class SettingsKernel(ScoredKernel):
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         values = self.values
-        left, right = (self._centred(x, x2) @ values.metric for x in (x1, x2))
+        left, right = (self._z(x, x2) for x in (x1, x2))
         if diag:
             return _profile(values, values.core + (left - right).square().sum(dim=-1))
         return _profile(values, _squares(left, right, values.core))
@@ -63,6 +67,12 @@ class SettingsKernel(ScoredKernel):
     def variance(self, points: Tensor) -> Tensor:
         values = self.values
         return _profile(values, points.new_zeros(1) + values.core)
+
+    def _prior(self) -> tuple[Tensor, Tensor]:
+        return _prior(self.d)
+
+    def _z(self, points: Tensor, around: Tensor) -> Tensor:
+        return self._centred(points, around) @ self.values.metric
 
     def _centred(self, points: Tensor, around: Tensor) -> Tensor:
         """Distances come from products, which lose digits far from the origin."""
@@ -76,16 +86,23 @@ class SettingsKernel(ScoredKernel):
         return Values(amplitude, core, lengths, mixing / lengths[:, None])
 
     def _by_raw(self, points: Tensor, weights: Tensor, vector: Tensor) -> Derivatives:
-        values, x = self.values, self._centred(points, points)
-        z = x @ values.metric
+        values, z = self.values, self._z(points, points)
         squares = _squares(z, z, values.core)
         by_squares = (-values.amplitude * WIDEST / 4) / (squares * (WIDEST + squares))
         by_scalars = [_profile(values, squares), values.core * by_squares]
-        by_matrix = Derivatives(
-            _by_matrix(values, x, z, by_squares * weights).sum(dim=0),
-            _by_matrix(values, x, z, by_squares * vector),
+        by_shape = Derivatives(
+            self._by_shape(points, by_squares * weights).sum(dim=0),
+            self._by_shape(points, by_squares * vector),
         )
-        return Derivatives.joined(Derivatives.of(by_scalars, weights, vector), by_matrix)
+        return Derivatives.joined(Derivatives.of(by_scalars, weights, vector), by_shape)
+
+    def _by_shape(self, points: Tensor, weights: Tensor) -> Tensor:
+        """Return `n x p` sums over `j` of `weights[i, j]` times derivatives of `squares[i, j]`."""
+        values, x = self.values, self._centred(points, points)
+        by_metric = outer_sums(x, x @ values.metric, weights)
+        by_mixing = by_metric / values.lengths[:, None]
+        by_log_lengths = -(by_metric * values.metric).sum(dim=-1)
+        return by_mixing.diagonal_scatter(by_log_lengths, dim1=1, dim2=2).flatten(1)
 
 
 @cache
@@ -114,19 +131,15 @@ def _squares(left: Tensor, right: Tensor, core: Tensor | float) -> Tensor:
     return (left @ (-2 * right.mT)).add_(left_norms).add_(right_norms).clamp_min_(core)
 
 
-def _by_matrix(values: Values, x: Tensor, z: Tensor, weights: Tensor) -> Tensor:
-    """Return `n x d²` sums over `j` of `weights[i, j]` times the derivatives of `squares[i, j]`.
+def outer_sums(x: Tensor, z: Tensor, weights: Tensor) -> Tensor:
+    """Return the `n x a x b` sums over `j` of `2 weights[i, j] (x[i] - x[j]) (z[i] - z[j])ᵀ`.
 
-    The derivative by the metric is the outer product `2 (x[i] - x[j]) (z[i] - z[j])`. It is
-    multiplied out, so that no `n x n x d x d` tensor is needed.
+    They are multiplied out, so that no `n x n x a x b` tensor is needed.
     """
     outer = x[:, :, None] * z[:, None, :]
-    by_metric = 2 * (
+    return 2 * (
         weights.sum(dim=-1)[:, None, None] * outer
         - x[:, :, None] * (weights @ z)[:, None, :]
         - (weights @ x)[:, :, None] * z[:, None, :]
         + (weights @ outer.flatten(1)).view_as(outer)
     )
-    by_mixing = by_metric / values.lengths[:, None]
-    by_log_lengths = -(by_metric * values.metric).sum(dim=-1)
-    return by_mixing.diagonal_scatter(by_log_lengths, dim1=1, dim2=2).flatten(1)

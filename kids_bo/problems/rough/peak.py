@@ -37,10 +37,13 @@ class Peak(Machine):
         correlations = correlation ** abs(np.subtract.outer(order, order))
         self.precision = np.linalg.inv(correlations * np.outer(widths, widths))
         self.centre = self.rng.uniform(-0.3, 0.3, knobs)
-        direction = self.rng.normal(size=knobs)
-        distance = math.sqrt(-2 * math.log(share) / (direction @ self.precision @ direction))
-        self.start = np.clip(self.centre + distance * direction, -1, 1)
+        self.start = np.clip(self.centre + self.offset(math.sqrt(-2 * math.log(share))), -1, 1)
         self.describe([*self.start, *np.zeros(idle)], (-1, 1), step)
+
+    def offset(self, deviations: float) -> np.ndarray:
+        """Draw a move in any direction, of so many of the peak's own standard deviations."""
+        direction = self.rng.normal(size=self.knobs)
+        return deviations / math.sqrt(direction @ self.precision @ direction) * direction
 
     def signal(self, x: np.ndarray) -> float:
         offset = x[: self.knobs] - self.centre

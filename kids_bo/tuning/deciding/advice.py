@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,15 +36,18 @@ class Recommendation:
         warnings: Reasons not to rely on the above, in plain sentences. A healthy run has none.
     """
 
-    setting: dict[str, float]
+    setting: dict[str, Any]
     gain: float
     gain_std: float
-    reference: dict[str, float]
+    reference: dict[str, Any]
     value: float = math.nan
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        setting = ", ".join(f"{name} = {value:.6g}" for name, value in self.setting.items())
+        setting = ", ".join(
+            f"{name} = {value:{'' if isinstance(value, str) else '.6g'}}"
+            for name, value in self.setting.items()
+        )
         expected = (
             f"Expected there: {self.value:.4g}, a gain of {self.gain:.3g} ± {self.gain_std:.2g}"
         )
@@ -106,6 +110,7 @@ def _tidied(situation: Situation, best: Tensor) -> Tensor:
     witness = vouched[torch.cdist(tidy, vouched).argmin(), None]
     shortfall = situation.lead(situation.best) - situation.lead(witness)
     as_good = shortfall <= max(2 * situation.noise_std, situation.lead(best) / 5)
+    tidy = situation.task.space.snapped(tidy)
     return tidy if as_good and vouching.is_clear(beliefs, tidy) else best
 
 

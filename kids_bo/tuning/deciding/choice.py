@@ -13,7 +13,7 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.deciding import opening
 from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.roaming import toward_a_goal
-from kids_bo.tuning.deciding.route import line, route
+from kids_bo.tuning.deciding.route import route
 from kids_bo.tuning.deciding.scoring import Scoring
 from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.derived import Derived
@@ -42,11 +42,16 @@ def first_point(task: Task) -> Tensor:
     return X[allowed][:1]
 
 
-def elsewhere(evidence: Evidence, box: Tensor) -> Tensor:
-    """Return a `1 x d` point of a `2 x d` box that is far from all readings, since all failed."""
-    task, visited = evidence.task, torch.from_numpy(evidence.X)
-    box = _near(box, visited[:1], opening.radius(evidence))
-    spread = task.exact.projected(anywhere(box, CANDIDATES, seeded(task.seed, len(visited))), box)
+def elsewhere(evidence: Evidence, box: Tensor, visited: Tensor) -> Tensor:
+    """Return a `1 x d` point of a `2 x d` box that is far from some, for want of a model."""
+    task = evidence.task
+    box = task.space.near(visited[:1], opening.radius(evidence), box)
+    generator = seeded(task.seed, len(visited))
+    spread = anywhere(box, CANDIDATES, generator)
+    if not evidence.failed.any():
+        # Nothing speaks against the middle yet, and the corners are the farthest from all else.
+        spread = spread.lerp(anywhere(box, CANDIDATES, generator), 0.5)
+    spread = task.exact.projected(spread, box)
     room = torch.cdist(spread, visited).amin(dim=-1) * task.exact.allow(spread)
     return spread[room.argmax(), None]
 
@@ -56,9 +61,12 @@ def choose(situation: Situation, box: Tensor) -> Action:
     model, task = situation.model, situation.task
     centre = situation.best if len(situation.best) else situation.here
     if task.roams:
-        box, region = _near(box, situation.here, opening.stride(situation)), task.space.box()
+        box, region = (
+            task.space.near(situation.here, opening.stride(situation), box),
+            task.space.box(),
+        )
     else:
-        box = _near(box, centre, opening.radius(situation.evidence))
+        box = task.space.near(centre, opening.radius(situation.evidence), box)
         region = torch.stack(torch.cat([box, centre.clamp(*task.space.box())]).aminmax(dim=0))
     if isinstance(model, Direct):
         return Action(_within_reach(situation, model.belief, _tidied(situation, box), centre))
@@ -80,6 +88,7 @@ def _within_reach(situation: Situation, model: DriftBelief, box: Tensor, centre:
     admitted = partial(situation.admitted, box)
     search = LocalSearch(model, Value, box, admitted, axes, situation.generator())
     seeds = _seeds(search, centre, situation.here)
+    seeds = torch.cat([seeds, task.space.clicked(seeds[:1], seeds[2 : 2 + CANDIDATES])])
     found = search.allowed(seeds)
     if len(found.X) < 2:
         return _retreat(situation, box, seeds)
@@ -103,16 +112,11 @@ def _seeds(search: LocalSearch, centre: Tensor, here: Tensor) -> Tensor:
 def _pair(task: Task, model: DriftBelief, found: Candidates, generator: Generator) -> Tensor:
     """Return the greedy point and a challenger within a step of it, in random order."""
     greedy = found.X[found.greedy, None]
-    lower, upper = task.space.box(task.space.setting(greedy[0]))
+    lower, upper = task.space.box(task.space.reach(task.space.setting(greedy[0])))
     in_reach = ((lower <= found.X) & (upper >= found.X)).all(dim=-1)
     found = found.select(in_reach | (greedy == found.X).all(dim=-1))
     pair = torch.cat([greedy, Scoring(task, model, found).pick(generator)])
     return pair.flip(0) if draw(torch.ones(2), generator) else pair
-
-
-def _near(box: Tensor, centre: Tensor, radius: float) -> Tensor:
-    """Return the part of a box that is within a radius of a `1 x d` point, or nearest to that."""
-    return torch.cat([centre - radius, centre + radius]).clamp(*box)
 
 
 def _tidied(situation: Situation, box: Tensor) -> Tensor:
@@ -134,7 +138,7 @@ def _retreat(situation: Situation, box: Tensor, seeds: Tensor) -> Tensor:
     beliefs, here, best = situation.beliefs, situation.here, situation.best
     if len(best) and not situation.is_at(best):
         stops = route(beliefs, here, best, situation.task.caution)
-        return (line(situation.task.space, here, best) if stops is None else stops)[:1]
+        return (situation.task.space.line(here, best) if stops is None else stops)[:1]
     exact = situation.task.exact
     seeds = exact.projected(seeds, box)
     if not exact.allow(seeds).any():

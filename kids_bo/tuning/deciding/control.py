@@ -13,7 +13,7 @@ from torch import Tensor
 from kids_bo.acquisitions.search.local import anywhere
 from kids_bo.tuning.deciding import standby, vouching
 from kids_bo.tuning.deciding.goals import Action
-from kids_bo.tuning.deciding.route import is_passable, line, route
+from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
 from kids_bo.tuning.task.space import STEP
@@ -52,17 +52,17 @@ def _control_point(situation: Situation) -> Tensor | None:
             return stops[:1]
         # Deep in trouble no way is clear, and the straight one is the shortest.
         if not beliefs.good[-LATEST:].any() and goal.equal(situation.best):
-            return line(situation.task.space, here, goal)[:1]
+            return situation.task.space.line(here, goal)[:1]
     return None
 
 
 def _goals(situation: Situation) -> Iterator[Tensor]:
     checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _opening, _glitch, _luck]
-    if situation.task.drift == "model":
+    if situation.task.drift in ("model", "moving"):
         checks += [_reference, _fading_signal]
     for check in checks if len(situation.best) else ():
         if (goal := check(situation)) is not None and len(goal):
-            yield goal
+            yield situation.task.space.snapped(goal)
 
 
 def _wait(situation: Situation) -> Tensor | None:
@@ -77,11 +77,11 @@ def _wait(situation: Situation) -> Tensor | None:
         return best
     reference = situation.reference
     if waited % WAITING_CYCLE >= WAITING_CYCLE - 2 and not situation.is_at(reference):
-        probes = line(situation.task.space, best, reference)[:1]
+        probes = situation.task.space.line(best, reference)[:1]
     else:
         size = STEP * (1 + min(waited / LONG_WAIT, 1)) / 2
-        box = torch.cat([best - size, best + size]).clamp(*situation.task.space.box())
-        probes = anywhere(box, 20, situation.generator())
+        space = situation.task.space
+        probes = space.snapped(anywhere(space.near(best, size), 20, situation.generator()))
     return torch.cat(
         [probes[is_passable(situation.beliefs, probes, situation.task.caution)], best]
     )[:1]

@@ -1,6 +1,6 @@
 """Reasons not to rely on a recommendation, as sentences for an operator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from torch import Tensor
@@ -11,11 +11,8 @@ from kids_bo.tuning.deciding import standby, vouching
 from kids_bo.tuning.deciding.gain import Gain, is_confirmed
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model import oddities
-from kids_bo.tuning.model.places import SAME, same
-from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
+from kids_bo.tuning.model.places import same
 from kids_bo.tuning.records.readings import Reading
-from kids_bo.tuning.task.space import STEP, Setting
-from kids_bo.tuning.task.task import Task
 
 # Something that happens in each of so many readings keeps happening.
 STREAK = 6
@@ -30,6 +27,8 @@ EPISODES, SILENT_SHARE = 3, 0.1
 UNPREDICTABLE, CALM = 0.15, 0.42
 # In its prior's standard deviations, a parameter that is too far out to believe.
 IMPLAUSIBLE = 5.0
+# As a share of the range that was seen, how far outside it a context is still near.
+BEYOND = 0.25
 
 UNCONFIRMED = (
     "The gain was never confirmed: it rests on the estimated drift. Read the reference and the "
@@ -160,58 +159,17 @@ def is_erratic(situation: Situation) -> bool:
     return bool(after_small_moves < CALM * (1 + blames_drift) * unpredictable)
 
 
-def about_the_knobs(
-    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
-) -> Iterator[str]:
-    """Say which knobs do not follow.
-
-    Args:
-        asked: Gives the suggestion that followed a number of readings.
-    """
-    if len(readings) <= STREAK:
-        return
-    names = np.array(task.space.free)
-    stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
-    stray |= _stuck_knobs(task, readings)
-    if stray.any():
-        yield (
-            f"The readback of {checks.listed(names[stray].tolist())} does not follow the "
-            "setpoint. Look for a supply that is stuck or at its limit."
-        )
-    if (missing := _missing_knobs(task, readings, asked)).any():
-        yield (
-            f"The settings told keep missing the ones asked for, in "
-            f"{checks.listed(names[missing].tolist())}. Tell the setpoint as the setting, and what "
-            "the knob reached as readback=."
-        )
-
-
-def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:
-    """Mark the knobs whose readback has stood still since their setpoint was a step away."""
-    setpoints, readbacks = setpoints_and_readbacks(task, readings[::-1])
-    asked, moved = (np.fmax.accumulate(abs(each - each[0])) for each in (setpoints, readbacks))
-    return ((asked > STEP) & (moved < STEP / 5) & ~np.isnan(readbacks)).any(axis=0)
-
-
-def _missing_knobs(
-    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
-) -> np.ndarray:
-    """Mark the knobs that missed every late suggestion, in a run that was following them.
-
-    A run was if other knobs hit, or if the misses are small or steady. A scan by hand is neither.
-    """
-    missing, wanted, told = np.ones(len(task.space.free), bool), [], []
-    for count in range(len(readings) - 1, len(readings) - 1 - STREAK, -1):
-        if readings[count].earlier or (suggestion := asked(count)) is None:
-            return ~np.ones_like(missing)
-        points = task.space.points([suggestion, readings[count].setting]).numpy()
-        wanted.append(points[0])
-        told.append(points[1])
-        missing &= abs(points[1] - points[0]) > 2 * SAME
-        if not missing.any():
-            return missing
-    misses = np.array(told) - np.array(wanted)
-    others_hit = ((abs(misses) <= 2 * SAME).all(axis=0) & (np.ptp(wanted, axis=0) > STEP / 4)).any()
-    steady = misses.std(axis=0) < 0.1 * abs(misses.mean(axis=0))
-    follows = misses.std(axis=0) < 0.3 * np.std(wanted, axis=0)
-    return missing & (others_hit | (steady | follows)[missing].all())
+def about_the_context(situation: Situation, readings: Sequence[Reading]) -> Iterator[str]:
+    names, now = situation.task.space.context, situation.evidence.circumstances.context[-1]
+    latest = [each.values for each in readings[-STREAK:] if not each.failed(situation.task)]
+    for name, place in zip(names, now, strict=True):
+        if not -BEYOND <= place <= 1 + BEYOND:
+            yield (
+                f"No reading was taken near this {name!r}, so the advice is a guess. Take some "
+                "before you rely on it."
+            )
+        if latest and all(values.get(name) is None for values in latest):
+            yield (
+                f"The last readings all lack the context {name!r}, so its last value stood in for "
+                "it. Check the sensor."
+            )

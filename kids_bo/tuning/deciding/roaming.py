@@ -41,7 +41,9 @@ def _goal(
     known = torch.cat([situation.best, situation.here])
     near = scattered(known.clamp(*box), 1.0, objective.metric().pinverse(), generator)
     aims = _aims(situation, objective, box, known, near)
-    goals = torch.cat([known, aims, near[:SCATTERED], anywhere(reach, IN_REACH, generator)])
+    spread = anywhere(reach, IN_REACH, generator)
+    clicked = situation.task.space.clicked(known[:1], spread)
+    goals = torch.cat([known, aims, near[:SCATTERED], spread, clicked])
     if len(goals := situation.admitted(box, goals)) < 2:
         return None
     best_so_far = objective.formula(objective.operands(known[:1]))
@@ -59,7 +61,13 @@ def _aims(
     starts = torch.cat([known.repeat(LOCAL, 1)[:LOCAL], near[:NEAR], ahead, far]).clamp(*box)
     radii = box.new_full(starts.shape[:1], RADIUS)
     radii[:LOCAL] = torch.logspace(*LOCAL_RADII, LOCAL, dtype=box.dtype)
-    paths = aimed(starts, radii, box, objective.operands, objective.formula)
+    space, quantities = situation.task.space, objective.operands
+    paths = aimed(starts, radii, box, quantities, objective.formula)
+    if space.clicks:
+        # The other knobs make up for what the grid takes away.
+        ends, is_held = space.snapped(paths[-1]), space.marked(lambda axis: axis.clicks)
+        boxes = ends.where(is_held, box.unsqueeze(-2))
+        paths = torch.cat([paths, aimed(ends, radii, boxes, quantities, objective.formula)])
     return paths[1::2].flatten(end_dim=1)
 
 

@@ -10,7 +10,7 @@ from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.situation import seeded
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import same
-from kids_bo.tuning.task.space import ROUNDING, Space
+from kids_bo.tuning.task.space import ROUNDING
 
 # A detour may stop at so many settings that were read, and at about as many that were not.
 PLACES = 1000
@@ -25,7 +25,7 @@ def route(beliefs: Beliefs, here: Tensor, goal: Tensor, deviations: float) -> Te
     space = beliefs.evidence.task.space
     if not is_passable(beliefs, goal, 0):
         return None
-    direct = line(space, here, goal)
+    direct = space.line(here, goal)
     if is_passable(beliefs, direct[:-1], deviations).all():
         return direct
     places = _places(beliefs, here, goal, len(direct))
@@ -37,12 +37,6 @@ def route(beliefs: Beliefs, here: Tensor, goal: Tensor, deviations: float) -> Te
     while previous[stops[-1]] > 0:
         stops.append(previous[stops[-1]])
     return places[stops[::-1]]
-
-
-def line(space: Space, start: Tensor, end: Tensor) -> Tensor:
-    """Return the fewest evenly spaced `k x d` stops from one `1 x d` point to another."""
-    count = space.steps(start, end)
-    return start.lerp(end, torch.arange(1, count + 1, dtype=start.dtype)[:, None] / count)
 
 
 def is_passable(beliefs: Beliefs, X: Tensor, deviations: float) -> Tensor:
@@ -75,6 +69,6 @@ def _places(beliefs: Beliefs, here: Tensor, goal: Tensor, length: int) -> Tensor
     turns = anywhere(around, count, seeded(task.seed, len(shots)))
     turns = torch.cat([turns, read[:: 1 + len(read) // max(count, 1)][:count]])
     legs = [
-        line(task.space, end, turn) for turn in turns.split(1) if len(turn) for end in (here, goal)
+        task.space.line(end, turn) for turn in turns.split(1) if len(turn) for end in (here, goal)
     ]
     return task.exact.projected(torch.cat([read, *legs])[: 4 * PLACES], box)

@@ -1,5 +1,6 @@
 """What every decision starts from: the beliefs, where the machine is, and the best setting."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -18,11 +19,29 @@ class Situation:
     Attributes:
         here: Where the machine is.
         reference: The point against which gains are measured.
+        awaited: The `k x d` points that were asked for, and are not yet read.
     """
 
     def __init__(self, beliefs: Beliefs, model: Objective, here: Tensor, reference: Tensor) -> None:
         self.beliefs, self.model, self.here, self.reference = beliefs, model, here, reference
         self.evidence, self.task = beliefs.evidence, beliefs.evidence.task
+        self.awaited = here[:0]
+
+    def after(self, awaited: Tensor) -> "Situation":
+        """Return the situation once the machine has been sent to `k x d` points, in turn."""
+        result = copy.copy(self)
+        result.vouched, result.awaited, result.here = self.vouched, awaited, awaited[-1:]
+        return result
+
+    def expecting(self, instruments: Tensor) -> "Situation":
+        """Return it with a model that counts on the awaited readings. The limits do not."""
+        result = copy.copy(self)
+        result.model = self.model.awaiting(self.awaited, instruments)
+        return result
+
+    def is_new(self, X: Tensor) -> Tensor:
+        """Return whether `k x d` points differ from all that are awaited."""
+        return torch.from_numpy(~same(X.numpy(), self.awaited.numpy()).any(axis=1))
 
     @cached_property
     def vouched(self) -> Tensor:
@@ -30,7 +49,7 @@ class Situation:
         vouched = vouching.safest(self.beliefs, self.ranked(self.beliefs.vouching))
         if self.beliefs.good.any() and not self.is_inside[self.beliefs.vouching].any():
             # Readings beyond the bounds vouch for nothing, but they are all that there is.
-            X = self.model.series.X.clamp(*self.task.space.box())
+            X = self.task.space.snapped(self.model.series.X.clamp(*self.task.space.box()))
             X = X[self.model.means(X).argsort(descending=True, stable=True)]
             return X[vouching.is_clear(self.beliefs, X)]
         if not self.shows_nothing:
@@ -60,14 +79,17 @@ class Situation:
 
     @cached_property
     def is_inside(self) -> np.ndarray:
-        """Marks the readings that were taken within the bounds and the exact limits."""
+        """Marks the readings that were taken within the bounds and exact limits, on the grid."""
         X, (lower, upper) = self.evidence.X, self.task.space.box().numpy()
         is_allowed = self.task.exact.allow(torch.from_numpy(X), within=SAME).numpy()
+        is_allowed &= (abs(self.task.space.snapped(torch.from_numpy(X)).numpy() - X) <= SAME).all(1)
         return ((lower - SAME <= X) & (upper + SAME >= X)).all(axis=1) & is_allowed
 
     def admitted(self, box: Tensor, X: Tensor) -> Tensor:
         """Move `k x d` points into a box and the exact limits, and drop those that are unsafe."""
         X = self.task.exact.projected(X, box)
+        X = X.unique(dim=0) if self.task.space.clicks else X
+        X = X[self.is_new(X)] if len(self.awaited) else X
         return X[self.beliefs.margin(X, self.task.caution) >= 0]
 
     def ranked(self, readings: np.ndarray, scores: Tensor | None = None) -> Tensor:
@@ -96,7 +118,7 @@ class Situation:
         return self.model.scale * float(ahead - behind)
 
     def generator(self) -> Generator:
-        return seeded(self.task.seed, len(self.evidence.X))
+        return seeded(self.task.seed, len(self.evidence.X) + len(self.awaited))
 
 
 def seeded(seed: int, count: int) -> Generator:

@@ -95,9 +95,12 @@ def best_mixture(beliefs: Beliefs, model: Objective, vouched: Tensor) -> Tensor:
     # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.
     to_trouble = cdist(best.numpy(), beliefs.evidence.X[beliefs.troubled]).min(initial=np.inf)
     around = around[(around - best).norm(dim=-1) <= to_trouble / 2]
-    shares = best.new_tensor(SHARES)[:, None, None]
+    shares, space = best.new_tensor(SHARES)[:, None, None], beliefs.evidence.task.space
+    # Settings with another click of some knob enclose nothing in between.
+    clicks = space.marked(lambda axis: axis.clicks)
+    around = around[((around - best)[:, clicks].abs() <= STEP).all(dim=-1)]
     for _ in range(min(len(around), 24)):
-        mixtures = best.lerp(around, shares).flatten(end_dim=1)
+        mixtures = space.snapped(best.lerp(around, shares).flatten(end_dim=1))
         points = torch.cat([best, mixtures[is_clear(beliefs, mixtures)]])
         mean, variance = model.readings(points)
         surest = (mean - variance.sqrt() / 2).argmax()

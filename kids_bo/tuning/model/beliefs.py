@@ -71,14 +71,14 @@ class Learners:
     """A learner for each quantity. They only cache what follows from the readings."""
 
     def __init__(self, task: Task) -> None:
-        self._task = task
         self._objective, self._failures = Learner(screens=True), FailureLearner()
         self._gauges = GaugeLearner(task)
         self._ends = [EndLearner(end) for end in task.ends]
-        self._sifted, self._idle = 0, torch.zeros(len(task.space.free), dtype=torch.bool)
+        self._sifted, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
 
-    def beliefs(self, readings: Sequence[Reading]) -> Beliefs:
-        task, count, shots = self._task, len(readings), Shots.of(self._task, readings)
+    def beliefs(self, task: Task, readings: Sequence[Reading]) -> Beliefs:
+        """Take the task in the context that the beliefs are to be about."""
+        count, shots = len(readings), Shots.of(task, readings)
 
         @cache
         def past(count: int) -> Evidence:
@@ -112,7 +112,8 @@ class Learners:
             due, following = following, int(SIFTING_FACTOR * following)
         if due != self._sifted:
             model = due and self._objective.learn(due, lambda count: past(count).objective()).model
-            self._idle = idle_columns(model) if model else torch.zeros_like(self._idle)
+            idle = idle_columns(model) if model else torch.zeros_like(self._idle)
+            self._idle = past(count).task.space.wholly(idle)
             self._sifted = due
         return self._idle
 

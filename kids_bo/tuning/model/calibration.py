@@ -73,7 +73,7 @@ class Calibrator:
         self._schedule = Schedule(_Fitted(0 * simulation.means, {}))
 
     def calibration(self, count: int, X: Tensor, known: Callable[[int], Named]) -> Calibration:
-        """Take the shots' points, and a function to the series as they were after any count."""
+        """Take the shots' points with their contexts, and the series as they were at any count."""
 
         def problem(before: _Fitted, count: int, rows: int) -> _Problem:
             named = {name: condensed(each, rows) for name, each in known(count).items()}
@@ -102,10 +102,11 @@ class _Problem:
         self._X = X[self._sources]
         self._outliers: dict[str, list[int]] = {}
         self._move_to(before.scores)
-        for name in self._named:
+        for name, series in self._named.items():
             if name not in self._fits:
                 scale = MEDIAN_SIZE * self._size(name)
-                self._fits[name] = Fit.initial(X.shape[-1], scale, sensors, len(before.scores))
+                d, p = series.X.shape[-1], len(before.scores)
+                self._fits[name] = Fit.initial(d, scale, sensors, p)
             self._screen(name)
         self._weigh()
 

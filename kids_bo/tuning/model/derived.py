@@ -42,6 +42,14 @@ class Derived(Objective):
         beliefs = beliefs | {name: change(beliefs[name]) for name in self.names}
         return Derived(self.gauges._replace(beliefs=beliefs), self._evidence)
 
+    def awaiting(self, X: Tensor, instruments: Tensor) -> "Derived":
+        gauges = self.gauges
+        beliefs = gauges.beliefs | {
+            name: gauges.beliefs[name].awaiting(gauges.read_by(instruments, inputs))
+            for name, (inputs, _) in gauges.priors(X, self.names).items()
+        }
+        return Derived(gauges._replace(beliefs=beliefs), self._evidence)
+
     def forecasts(self, X: Tensor) -> dict[str, Forecast]:
         return self.gauges.forecasts(X, self.names)
 
@@ -88,7 +96,7 @@ class Derived(Objective):
     @cached_property
     def series(self) -> Series:  # type: ignore[override]
         """Each row holds what its shot showed, without bias. The model fills in what it lacks."""
-        shown = self._pushed(self._rows.X, self._shown, self._each(lambda part: 0 * part.targets))
+        shown = self._as_shown(self._each(lambda part: 0 * part.targets))
         return self._rows._replace(y=shown.moments()[0])
 
     @cached_property
@@ -103,11 +111,11 @@ class Derived(Objective):
 
     def drift_std(self) -> Tensor:
         stds = self._each(DriftBelief.drift_std)
-        return self._pushed(self._rows.X, self._shown, stds).moments()[1].sqrt()
+        return self._as_shown(stds).moments()[1].sqrt()
 
     def scatter(self, std: Callable[[DriftBelief], float]) -> float:
         stds = self._each(lambda part: 0 * part.targets + part.fit.scale * std(part))
-        _, variance = self._pushed(self._rows.X, self._shown, stds).moments()
+        _, variance = self._as_shown(stds).moments()
         return float(variance[self.fitted.argsort()[-BEST_ROWS:]].mean().sqrt())
 
     def chance_of_no_effect(self) -> float:
@@ -125,7 +133,8 @@ class Derived(Objective):
         # Thinning keeps the best rows, and a row that lacks a reading is none of those.
         merit = np.nan_to_num(evidence.merit, nan=np.nanmin(np.r_[evidence.merit, 0]))
         kept = kept if kept.any() else evidence.believed
-        return condensed(evidence.series(np.where(kept, merit, np.nan), np.nan * merit), ROWS)
+        merit = evidence.recent(np.where(kept, merit, np.nan))
+        return condensed(evidence.series(merit, np.nan * merit), ROWS)
 
     @cached_property
     def _at_rows(self) -> dict[str, Forecast]:
@@ -152,8 +161,10 @@ class Derived(Objective):
     def _effect(self, parts: dict[str, Tensor]) -> Tensor:
         """Return what it does to each row that its readings hold these parts."""
         without = {name: self._shown[name] - part for name, part in parts.items()}
-        pushed = self._pushed(self._rows.X, self._shown, {})
+        pushed = self._as_shown({})
         return (pushed.at({}) - pushed.at(without)).nan_to_num(0, 0, 0)
 
-    def _pushed(self, X: Tensor, means: Mapping[str, Tensor], stds: Mapping[str, Tensor]) -> Pushed:
-        return Pushed(self._task, self._task.objective, self._task.sign, X, means, stds)
+    def _as_shown(self, stds: Mapping[str, Tensor]) -> Pushed:
+        """Return the objective of each row, in its own context."""
+        task, X = self._task, self._evidence.circumstances.placed[self._rows.source]
+        return Pushed(task, task.objective, task.sign, X, self._shown, stds)

@@ -10,9 +10,13 @@ import torch
 from kids_bo.models.data.series import Series
 from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.breakdowns import breakdowns
+from kids_bo.tuning.model.circumstances import Circumstances
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.model.silence import Silence, silence
 from kids_bo.tuning.task.task import End, Task
+
+# Of an optimum that moves, so many readings are modelled.
+REMEMBERED = 160
 
 
 class Evidence:
@@ -38,6 +42,7 @@ class Evidence:
 
     def __init__(self, task: Task, shots: Shots, timed: bool) -> None:
         self.task, self.shots, self.X, self._timed = task, shots, shots.X, timed
+        self.circumstances = Circumstances(task, shots)
         self.values = _completed(task, shots)
         self.merit = task.sign * self.values[:, 0]
         if task.objective in task.required:
@@ -88,19 +93,24 @@ class Evidence:
 
     def objective(self) -> Series:
         merit = np.where(self.believed, self.merit, np.nan)
-        return self.series(merit, self.shots.variances[:, 0], self.shots.pair)
+        return self.series(self.recent(merit), self.shots.variances[:, 0], self.shots.pair)
 
     def reading(self, name: str) -> Series:
         """Return the series of a reading that has a model of its own."""
         column = self.task.columns.index(name)
         is_wanted = name in self.task.formulas.unknowns([self.task.objective])
         rows = self.believed if is_wanted else self.live
-        series = self.series(
-            np.where(rows, self.values[:, column], np.nan), self.shots.variances[:, column]
-        )
+        y = self.recent(np.where(rows, self.values[:, column], np.nan))
+        series = self.series(y, self.shots.variances[:, column])
         if len(self.task.instruments) < 2:
             return series
         return series._replace(instrument=torch.from_numpy(self.shots.instrument)[series.source])
+
+    def recent(self, y: np.ndarray) -> np.ndarray:
+        """Forget the readings that an optimum which moves has left behind."""
+        rows = self.shots.time.argsort(kind="stable")
+        old = rows[~np.isnan(y[rows])][:-REMEMBERED] if self.task.drift == "moving" else []
+        return np.where(np.isin(np.arange(len(y)), old), np.nan, y)
 
     def series(
         self, y: np.ndarray, noise_var: np.ndarray, pair: np.ndarray | None = None
@@ -115,7 +125,7 @@ class Evidence:
             rows = rows[np.lexsort([time[rows], stretch[rows]])]
         fields = self.X[rows], y[rows], noise_var[rows], stretch[rows], rows, time[rows]
         X, *others = map(torch.from_numpy, fields)
-        series = Series(X, *others)
+        series = self.circumstances.added_to(Series(X, *others))
         return series if drifts else series._replace(t=None)
 
     def _excess(self, end: End) -> np.ndarray:
@@ -139,12 +149,12 @@ class Evidence:
         return self.undefined | is_short, self.undefined | (is_short & in_a_row)
 
     def _silence(self, y: np.ndarray, steered: bool = False, least_fall: float = 0.0) -> Silence:
-        """Search each instrument's readings apart."""
-        own = (self.shots.instrument == number for number in np.unique(self.shots.instrument))
-        series = (np.where(rows, y, np.nan) for rows in own)
+        """Search each instrument's readings apart, and earlier data apart from today's."""
+        kinds, places = 2 * self.shots.instrument + self.shots.earlier, self.circumstances.places
+        series = (np.where(kinds == kind, y, np.nan) for kind in np.unique(kinds))
         # One instrument's readings level off wherever another has led the machine.
         steered = steered or len(self.task.instruments) > 1
-        return Silence._make(np.any([silence(self.X, y, least_fall, steered) for y in series], 0))
+        return Silence._make(np.any([silence(places, y, least_fall, steered) for y in series], 0))
 
     def _set_silence_aside(self) -> None:
         is_read = self.task.objective in self.task.required
@@ -183,9 +193,8 @@ def _completed(task: Task, shots: Shots) -> np.ndarray:
     for y in (columns[name] for name in task.gauged if name not in task.required):
         y[oddities.penalties(shots.X, y) | oddities.penalties(shots.X, -y)] = np.nan
     for name in filter(task.formulas.__contains__, task.outputs):
-        known = pd.DataFrame(
-            np.hstack([values, shots.settings]), columns=[*task.columns, *task.space.variables]
-        )
+        names = [*task.columns, *task.space.variables, *task.space.context]
+        known = pd.DataFrame(np.hstack([values, shots.settings, shots.context]), columns=names)
         columns[name][:] = task.formulas.column(name, known)
     values[shots.failed | shots.discarded, 0] = np.nan
     return values

@@ -90,11 +90,13 @@ class Gauges(NamedTuple):
                 result[name] = torch.column_stack([inputs, basis]), mean
         return result
 
-    def read_by(self, instrument: int, inputs: Tensor) -> Tensor:
+    def read_by(self, instrument: Tensor | int, inputs: Tensor) -> Tensor:
         """Return a forecast's inputs as those of an instrument's reading."""
         if len(self.task.instruments) < 2:
             return inputs
-        return inputs.index_fill(-1, torch.tensor(len(self.task.space.free)), instrument)
+        inputs = inputs.clone()
+        inputs[:, len(self.task.space.columns)] = instrument
+        return inputs
 
 
 class GaugeLearner:
@@ -118,7 +120,7 @@ class GaugeLearner:
 
         calibration, learned, cavities, off = None, {}, {}, []
         if self._calibrator:
-            X = torch.from_numpy(past(count).X)
+            X = past(count).circumstances.placed
             calibration = self._calibrator.calibration(count, X, simulated)
             learned, cavities = dict(calibration.learned), dict(calibration.cavities)
             shares = {n: _unexplained(each, past(count).reading(n)) for n, each in learned.items()}
@@ -130,7 +132,7 @@ class GaugeLearner:
                 cavities.pop(name, None)
         beliefs = {name: each.model for name, each in learned.items() if each.model}
         outliers = sorted({row for each in learned.values() for row in each.outliers})
-        return Gauges(self._task, beliefs, outliers, calibration, cavities, off)
+        return Gauges(past(count).task, beliefs, outliers, calibration, cavities, off)
 
 
 def _sensors(instruments: list[Instrument]) -> Sensors:

@@ -146,4 +146,6 @@ def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
     y = np.where(
         ignored, np.nan, evidence.troubled | evidence.lapsed if troubled is None else troubled
     )
-    return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(t=None)
+    return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(
+        t=None, context=None, present=None
+    )

@@ -37,6 +37,10 @@ class Objective(ABC):
         """Return the objective with each part changed."""
 
     @abstractmethod
+    def awaiting(self, X: Tensor, instruments: Tensor) -> "Objective":
+        """Return it as sure as it will be once `k` instruments have read these settings."""
+
+    @abstractmethod
     def readings(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Return the means now, and their variances without the noise."""
 
@@ -97,6 +101,9 @@ class Direct(Objective):
 
     def changed(self, change: Change) -> "Direct":
         return Direct(change(self.belief))
+
+    def awaiting(self, X: Tensor, instruments: Tensor) -> "Direct":
+        return Direct(self.belief.awaiting(X))
 
     def means(self, X: Tensor) -> Tensor:
         return self.belief.means(X)

@@ -89,8 +89,8 @@ def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task
         )
     added = [name for name in variables if name not in task.space.variables]
     so_far = checks.named("so_far", so_far, added, added)
-    so_far = {name: checks.finite(f"{name!r} in so_far", value) for name, value in so_far.items()}
     result = Task(**{**arguments, "start": None}, earlier=task)
+    so_far = {name: result.space.variables[name].checked("so_far", so_far[name]) for name in added}
     # The start stays the reference, also where the new bounds leave it out.
     result.start = task.start and result.space.checked("start", task.start | so_far)
     return result, so_far

@@ -4,6 +4,7 @@ Nothing that a dump names is imported or run: tags are ignored, and all values s
 """
 
 import json
+import math
 import re
 import warnings
 from contextlib import suppress
@@ -53,13 +54,15 @@ class Dump:
             if len(objectives) != 1:
                 raise ValueError(f"it has {len(objectives)} objectives, and not one")
             ((objective, sense),) = objectives.items()
-            bounds = {name: _bounds(name, each) for name, each in variables.items()}
+            context = [name for name, each in variables.items() if "contextual" in _kind(each)]
+            domains = {n: _domain(n, each) for n, each in variables.items() if n not in context}
             limits = {name: _limits(name, each) for name, each in constraints.items()}
             return {
-                "variables": bounds,
+                "variables": {name: each | self._traits(name) for name, each in domains.items()},
+                "context": context,
                 _sense(sense): objective,
                 "constraints": limits,
-                **self._options(bounds),
+                **self._options(domains),
             }
         except (ValueError, TypeError) as error:
             raise checks.InputError(
@@ -119,7 +122,7 @@ class Dump:
                     )
         return table._replace(columns=columns)
 
-    def _options(self, bounds: dict[str, list[float]]) -> dict[str, Any]:
+    def _options(self, domains: dict[str, dict[str, Any]]) -> dict[str, Any]:
         fields = {
             name: value
             for name, value in self._generator.items()
@@ -130,9 +133,10 @@ class Dump:
             options: dict[str, Any] = {
                 name: kind(fields[name]) for name, kind in kinds.items() if name in fields
             }
+            texts = [name for name, each in domains.items() if _is_text(each.get("values", ()))]
             for name in {"start", "max_step"} & fields.keys():
                 options[name] = {
-                    key: float(_cell(value) or "inf")
+                    key: value if key in texts else float(_cell(value) or "inf")
                     for key, value in _mapping(fields[name]).items()
                 }
             instruments = _mapping(fields.get("instruments")).items()
@@ -143,7 +147,13 @@ class Dump:
                 "instruments": {name: _traits(traits) for name, traits in instruments},
             }
         shares = [float(share) for share in fields.get("max_travel_distances", ())]
+        bounds = {name: each["bounds"] for name, each in domains.items() if "bounds" in each}
         return {"max_step": self._steps(bounds, shares)} if shares else {}
+
+    def _traits(self, name: str) -> dict[str, Any]:
+        kinds: dict[str, Any] = {"step": float, "backlash": float, "log": _is_true}
+        traits = _mapping(_mapping(self._generator.get("knobs")).get(name))
+        return {trait: kinds.get(trait, str)(each) for trait, each in traits.items() if _cell(each)}
 
     def _constants(self) -> dict[str, float]:
         result = {}
@@ -237,9 +247,20 @@ def _check_growth(path: File, text: str) -> None:
 
 def _traits(instrument: Any) -> dict[str, Any]:
     return {
-        trait: float(value) if trait == "cost" else str(value).lower() in ("true", "1")
+        trait: float(value) if trait == "cost" else _is_true(value)
         for trait, value in _mapping(instrument).items()
     }
+
+
+def _is_true(value: Any) -> bool:
+    return str(value).lower() in ("true", "1")
+
+
+def _is_text(values: Any) -> bool:
+    with suppress(ValueError):
+        list(map(float, values))
+        return False
+    return True
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -284,11 +305,17 @@ def _sense(objective: Any) -> str:
     return kind
 
 
-def _bounds(name: str, variable: Any) -> list[float]:
+def _domain(name: str, variable: Any) -> dict[str, Any]:
+    if isinstance(variable, dict) and (values := variable.get("values")):
+        # YAML writes a set as a mapping without values.
+        return {"values": sorted(values) if _is_text(values) else sorted(map(float, values))}
     ends = variable.get("domain") if isinstance(variable, dict) else variable
     if not isinstance(ends, list) or len(ends) != 2:
         raise ValueError(f"the variable {name!r} has no lower and upper bound")
-    return [float(end) for end in ends]
+    lower, upper = map(float, ends)
+    if "int" in _cell(_mapping(variable).get("dtype")):
+        return {"bounds": [math.ceil(lower), math.floor(upper)], "step": 1}
+    return {"bounds": [lower, upper]}
 
 
 def _limits(name: str, constraint: Any) -> list[float | None]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tables.times import in_order
-from kids_bo.tuning.records.readings import Reading, checked_reading, seconds
+from kids_bo.tuning.records.readings import Reading, check_context, checked_reading, seconds
 from kids_bo.tuning.task.formulas import Formulas
 from kids_bo.tuning.task.task import Task
 
@@ -28,7 +28,8 @@ UNREAD = "not read"
 def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
     """Return a row for each reading."""
     settings = pd.DataFrame([each.setting for each in readings], columns=[*task.space.variables])
-    told = dict.fromkeys([*task.readings, *(name for each in readings for name in each.values)])
+    numeric = [*task.readings, *task.space.context]
+    told = dict.fromkeys([*numeric, *(name for each in readings for name in each.values)])
     values = pd.DataFrame([each.values for each in readings], columns=[*told])
     first: dict[str, Any] = {
         "time": np.array([each.time for each in readings], dtype=float),
@@ -49,11 +50,12 @@ def table(task: Task, readings: Sequence[Reading]) -> pd.DataFrame:
         own |= {} if np.isnan(column).all() else {heading: column}
     if any(each.unread(task) for each in readings):
         own[task.column(UNREAD)] = [", ".join(each.unread(task)) or None for each in readings]
-    values = values.astype(dict.fromkeys(task.readings, float))
+    values = values.astype(dict.fromkeys(numeric, float))
     own = _formulas(task, readings) | own
     taken = {*settings, *own}
     values = values.rename(columns=lambda name: f"{name} (read)" if name in taken else name)
-    return pd.concat([settings.astype(float), values, pd.DataFrame(own)], axis="columns")
+    settings = settings.astype(dict.fromkeys(task.space.numeric, float))
+    return pd.concat([settings, values, pd.DataFrame(own)], axis="columns")
 
 
 def objective(task: Task, readings: Sequence[Reading]) -> np.ndarray:
@@ -67,8 +69,10 @@ def _formulas(task: Task, readings: Sequence[Reading]) -> dict[str, np.ndarray]:
     """Return a column for each formula. Python functions were computed as the readings came."""
     if not (formulas := task.formulas.stored()):
         return {}
-    known = pd.DataFrame([each.numbers(task) | each.setting for each in readings])
-    stored = Formulas(formulas, task.space.variables)
+    known = pd.DataFrame(
+        [each.numbers(task) | task.space.numbers(each.setting) for each in readings]
+    )
+    stored = Formulas(formulas, [*task.space.variables, *task.space.context])
     return {name: stored.column(name, known) for name in stored}
 
 
@@ -95,7 +99,7 @@ def as_table(data: Any) -> pd.DataFrame:
 def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
     """Return a table's rows in order of time. Columns that `history` lacks are ignored."""
     if len(table):
-        checks.named("data", dict.fromkeys(table), [*task.keys, *task.needed])
+        checks.named("data", dict.fromkeys(table), task.headings)
     time, result = task.column("time"), []
     timed = time in table and table[time].notna().any()
     for index, row in enumerate(table.to_dict("records")):
@@ -109,7 +113,11 @@ def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
             "is taken to be there; pass start= if it is not.",
             stacklevel=3,
         )
-    return [result[index] for index in order]
+    result = [result[index] for index in order]
+    for count, (index, reading) in enumerate(zip(order, result, strict=True)):
+        with checks.located(f"Row {index} of data"):
+            check_context(task, reading, result[:count] if task.space.context else ())
+    return result
 
 
 def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
@@ -117,7 +125,8 @@ def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
     setting = {name: row[name] for name in task.space.variables}
     if task.instruments:
         setting[task.instrument_key] = row[_heading(task, "instrument", row)]
-    values = {name: row[name] for name in task.readings + task.variances if name in row}
+    names = task.readings + task.variances + task.space.context
+    values = {name: row[name] for name in names if name in row}
     readback = {name: row.get(heading) for name, heading in task.readbacks.items()}
     reading = checked_reading(task, setting, values, None, readback)
     unread = set(str(row.get(task.column(UNREAD))).split(", ")) - {task.objective}

@@ -86,7 +86,7 @@ def read_log(
     task = tuner._task
     usual = [task.column(name) for name in TIME_COLUMNS]
     clocks = usual if time is None else [] if time is False else [str(time)]
-    required = [*task.keys, *task.needed, *clocks[: time is not None]]
+    required = [*task.headings, *clocks[: time is not None]]
     if dump is None:
         table = read_table(
             log, required, [*history.optional_columns(task), *clocks, task.column("date")]
@@ -102,7 +102,8 @@ def read_log(
 
 def _tell(tuner: Tuner, table: Table, clock: str | None) -> None:
     task, order = tuner._task, list(range(len(table.lines)))
-    numeric = [*task.space.variables, *task.readings, *task.variances, *task.readbacks.values()]
+    numeric = [*task.space.numeric, *task.space.context, *task.readings, *task.variances]
+    numeric += task.readbacks.values()
     numeric = [name for name in numeric if name in table.columns]
     columns: dict[str, Any] = {**table.columns, **table.numbers(numeric)}
     seconds: list[Any] = [None] * len(order)

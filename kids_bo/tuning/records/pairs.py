@@ -19,11 +19,9 @@ class Pair(NamedTuple):
         if not self.awaited:
             return Pair([])
         asked, *rest = self.awaited
-        if any(
-            abs(setting[name] - asked[name]) > CLOSE * (upper - lower)
-            for name, (lower, upper, _) in space.variables.items()
-            if lower < upper
-        ):
+        told, wanted = space.points([setting, asked])
+        lower, upper = space.box()
+        if (((told - wanted).abs() > CLOSE * (upper - lower)) & (lower < upper)).any():
             # A machine that cannot reach a setting must not be asked for it forever.
             patient = self.strays + 1 < PATIENCE
             return Pair(self.awaited, strays=self.strays + 1) if patient else Pair([])

@@ -49,7 +49,7 @@ class Reading(NamedTuple):
         for name in formulas.functions:
             if name not in formulas.absent:
                 computed.pop(name, None)
-                known = {**self.values, **computed, **self.setting}
+                known = {**self.values, **computed, **task.space.numbers(self.setting)}
                 # A function that fails must not cost the reading. The next suggestion names it.
                 with suppress(checks.InputError):
                     computed[name] = float(formulas.column(name, pd.DataFrame([known]))[0])
@@ -79,11 +79,14 @@ def checked_reading(
     setting, instrument = task.action("the setting", setting)
     setting, values = task.space.checked("the setting", setting), _named(task, values)
     result: dict[str, Any] = {name: _output(name, values.pop(name, None)) for name in task.readings}
-    if task.instruments and instrument is None and set(result.values()) != {None}:
+    has_read = any(value is not None for value in result.values())
+    if task.instruments and instrument is None and has_read:
         raise checks.InputError(
             f"the setting has no value for {task.instrument_key!r}, which ask() gave with it. Add "
             f"one of {checks.listed(task.instruments)}."
         )
+    checks.named("the reading", values | result, task.space.context if has_read else ())
+    result |= {name: _output(name, values.pop(name, None)) for name in task.space.context}
     for name, value in values.items():
         if name in task.variances:
             if not math.isnan(variance := checks.scalar(repr(name), _present(value))):
@@ -126,6 +129,26 @@ def _named(task: Task, values: Any) -> dict[str, Any]:
     return values
 
 
+def latest_context(task: Task, readings: Sequence[Reading]) -> dict[str, float]:
+    """Return the last value that was told of each context, if any was."""
+    result = {}
+    for name in task.space.context:
+        told = (each.values.get(name) for each in reversed(readings))
+        result[name] = next((value for value in told if value is not None), None)
+    return {name: value for name, value in result.items() if value is not None}
+
+
+def check_context(task: Task, reading: Reading, earlier: Sequence[Reading]) -> None:
+    """A context that failed is taken to be as it was, so it must have been read before."""
+    lacking = [name for name in task.space.context if reading.values.get(name) is None]
+    if lacking and not reading.failed(task):
+        for name in set(lacking) - latest_context(task, earlier).keys():
+            raise checks.InputError(
+                f"the reading has no number for the context {name!r}, and no earlier one had. "
+                "Tell it with the reading."
+            )
+
+
 def check_spelling(task: Task, told: Any, earlier: Sequence[Reading]) -> None:
     """A reading that has never come is no lapse of a monitor if a name like its own is there."""
     told = told.keys() if hasattr(told, "keys") else ()
@@ -143,6 +166,11 @@ def check_spelling(task: Task, told: Any, earlier: Sequence[Reading]) -> None:
 def _readback(task: Task, readback: Any) -> Setting | None:
     """Return the readbacks that are known. One that is missing does not spoil its reading."""
     told = checks.named("readback", {} if readback is None else readback, (), task.space.variables)
+    if unordered := [name for name in told if name not in task.readbacks]:
+        raise checks.InputError(
+            f"{unordered[0]!r} is a category, which has no readback. Tell the value that it truly "
+            "had as the setting."
+        )
     numbers = {name: _output(f"{name} (readback)", value) for name, value in told.items()}
     return {name: number for name, number in numbers.items() if number is not None} or None
 

@@ -1,6 +1,6 @@
 """The model's account of a run, in physical units: the drift, and slices of the objective."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,14 @@ from kids_bo import checks
 from kids_bo.tuning.records import history
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.stance import from_below
+from kids_bo.tuning.task.variables import Category, Variable
 
 SLICE_POINTS = 121
 
 
 class Slice(NamedTuple):
-    values: np.ndarray  # Of the one variable that moves.
+    values: list[Any]  # Of the one variable that moves.
     change: np.ndarray  # Of the objective, from its value at the centre.
     change_std: np.ndarray
     allowed: np.ndarray  # Whether the constraints are expected to hold, and readings to succeed.
@@ -62,15 +64,26 @@ def parameters(session: Session) -> pd.DataFrame:
 def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     """Move one variable over its range, and hold the others at `centre`."""
     space, model = session.task.space, session.situation("A slice").model
-    lower, upper, _ = space.variables[name]
-    # A peak may be far narrower than the range, so the points crowd around the centre.
-    shares = np.linspace(-1, 1, SLICE_POINTS)
-    values = centre[name] + shares**2 * (np.where(shares < 0, lower, upper) - centre[name])
-    X = space.points([centre | {name: value} for value in values])
-    comparison = model.compare(X, space.points([centre]))
+    values = _scanned(space.variables[name], centre[name])
+    settings = [centre, *(centre | {name: value} for value in values)]
+    anchor, X = space.points([from_below(space, s, -1) for s in settings]).split([1, len(values)])
+    comparison = model.compare(X, anchor)
     # What the model has fitted along an idle knob is noise. Its doubt remains.
-    matters = ~session.beliefs().idle[space.free.index(name)]
+    matters = ~session.beliefs().idle[space.columns.index(name)]
     change = matters * session.task.sign * comparison.lead
     std = comparison.variance.sqrt()
     change, std = (model.scale * torch.stack([change, std])).numpy()
     return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())
+
+
+def _scanned(variable: Variable, centre: Any) -> list[Any]:
+    """A peak may be far narrower than the range, so the values crowd around the centre."""
+    if isinstance(variable, Category):
+        return variable.offered
+    if variable.grid and variable.grid.size <= SLICE_POINTS:
+        return [variable.grid.value(index) for index in range(variable.grid.size)]
+    shares = np.linspace(-1, 1, SLICE_POINTS)
+    ends = np.where(shares < 0, variable.lower, variable.upper)
+    if variable.log:
+        return (centre * (ends / centre) ** shares**2).tolist()
+    return (centre + shares**2 * (ends - centre)).tolist()

@@ -33,6 +33,7 @@ def page(session: Session) -> str:
     templates = Environment(loader=PackageLoader("kids_bo.tuning.reports", "."), autoescape=True)
     return templates.get_template("report.html").render(
         task=task,
+        now=session.outlook().task.space.now,
         advice=advice,
         refusal=refusal,
         pictures=pictures,

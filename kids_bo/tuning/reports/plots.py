@@ -9,12 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import style
-from kids_bo.tuning.reports.estimates import per_reading, slice_through
+from kids_bo.tuning.reports.estimates import Slice, per_reading, slice_through
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.space import Setting
+from kids_bo.tuning.task.variables import Category, Variable
 
 BLUE, GREEN, RED = style.COLOURS[:3]
 KEPT = "First setting, had it been kept"
+ESTIMATE, BARRED = "Estimate ± 2 standard deviations", "Past a limit, or failing"
+# Up to so many values of a grid are drawn one by one.
+FEW_VALUES = 25
 
 
 def figures(session: Session) -> dict[str, Figure]:
@@ -106,25 +110,37 @@ def _over_time(
 
 
 def _slices(session: Session, centre: Setting, label: str) -> Figure:
-    names = session.task.space.free
+    names = session.task.space.axes
     figure, panels = style.grid(len(names))
     for name, axes in zip(names, panels, strict=True):
-        values, change, std, allowed = slice_through(session, centre, name)
-        axes.plot(values, change, color=BLUE, label="Estimate ± 2 standard deviations")
-        _band(axes, values, change, std, BLUE)
-        axes.axvline(centre[name], color=GREEN, linestyle="--", label=label)
-        if not allowed.all():
-            shade: dict[str, Any] = {
-                "color": RED,
-                "alpha": 0.12,
-                "linewidth": 0,
-                "label": "Past a limit, or failing",
-            }
-            axes.fill_between(values, 0, 1, ~allowed, transform=axes.get_xaxis_transform(), **shade)
-        axes.set_xlabel(name, parse_math=False)
-        axes.ticklabel_format(axis="x", scilimits=(-2, 4))
+        variable = session.task.space.variables[name]
+        _slice(axes, variable, slice_through(session, centre, name))
+        axes.axvline(variable.number(centre[name]), color=GREEN, linestyle="--", label=label)
     figure.supylabel(f"Change in {session.task.objective}", parse_math=False, fontsize="medium")
     return _with_legend(figure)
+
+
+def _slice(axes: Axes, variable: Variable, curve: Slice) -> None:
+    values, change, std, allowed = curve
+    x = np.array([variable.number(value) for value in values], dtype=float)
+    if (variable.grid and len(x) <= FEW_VALUES) or isinstance(variable, Category):
+        axes.errorbar(x, change, 2 * std, fmt="o", color=BLUE, label=ESTIMATE)
+        if not allowed.all():
+            axes.plot(x[~allowed], change[~allowed], "x", color=RED, markersize=12, label=BARRED)
+    else:
+        axes.plot(x, change, color=BLUE, label=ESTIMATE)
+        _band(axes, x, change, std, BLUE)
+        if not allowed.all():
+            shade: dict[str, Any] = {"color": RED, "alpha": 0.12, "linewidth": 0, "label": BARRED}
+            axes.fill_between(x, 0, 1, ~allowed, transform=axes.get_xaxis_transform(), **shade)
+    axes.set_xlabel(variable.label, parse_math=False)
+    if isinstance(variable, Category):
+        axes.set_xticks(x, values, parse_math=False, rotation=90 * (len("".join(values)) > 24))
+        axes.margins(x=0.2)
+    elif variable.log:
+        axes.set_xscale("log")
+    else:
+        axes.ticklabel_format(axis="x", scilimits=(-2, 4))
 
 
 def _sound(table: pd.DataFrame) -> pd.DataFrame:

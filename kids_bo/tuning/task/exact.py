@@ -16,12 +16,14 @@ INSIDE = 1e-9
 
 
 class ExactLimits:
-    """It is false if there are none."""
+    """It is false if there are none. One that names a context holds once that is known."""
 
     def __init__(
         self, limits: Mapping[str, tuple[float, float]], formulas: Formulas, space: Space
     ) -> None:
-        self.limits, self._formulas, self._space = limits, formulas, space
+        unknown = set(space.context) - set(space.now)
+        self.limits = {n: e for n, e in limits.items() if not unknown & set(formulas.variables(n))}
+        self._formulas, self._space = formulas, space
 
     def __bool__(self) -> bool:
         return bool(self.limits)
@@ -30,7 +32,8 @@ class ExactLimits:
         """Return the names of the limits that a setting breaks."""
         if not self.limits:
             return []
-        values = {name: torch.tensor([x], dtype=torch.float64) for name, x in setting.items()}
+        numbers = self._space.numbers(setting) | self._space.now
+        values = {name: torch.tensor([x], dtype=torch.float64) for name, x in numbers.items()}
         excesses = zip(self.limits, self._excesses(values), strict=True)
         return [name for name, excess in excesses if excess > 0]
 
@@ -48,14 +51,18 @@ class ExactLimits:
         return torch.stack(self._excesses(self._space.values(X))).amax(dim=0)
 
     def projected(self, X: Tensor, box: Tensor) -> Tensor:
-        """Move `k x d` points within a box toward the nearest that are allowed. Some may fail."""
-        X = X.clamp(*box)
+        """Move `k x d` points into a box, onto the grid, and toward the nearest that are allowed.
+
+        Some may fail, since the knobs that click are not moved for a limit.
+        """
+        X = self._space.snapped(X.clamp(*box))
         for _ in range(NEWTON_STEPS):
             if not (outside := ~self.allow(X)).any():
                 break
             points = X[outside]
             excess, slopes = self._worst(points)
             slopes = slopes * torch.where(slopes > 0, points > box[0], points < box[1])
+            slopes = slopes * self._space.marked(lambda axis: not axis.clicks)
             steepness = slopes.norm(dim=-1, keepdim=True)
             moves = (excess[:, None] / steepness + INSIDE) * slopes / steepness
             X[outside] = (points - moves.nan_to_num(0, 0, 0)).clamp(*box)

@@ -1,5 +1,6 @@
 """A user's model of the machine, with the priors of its unknown parameters."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -71,7 +72,14 @@ class Simulation:
         self.readings: list[str] = []
         lower, upper = space.box()
         trials = lower.lerp(upper, lower.new_tensor([[0.37], [0.53], [0.61]]))
-        self.readings = list(self.predict(trials, 0 * self.means))
+        # No context is known yet, so the result may well be NaN.
+        self.readings = list(self.predict(trials, 0 * self.means, finite=not space.context))
+
+    def within(self, space: Space) -> "Simulation":
+        """Return the simulation in another context."""
+        result = copy.copy(self)
+        result._space = space
+        return result
 
     def stored(self) -> dict[str, Any]:
         priors = {name: list(prior) for name, prior in self.priors.items()}

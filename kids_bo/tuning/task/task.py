@@ -1,8 +1,9 @@
 """What a Tuner is asked to do: its arguments, checked once."""
 
+import copy
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,11 +13,12 @@ from kids_bo.tuning.task.exact import ExactLimits
 from kids_bo.tuning.task.formulas import Formulas
 from kids_bo.tuning.task.instruments import checked_instruments
 from kids_bo.tuning.task.simulator import Simulation
-from kids_bo.tuning.task.space import Setting, Space, interval
+from kids_bo.tuning.task.space import Setting, Space
+from kids_bo.tuning.task.variables import interval
 
-DRIFTS = ("model", "paired", "none")
+DRIFTS = ("model", "moving", "paired", "none")
 BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
-MAX_CONSTRAINTS, MAX_READINGS = 20, 50
+MAX_CONSTRAINTS, MAX_READINGS = 250, 50
 
 
 class End(NamedTuple):
@@ -43,9 +45,10 @@ class Task:
         gauged: The readings that need a model of their own, beside those of the outputs.
         columns: All quantities that a shot has a number for, with the outputs first.
         absent: What a journal names but was not passed again, as the arguments to pass.
-        readbacks: For each variable, the heading of its readback in a table.
+        readbacks: For each variable but a category, the heading of its readback in a table.
         instrument_key: The entry of a setting that names its instrument.
         keys: Those of what `ask` gives.
+        headings: The columns that a table of readings must have.
     """
 
     def __init__(
@@ -65,26 +68,44 @@ class Task:
         formulas: Any = None,
         simulator: Any = None,
         instruments: Any = None,
+        context: Any = None,
         earlier: "Task | None" = None,
     ) -> None:
-        self.space: Space = Space(variables, max_step, earlier.space if earlier else None)
+        self.space: Space = Space(variables, max_step, context, earlier.space if earlier else None)
         self.sign, self.objective = _sense(minimize, maximize)
         self.drift = checks.one_of("drift", drift, DRIFTS)
         self.policy = checks.one_of("policy", policy, BETAS)
         self.beta = BETAS[self.policy] if beta is None else checks.number("beta", beta)
         self.seed = checks.seed(seed)
         self.caution = checks.number("caution", caution)
-        self.formulas = Formulas(formulas, self.space.variables)
+        self.formulas = Formulas(formulas, [*self.space.variables, *self.space.context])
         self.instruments = checked_instruments(instruments)
         self._set_simulator(simulator)
         self._set_limits(constraints)
         self._set_readings()
-        self._set_names()
         self._refuse_combinations()
+        self._set_names()
         self.start = None if start is None else self.inside("start", start)
 
+    def at(self, now: Mapping[str, float]) -> "Task":
+        """Return the task in a context, which its formulas and its simulator then take."""
+        if not now:
+            return self
+        result = copy.copy(self)
+        result.space = self.space.at(now)
+        result.exact = ExactLimits(self._exact_limits, self.formulas, result.space)
+        result.simulation = self.simulation and self.simulation.within(result.space)
+        return result
+
+    def context(self, given: Any) -> dict[str, float] | None:
+        """Return the context that a user gave, checked."""
+        if given is None:
+            return None
+        given = checks.named("context", given, self.space.context, self.space.context)
+        return {name: checks.finite(f"The context {name!r}", given[name]) for name in given}
+
     def inside(self, where: str, setting: Any) -> Setting:
-        """Return a setting as finite floats, which must keep the bounds and the exact limits."""
+        """Return a setting, which must keep the bounds, the grid and the exact limits."""
         setting = self.space.inside(where, setting)
         for name in self.exact.broken_by(setting):
             raise checks.InputError(
@@ -122,16 +143,17 @@ class Task:
         """Return the arguments in a form that JSON can hold."""
         variables = self.space.variables.items()
         optional = {
+            "context": self.space.context,
             "formulas": self.formulas.stored(),
             "simulator": self._stored_simulator,
             "instruments": {name: each._asdict() for name, each in self.instruments.items()},
         }
         return {
-            "variables": {name: variable[:2] for name, variable in variables},
+            "variables": {name: each.stored for name, each in variables},
             "maximize" if self.sign > 0 else "minimize": self.objective,
             "drift": self.drift,
             "start": self.start,
-            "max_step": {name: step for name, (*_, step) in variables if step < math.inf},
+            "max_step": {name: v.max_step for name, v in variables if v.max_step < math.inf},
             "constraints": {
                 name: [end if math.isfinite(end) else None for end in ends]
                 for name, ends in self.limits.items()
@@ -160,7 +182,7 @@ class Task:
         limits = checks.named("constraints", {} if constraints is None else constraints, ())
         checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
         self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
-        exact = {
+        self._exact_limits = exact = {
             name: ends
             for name, ends in self.limits.items()
             if name in self.formulas and not self.formulas.unknowns([name])
@@ -177,12 +199,14 @@ class Task:
 
     def _set_readings(self) -> None:
         formulas, predicted = self.formulas, self._stored_simulator.get("readings", [])
+        derived = [name for name in self.outputs if name in formulas]
         self.required = [name for name in self.outputs if name not in formulas]
         self.needed = list(dict.fromkeys([*self.required, *formulas.readings(self.outputs)]))
-        if not 1 <= len(self.needed) <= MAX_READINGS:
+        if not self.needed or len(formulas.readings(derived)) > MAX_READINGS:
             raise checks.InputError(
-                f"The objective and the constraints must need 1 to {MAX_READINGS} readings, but "
-                f"need {len(self.needed)}. A formula's names that are no variables are readings."
+                f"The objective and the constraints must need a reading, and their formulas at "
+                f"most {MAX_READINGS}, but they need {len(self.needed)}. A formula's names that "
+                "are no variables are readings."
             )
         if predicted and not set(predicted) & set(self.needed):
             raise checks.InputError(
@@ -200,26 +224,33 @@ class Task:
         self.readings = list(dict.fromkeys([*self.needed, *predicted]))
         simulated = predicted if self.simulation else []
         self.is_plain = self.objective in self.required and not (simulated or self.instruments)
-        middle = self.space.setting(self.space.box().mean(dim=0))
+        middle = self.space.numbers(self.space.setting(self.space.box().mean(dim=0)))
+        middle |= dict.fromkeys(self.space.context, 1.0)
         self.roams = bool(simulated) or formulas.has_target(self.objective, self.sign, middle)
-        derived = [name for name in self.outputs if name in formulas]
         unknowns = formulas.unknowns([self.objective] * (not self.is_plain) + derived)
         self.gauged = list(dict.fromkeys([*unknowns, *simulated]))
         self.columns = list(dict.fromkeys([*self.outputs, *self.gauged]))
 
     def _set_names(self) -> None:
         self.variances = [f"{name}_var" for name in self.readings]
-        self.names = [*self.space.variables, *self.formulas, *self.readings, *self.variances]
+        self.names = [*self.space.variables, *self.space.context, *self.formulas]
+        self.names += [*self.readings, *self.variances]
         if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
             raise checks.InputError(
-                "Variables, formulas, readings and their variances need distinct names, but "
-                f"{repeated[0]!r} stands for two. Rename one."
+                "Variables, contexts, formulas, readings and their variances need distinct names, "
+                f"but {repeated[0]!r} stands for two. Rename one."
             )
-        self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.variables}
+        self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.numeric}
         self.instrument_key = self.column("instrument")
         self.keys = [*self.space.variables, *[self.instrument_key] * bool(self.instruments)]
+        self.headings = [*self.keys, *self.needed, *self.space.context]
 
     def _refuse_combinations(self) -> None:
+        if both := [name for name in [self.objective, *self.limits] if name in self.space.context]:
+            raise checks.InputError(
+                f"{both[0]!r} is a context, on which the settings have no effect, so it can be "
+                "neither the objective nor constrained. Take it out of one or the other."
+            )
         if self.drift == "paired" and not self.is_plain:
             raise checks.InputError(
                 'drift="paired" compares two readings of the objective itself, so it does not '

@@ -1,0 +1,74 @@
+"""Warnings about knobs that do not follow: by their readbacks, or by the settings told."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from kids_bo import checks
+from kids_bo.tuning.deciding.doubts import STREAK
+from kids_bo.tuning.model.places import SAME
+from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
+from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.space import STEP, Setting
+from kids_bo.tuning.task.task import Task
+
+
+def about_the_knobs(
+    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
+) -> Iterator[str]:
+    """Say which knobs do not follow.
+
+    Args:
+        asked: Gives the suggestion that followed a number of readings.
+    """
+    if len(readings) <= STREAK:
+        return
+    names = np.array(task.space.columns)
+    stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
+    stray |= _stuck_knobs(task, readings)
+    if stray.any():
+        yield (
+            f"The readback of {_listed(names[stray])} does not follow the "
+            "setpoint. Look for a supply that is stuck or at its limit."
+        )
+    if (missing := _missing_knobs(task, readings, asked)).any():
+        yield (
+            f"The settings told keep missing the ones asked for, in "
+            f"{_listed(names[missing])}. Tell the setpoint as the setting, and what "
+            "the knob reached as readback=."
+        )
+
+
+def _listed(names: np.ndarray) -> str:
+    return checks.listed(dict.fromkeys(names.tolist()))
+
+
+def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+    """Mark the knobs whose readback has stood still since their setpoint was a step away."""
+    setpoints, readbacks = setpoints_and_readbacks(task, readings[::-1])
+    asked, moved = (np.fmax.accumulate(abs(each - each[0])) for each in (setpoints, readbacks))
+    return ((asked > STEP) & (moved < STEP / 5) & ~np.isnan(readbacks)).any(axis=0)
+
+
+def _missing_knobs(
+    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
+) -> np.ndarray:
+    """Mark the knobs that missed every late suggestion, in a run that was following them.
+
+    A run was if other knobs hit, or if the misses are small or steady. A scan by hand is neither.
+    """
+    missing, wanted, told = np.ones(len(task.space.columns), bool), [], []
+    for count in range(len(readings) - 1, len(readings) - 1 - STREAK, -1):
+        if readings[count].earlier or (suggestion := asked(count)) is None:
+            return ~np.ones_like(missing)
+        points = task.space.points([suggestion, readings[count].setting]).numpy()
+        wanted.append(points[0])
+        told.append(points[1])
+        missing &= abs(points[1] - points[0]) > 2 * SAME
+        if not missing.any():
+            return missing
+    misses = np.array(told) - np.array(wanted)
+    others_hit = ((abs(misses) <= 2 * SAME).all(axis=0) & (np.ptp(wanted, axis=0) > STEP / 4)).any()
+    steady = misses.std(axis=0) < 0.1 * abs(misses.mean(axis=0))
+    follows = misses.std(axis=0) < 0.3 * np.std(wanted, axis=0)
+    return missing & (others_hit | (steady | follows)[missing].all())
