@@ -114,7 +114,7 @@ class Fit:
         return replace(
             self,
             settings=self.settings.at(settings),
-            drift=DriftKernel(drift, self.drift.anchored),
+            drift=DriftKernel(drift, self.drift.anchored, self.drift.calm),
             biases=tuple(BiasKernel(old.d, old.instrument, new) for old, new in biases),
             noise_scores=noise,
             trend=self.trend and TrendKernel(self.trend.origin, others[-1]),
@@ -125,6 +125,10 @@ class Fit:
         if count == self.settings.contexts:
             return self
         return replace(self, settings=MovingKernel.widening(self.settings, count))
+
+    def calmed(self) -> "Fit":
+        """Return the fit with the medians of a prior that expects little drift of the zero."""
+        return replace(self, drift=DriftKernel(0 * self.drift.scores, self.drift.anchored, True))
 
     def with_trend(self, origin: Tensor) -> "Fit":
         return replace(self, trend=TrendKernel(origin, 0 * origin))

@@ -16,6 +16,8 @@ NEWTON_STEPS = 2
 DOUBTFUL = 1e-5
 # Enough to give the models of the last few counts again without starting over.
 KEPT_FITS = 10
+# Fits become rarer after so many readings. A learner that follows still makes one every so many.
+OFTEN_UNTIL, REFRESH = 128, 10
 
 State = TypeVar("State")
 
@@ -52,6 +54,9 @@ class Learner:
         least_scale: By how much the readings are expected to vary, even if they have not yet.
         sensors: One for each instrument, if there are several.
         trends: Whether the readings may follow each knob in a straight line.
+        moves: Whether the optimum moves. Then the zero is expected to drift little, and since no
+            readings repeat each other and merge, fewer rows are kept.
+        follows: Whether the hyperparameters change with time, so that fits must stay frequent.
     """
 
     def __init__(
@@ -60,9 +65,12 @@ class Learner:
         least_scale: float = 0.0,
         sensors: Sensors = (),
         trends: bool = False,
+        moves: bool = False,
+        follows: bool = False,
     ) -> None:
         self._screens, self._least_scale, self._sensors = screens, least_scale, sensors
-        self._trends = trends
+        self._trends, self._moves, self._follows = trends, moves, follows
+        self._refreshed: tuple[int, Fit | None] = 0, None
         self._schedule: Schedule[Fit | None] = Schedule(None)
 
     def learn(
@@ -80,7 +88,13 @@ class Learner:
             return self._refit(fit, series) if len(series.y) else fit
 
         fit = self._schedule.at(count, refit)
-        series = condensed(known(count) if series is None else series, ROWS)
+        if self._follows and count >= OFTEN_UNTIL:
+            # These fits are not built upon, so that a long run resumes without repeating them.
+            if self._refreshed[0] != (due := count - count % REFRESH):
+                self._refreshed = due, refit(refit(self._schedule.at(due, refit), due), due)
+            fit = self._refreshed[1]
+        series = known(count) if series is None else series
+        series = condensed(series, FITTED_ROWS if self._moves else ROWS)
         if not len(series.y):
             return Learned(None, [])
         model = DriftBelief(series, fit or self._refit(None, series))
@@ -90,6 +104,7 @@ class Learner:
         if fit is None:
             fit = Fit.initial(series.X.shape[-1], self._scale(series), self._sensors)
             fit = fit.with_trend(series.X[0]) if self._trends else fit
+            fit = fit.calmed() if self._moves else fit
         if self._screens:
             series = screened(DriftBelief(series, fit), DOUBTFUL)
         fit = fit.scaled(self._scale(series))
@@ -110,4 +125,4 @@ def without_anomalies(model: DriftBelief, least: float = 0) -> Learned:
 
 def _next_fit(count: int) -> int:
     """Refit after each of the first 32 readings, and then ever less often."""
-    return count + max(1, count // (16 if count < 128 else 8))
+    return count + max(1, count // (16 if count < OFTEN_UNTIL else 8))

@@ -15,6 +15,8 @@ from kids_bo.models.kernels.scored import Apart, Derivatives, ScoredKernel, log_
 CLOCK_COLUMNS = 2
 # The median of each log-normal prior, and the standard deviation of its log.
 WALK, TREND, WAVE, PERIOD = (0.002, 3.0), (2.5e-3, 0.5), (0.1, 3.0), (6.0, 1.0)
+# Where the optimum is known to move, a fall of the readings is seldom one of their zero.
+CALM = (2e-4, 2.0), (1e-5, 3.0), (0.01, 2.0), PERIOD
 LEVEL_VAR = 100.0
 
 
@@ -28,11 +30,13 @@ class Values(NamedTuple):
 class DriftKernel(ScoredKernel):
     """Its raw values are the logs of `Values`. If `anchored`, the first stretch has no level."""
 
-    anchored = False
+    anchored = calm = False
 
-    def __init__(self, scores: Tensor | None = None, anchored: bool = False) -> None:
-        self.anchored = anchored
-        super().__init__(*log_normals(WALK, TREND, WAVE, PERIOD), scores)
+    def __init__(
+        self, scores: Tensor | None = None, anchored: bool = False, calm: bool = False
+    ) -> None:
+        self.anchored, self.calm = anchored, calm
+        super().__init__(*log_normals(*(CALM if calm else (WALK, TREND, WAVE, PERIOD))), scores)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         left, right = _clocks(x1), _clocks(x2)

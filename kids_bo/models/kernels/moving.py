@@ -21,7 +21,7 @@ from kids_bo.models.kernels.scored import Apart
 from kids_bo.models.kernels.settings import SettingsKernel, outer_sums
 
 # The median of a life's log-normal prior and the deviation of its log, and a slide's deviation.
-LIFE, LIFE_SPREAD, SLIDE_SPREAD = 3.0, 1.5, 0.15
+LIFE, LIFE_SPREAD, SLIDE_SPREAD = 2.0, 1.0, 0.3
 
 
 class Values(NamedTuple):

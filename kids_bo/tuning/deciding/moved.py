@@ -1,9 +1,45 @@
 """Notices that the optimum moves, where the drift was taken to be one of the readings' zero."""
 
-from kids_bo.tuning.deciding.situation import Situation
+import torch
 
-WARNING = ""
+from kids_bo.models.beliefs.drift import DriftBelief
+from kids_bo.models.data.series import condensed
+from kids_bo.models.fitting.newton import DECISIVE, FULL_FIT, improved, log_evidence
+from kids_bo.tuning.deciding.control import NOTABLE
+from kids_bo.tuning.deciding.situation import Situation
+from kids_bo.tuning.model.circumstances import with_columns
+
+WARNING = (
+    "The best setting seems to move with time, so the advice may not last, and the gain is only "
+    'rough. Use drift="moving" or, if you can read what it moves with, context=.'
+)
+# Fewer readings cannot show it, and of more, so many are weighed.
+FEWEST, ROWS = 40, 200
 
 
 def noticed(situation: Situation) -> Situation | None:
-    return None
+    """Return the situation under a model whose optimum moves, if the readings call for that."""
+    model, ages = situation.model, situation.evidence.circumstances.ages
+    drifted = situation.drift.max() - situation.drift.min()
+    if situation.task.drift != "model" or len(model.series.y) < FEWEST:
+        return None
+    if drifted <= NOTABLE * situation.noise_std:
+        return None
+    odds = []
+
+    def sliding(part: DriftBelief) -> DriftBelief:
+        series = condensed(part.series, ROWS)
+        still = improved(DriftBelief(series, part.fit), FULL_FIT)
+        moving = improved(DriftBelief(with_columns(series, ages), still.fit.calmed()), FULL_FIT)
+        odds.append(log_evidence(moving) - log_evidence(still))
+        return moving
+
+    other = Situation(
+        situation.beliefs, model.changed(sliding), situation.here, situation.reference
+    )
+    if sum(odds) <= DECISIVE or not len(situation.best):
+        return None
+    # A peak that only swells and fades changes neither the advice nor most of its gain.
+    claimed, left = situation.lead(situation.best), other.lead(situation.best)
+    forgone = other.lead(other.best) - left
+    return other if max(forgone, claimed / 2 - left) > situation.noise_std else None

@@ -16,7 +16,7 @@ from kids_bo.models.fitting.relevance import idle_columns
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.model.evidence import Evidence, Past
 from kids_bo.tuning.model.gauges import GaugeLearner, Gauges
-from kids_bo.tuning.model.limits import EndLearner, FailureLearner, FormulaLimit, Limit
+from kids_bo.tuning.model.limits import EndLearner, FailureLearner, FormulaLimit, Guard, Limit
 from kids_bo.tuning.model.objective import Direct, Objective
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.records.readings import Reading
@@ -35,7 +35,7 @@ class Beliefs(NamedTuple):
     outliers: np.ndarray
     too_good: np.ndarray  # The outliers that lie above what the model expects.
     troubled: np.ndarray  # The reading failed, was wildly bad, or broke a limit by far.
-    limits: list[Limit | FormulaLimit]
+    limits: list[Guard]
     failures: Limit | None
     idle: Tensor  # Marks the `d` knobs that do nothing to the objective.
 
@@ -71,9 +71,10 @@ class Learners:
     """A learner for each quantity. They only cache what follows from the readings."""
 
     def __init__(self, task: Task) -> None:
-        self._objective, self._failures = Learner(screens=True), FailureLearner()
+        self._objective = Learner(screens=True, moves=task.moves, follows=task.follows)
+        self._failures = FailureLearner()
         self._gauges = GaugeLearner(task)
-        self._ends = [EndLearner(end) for end in task.ends]
+        self._ends = [EndLearner(end) for end in task.watched]
         self._sifted, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
 
     def beliefs(self, task: Task, readings: Sequence[Reading]) -> Beliefs:
@@ -93,9 +94,8 @@ class Learners:
             too_good[rows] = _are_too_good(objective, evidence, rows)
             # A cliff looks like an outlier, so its place is avoided like that of a failure.
             troubled = troubled | (outliers & ~too_good)
-        limits: list[Limit | FormulaLimit] = []
-        for end, learner in zip(task.ends, self._ends, strict=True):
-            limits += [*learner.limits(count, past), *FormulaLimit.of(gauges, end)]
+        limits = [limit for learner in self._ends for limit in learner.limits(count, past)]
+        limits += [limit for end in task.ends for limit in FormulaLimit.of(gauges, end)]
         failures = self._failures.limit(troubled | evidence.lapsed, past)
         idle = self._idle_knobs(count, past) if task.is_plain else self._idle
         return Beliefs(

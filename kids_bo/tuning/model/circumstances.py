@@ -14,6 +14,8 @@ from kids_bo.tuning.task.task import Task
 
 # In typical intervals, the unit of time.
 ERA = 100
+# In that unit. The optimum may have moved otherwise until so long ago.
+BEND = 0.4
 # In its own units, the ranges that were seen. A context farther off is no stranger than this.
 FARTHEST = 30.0
 # Contexts within this share of their range count as the same.
@@ -29,7 +31,7 @@ class Circumstances:
     def added_to(self, series: Series) -> Series:
         """Earlier data is told apart once there are readings of today to bear it out, or not."""
         columns, earlier = [torch.from_numpy(self.context)], self._shots.earlier
-        if self._task.drift == "moving":
+        if self._task.follows:
             columns.append(self.ages)
         if earlier[0] and not earlier[-1]:
             columns.append(torch.from_numpy(np.r_[earlier, 0.0]))
@@ -57,10 +59,11 @@ class Circumstances:
 
     @cached_property
     def ages(self) -> Tensor:
-        """The times. The present is one interval after the last."""
+        """The times, and the same up to the bend. The present is one interval after the last."""
         times, order = torch.from_numpy(self._shots.time).sort(stable=True)
         counted = ticks(times, typical_interval(times))
-        return pad((counted - counted[-1] - 1)[order.argsort()] / ERA, (0, 1))
+        ages = pad((counted - counted[-1] - 1)[order.argsort()] / ERA, (0, 1))
+        return torch.column_stack([ages, ages.clamp_max(-BEND)])
 
 
 def with_columns(series: Series, columns: Tensor) -> Series:

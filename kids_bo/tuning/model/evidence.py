@@ -13,10 +13,10 @@ from kids_bo.tuning.model.breakdowns import breakdowns
 from kids_bo.tuning.model.circumstances import Circumstances
 from kids_bo.tuning.model.shots import Shots
 from kids_bo.tuning.model.silence import Silence, silence
-from kids_bo.tuning.task.task import End, Task
+from kids_bo.tuning.task.task import WORST, End, Task
 
 # Of an optimum that moves, so many readings are modelled.
-REMEMBERED = 160
+REMEMBERED = 130
 
 
 class Evidence:
@@ -33,7 +33,7 @@ class Evidence:
         undefined: The shot has all its readings, but the objective's formula has no value.
         partial: The shot lacks more readings than some other does, or a formula is undefined.
         lapsed: The formula is undefined, or the shot before or after lacks that reading too.
-        excess: For each end of a limit, by how much the `n` readings passed it. NaN if unknown.
+        excess: For each watched end, by how much the `n` readings passed it. NaN if unknown.
         broken: A limit was passed.
         wild: A limit was passed by far, or by an unknown amount.
         live: The shot has readings that may be true.
@@ -50,13 +50,13 @@ class Evidence:
         self.failed = shots.failed | (np.isnan(self._basics()).all(axis=1) & ~shots.discarded)
         self.down = breakdowns(shots)
         self.failed &= ~self.down
-        self.excess = {end: self._excess(end) for end in task.ends}
+        self.excess = {end: self._excess(end) for end in task.watched}
         self._set_silence_aside()
         self.undefined = self.live & np.isnan(self.merit) & ~np.isnan(self._basics()).any(axis=1)
         self.partial, self.lapsed = self._lapses()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
         for end, excess in self.excess.items():
-            zero = self.values[:, end.column] == 0
+            zero = (self.values[:, end.column] == 0) & (end != WORST)
             tame = np.where(excess < room(excess), excess, np.nan)
             excess[oddities.dropouts(self.X, tame, zero, room(excess))] = np.nan
             saturated = oddities.at_floor(self.X, -excess) & (excess > 0)
@@ -109,7 +109,7 @@ class Evidence:
     def recent(self, y: np.ndarray) -> np.ndarray:
         """Forget the readings that an optimum which moves has left behind."""
         rows = self.shots.time.argsort(kind="stable")
-        old = rows[~np.isnan(y[rows])][:-REMEMBERED] if self.task.drift == "moving" else []
+        old = rows[~np.isnan(y[rows])][:-REMEMBERED] if self.task.follows else []
         return np.where(np.isin(np.arange(len(y)), old), np.nan, y)
 
     def series(
@@ -128,8 +128,18 @@ class Evidence:
         series = self.circumstances.added_to(Series(X, *others))
         return series if drifts else series._replace(t=None)
 
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The `n x` all ends' excesses, each as a share of its room."""
+        excesses = map(self._excess, self.task.ends)
+        return np.column_stack([excess / (room(excess) or 1.0) for excess in excesses])
+
     def _excess(self, end: End) -> np.ndarray:
-        return end.sign * (self.values[:, end.column] - end.value)
+        if end != WORST:
+            return end.sign * (self.values[:, end.column] - end.value)
+        # One limit that is passed settles the matter, even if another is unknown.
+        known = np.fmax.reduce(self.shares, axis=1)
+        return np.where(known > 0, known, self.shares.max(axis=1))
 
     def _basics(self) -> np.ndarray:
         """Return the columns of which a shot needs one to be of use."""

@@ -105,7 +105,13 @@ class GaugeLearner:
         sensors = _sensors(list(task.instruments.values()))
         peaked = () if task.roams else task.formulas.unknowns([task.objective])
         self._learners = {
-            name: Learner(screens=True, sensors=sensors, trends=name not in peaked)
+            name: Learner(
+                screens=True,
+                sensors=sensors,
+                trends=name not in peaked,
+                moves=task.moves,
+                follows=task.follows,
+            )
             for name in task.gauged
         }
         self._simulated = [n for n in task.gauged if simulation and n in simulation.readings]

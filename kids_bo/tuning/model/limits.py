@@ -2,12 +2,13 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from kids_bo.models import Value
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
@@ -15,7 +16,7 @@ from kids_bo.tuning.model.evidence import Evidence, Past, room
 from kids_bo.tuning.model.gauges import Gauges
 from kids_bo.tuning.model.pushing import Pushed
 from kids_bo.tuning.task.space import STEP
-from kids_bo.tuning.task.task import End
+from kids_bo.tuning.task.task import WORST, End
 
 # A loss is expected to grow by factors from this share of its room upward.
 SMALLEST_LOSS = 0.05
@@ -29,6 +30,13 @@ PLAIN_SPREAD, FACTORS_SPREAD = 0.3, 0.5
 FAILURE_FACTOR, EXTRA_FAILURES, FORGIVENESS = 1.3, 0.05, 0.2
 # Some failures are down to chance, so no single one settles the matter.
 CHANCE_VAR = 0.1
+# Wild readings are held within these multiples of their limit's room.
+TAME = (-9, 3)
+
+
+class Guard(Protocol):
+    def slack(self, X: Tensor) -> Tensor:
+        """Return by how many standard deviations the next reading at `k` points keeps a limit."""
 
 
 class Limit(NamedTuple):
@@ -36,7 +44,6 @@ class Limit(NamedTuple):
     upper: float
 
     def slack(self, X: Tensor) -> Tensor:
-        """Return by how many standard deviations the next reading at `k` points keeps the limit."""
         mean, variance = self.model.readings(X)
         inside = (self.upper - self.model.physical(mean)) / self.model.fit.scale
         return inside / variance.sqrt().clamp_min(1e-9)
@@ -49,6 +56,24 @@ class LeapLimit(Limit):
         series = self.model.series
         near = (torch.cdist(X, series.X[series.y < self.upper]) <= LEAP).any(dim=-1)
         return super().slack(X) + GRANTED * near
+
+
+class ManyLimits:
+    """Models `n x e` losses, whose limit is 1, with the kernel and the Cholesky factor of another.
+
+    The worst loss hides a monitor that is rising beneath it. Here each has its own mean and size.
+    """
+
+    def __init__(self, model: DriftBelief, losses: Tensor) -> None:
+        self._model, self._levels = model, losses.nanmedian(dim=0).values.nan_to_num()
+        self._whitened = model.update.whiten((losses - self._levels).nan_to_num().T).T
+        self._sizes = self._whitened.square().mean(dim=0).sqrt()
+
+    def slack(self, X: Tensor) -> Tensor:
+        estimate = self._model.estimate(Value(X))
+        means = self._levels + estimate.whitened[:, 0] @ self._whitened
+        stds = self._sizes * estimate.covariance[:, 0].relu().sqrt()
+        return ((1 - means) / stds.clamp_min(1e-9)).amin(dim=-1)
 
 
 class FormulaLimit(NamedTuple):
@@ -87,7 +112,7 @@ class EndLearner:
         self._plain = Learner(least_scale=PLAIN_SPREAD)
         self._factors = Learner(least_scale=FACTORS_SPREAD)
 
-    def limits(self, count: int, past: Past) -> list[Limit]:
+    def limits(self, count: int, past: Past) -> list[Guard]:
         @cache
         def plain(count: int) -> DriftBelief | None:
             return self._plain.learn(count, lambda count: self._loss(past(count))).model
@@ -98,7 +123,11 @@ class EndLearner:
         factors = self._factors.learn(count, in_factors).model
         if factors is None or (model := plain(count)) is None:
             return []
-        return [Limit(model, 1.0), LeapLimit(factors, math.asinh(1 / SMALLEST_LOSS))]
+        limits: list[Guard] = [Limit(model, 1.0), LeapLimit(factors, math.asinh(1 / SMALLEST_LOSS))]
+        if self._end == WORST:
+            shares = torch.from_numpy(past(count).shares)[model.series.source]
+            limits.append(ManyLimits(model, (1 + shares).clamp(*TAME)))
+        return limits
 
     def _loss(self, evidence: Evidence) -> Series:
         """Return the readings on a scale where the limit is 1, and the kindest are about 0.
@@ -108,7 +137,8 @@ class EndLearner:
         excess = evidence.excess[self._end]
         unit = room(excess) or 1.0
         noise_std = np.sqrt(evidence.shots.variances[:, self._end.column]) / unit
-        return evidence.series((1 + excess / unit).clip(-9, 3), noise_std**2)
+        noise_std[:] = np.nan if self._end == WORST else noise_std
+        return evidence.series((1 + excess / unit).clip(*TAME), noise_std**2)
 
 
 class FailureLearner:

@@ -36,7 +36,8 @@ class Shots(NamedTuple):
     @classmethod
     def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
         names = [*task.columns, *(f"{name}_var" for name in task.columns)]
-        names = [name if name in task.names else "" for name in names]
+        known = set(task.names)
+        names = [name if name in known else "" for name in names]
         told = (
             {} if each.error is not None or each.discarded else each.numbers(task)
             for each in readings

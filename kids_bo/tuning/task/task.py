@@ -19,6 +19,8 @@ from kids_bo.tuning.task.variables import interval
 DRIFTS = ("model", "moving", "paired", "none")
 BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
 MAX_CONSTRAINTS, MAX_READINGS = 250, 50
+# With more constrained readings than this, the worst of them stands for all.
+MODELLED_APART = 20
 
 
 class End(NamedTuple):
@@ -29,12 +31,19 @@ class End(NamedTuple):
     sign: int  # 1 for an upper end, and -1 for a lower one.
 
 
+# The end that is nearest to being passed in a shot, whichever that is.
+WORST = End(-1, 0.0, 1)
+
+
 class Task:
     """Takes the arguments of `Tuner`, and the `earlier` task of a run that goes on with others.
 
     Attributes:
         sign: Makes larger values of the objective better.
+        moves: Whether the optimum is said to move, with time or a context.
+        follows: Whether it does so with time.
         outputs: The objective, and the limited quantities that depend on readings.
+        watched: The ends of limits that get models of their own.
         exact: The limits on formulas of the variables alone.
         needed: The readings from which the outputs follow.
         required: Those that are outputs themselves. A shot without one of them has failed.
@@ -74,6 +83,8 @@ class Task:
         self.space: Space = Space(variables, max_step, context, earlier.space if earlier else None)
         self.sign, self.objective = _sense(minimize, maximize)
         self.drift = checks.one_of("drift", drift, DRIFTS)
+        self.follows = self.drift == "moving"
+        self.moves = self.follows or bool(self.space.context)
         self.policy = checks.one_of("policy", policy, BETAS)
         self.beta = BETAS[self.policy] if beta is None else checks.number("beta", beta)
         self.seed = checks.seed(seed)
@@ -196,6 +207,7 @@ class Task:
             for value, sign in zip(self.limits[name], (-1, 1), strict=True)
             if math.isfinite(value)
         ]
+        self.watched = self.ends if len(uncertain) <= MODELLED_APART else [WORST]
 
     def _set_readings(self) -> None:
         formulas, predicted = self.formulas, self._stored_simulator.get("readings", [])
