@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import typer
-from ares_trials import CHECKPOINTS, kept, played
+from ares_trials import CHECKPOINTS, Trial, played
 from ares_xopt import XoptEI, XoptNelderMead
+from keeping import kept
 from report import mean_and_error, print_row, ratio
 
 from kids_bo import Tuner
@@ -85,7 +86,7 @@ def second_target(name, seed):
 def job(folder, name, seed):
     torch.set_num_threads(1)
     play = trial if name in VARIANTS else second_target
-    return kept(folder / name / f"{seed}.json", partial(play, name, seed))
+    return Trial(*kept(folder / name / f"{seed}.json", partial(play, name, seed)))
 
 
 def misses(trials, count):

@@ -1,6 +1,5 @@
 """One trial of ARES, and a folder that keeps the finished ones."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +49,3 @@ def played(problem, tuner, readings, settles_from=None, patience=0):
         if is_over and np.isfinite(trial.moves):
             break
     return trial
-
-
-def kept(file, play):
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(play()))
-    return Trial(*json.loads(file.read_text()))

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import torch
-from gpytorch.kernels import MaternKernel, ScaleKernel
+from gpytorch.kernels import AdditiveKernel, MaternKernel, ProductKernel, ScaleKernel
 from gpytorch.priors import GammaPrior
 from xopt import VOCS
 from xopt.generators.bayesian import (
@@ -48,9 +48,23 @@ class Stepped:
 
 
 class XoptPeer(Stepped):
-    """Under drift its kernel is the sum of one over the variables and one over time."""
+    """Under drift its kernel is the sum of one over the variables and one over time.
 
-    def __init__(self, variables, *, maximize, start, max_step, seed, drift, constraints=None):
+    For an optimum that moves it is their product, and readings are forgotten after some seconds.
+    """
+
+    def __init__(
+        self,
+        variables,
+        *,
+        maximize,
+        start,
+        max_step,
+        seed,
+        drift,
+        constraints=None,
+        forgetting=None,
+    ):
         torch.manual_seed(seed)
         self.names, self.objective, self.start = list(variables), maximize, start
         self.limits = {name: limit for name, (_, limit) in (constraints or {}).items()}
@@ -68,12 +82,15 @@ class XoptPeer(Stepped):
         self.drifts, d = drift != "none", len(variables)
         warnings.simplefilter("ignore")
         if self.drifts:
+            join = ProductKernel if drift == "moving" else AdditiveKernel
             models = TimeDependentModelConstructor(
                 use_spectral_mixture_kernel=False,
                 use_low_noise_prior=False,
-                covar_modules={maximize: matern(tuple(range(d))) + matern((d,))},
+                covar_modules={maximize: join(matern(tuple(range(d))), matern((d,)))},
             )
-            self.generator = TDUpperConfidenceBoundGenerator(gp_constructor=models, **options)
+            self.generator = TDUpperConfidenceBoundGenerator(
+                gp_constructor=models, forgetting_time=forgetting, **options
+            )
         else:
             self.generator = UpperConfidenceBoundGenerator(**options)
 

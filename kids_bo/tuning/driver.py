@@ -69,14 +69,16 @@ class Driver:
         session = self._session
         try:
             session.situation("Finishing")
-            space, reference = session.task.space, session.outlook().reference
+            reference = session.outlook().reference
             if finish == "start":
                 self._go(reference)
                 return
             best = session.recommendation().setting
             self._go(best)
             # A reference that failed or broke a limit is not visited again for a comparison.
-            if session.can_reach(reference := from_below(space, reference, 1)):
+            if session.can_reach(
+                reference := from_below(session.outlook().task.space, reference, 1)
+            ):
                 self._go(reference)
                 self._go(best)
             for _ in range(FOLLOWS):

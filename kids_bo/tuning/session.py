@@ -12,7 +12,8 @@ from kids_bo import checks
 from kids_bo.tuning.deciding import advice, doubts, following, moved
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.deciding.situation import Situation
-from kids_bo.tuning.model.beliefs import Beliefs, Learners
+from kids_bo.tuning.model.beliefs import Beliefs, Learners, last_due
+from kids_bo.tuning.model.play import likeliest_share
 from kids_bo.tuning.outlook import Outlook
 from kids_bo.tuning.planner import Planner, Request, allowed
 from kids_bo.tuning.records.pairs import Pair
@@ -22,6 +23,8 @@ from kids_bo.tuning.task.stance import from_below
 from kids_bo.tuning.task.task import Task
 
 MAX_READINGS = 20_000
+# The true backlash is first looked for at this count of readings.
+FIRST_SHARE = 10
 T = TypeVar("T")
 
 # `None` stands for the last one told.
@@ -42,7 +45,8 @@ class Session:
 
     def restart(self, task: Task, readings: list[Reading]) -> None:
         self.task, self.readings = task, readings
-        self._learners = Learners(task)
+        self._learners: dict[float, Learners] = {}  # By the share of the backlash.
+        self._shares = {0: 1.0}  # By the number of readings that it was learned from.
         self._cache: dict[str, tuple[Any, Any]] = {}
         self._asked: dict[int, Setting] = {}  # By the number of readings before.
         self._handed_out: set[tuple] = set()
@@ -116,8 +120,13 @@ class Session:
         return False
 
     def _outlook(self, readings: list[Reading], context: Context = None) -> Outlook:
-        task = self.task.at(context or latest_context(self.task, readings))
-        return Outlook(task, readings, self._learners)
+        due = last_due(len(readings), FIRST_SHARE) if self.task.space.backlash else 0
+        if due not in self._shares:
+            self._shares[due] = likeliest_share(self.task, readings[:due])
+        if (share := self._shares[due]) not in self._learners:
+            self._learners[share] = Learners(self.task)
+        task = self.task.at(context or latest_context(self.task, readings), share)
+        return Outlook(task, readings, self._learners[share])
 
     def _planner(self, context: Context) -> Planner:
         return self._cached("planner", context, lambda: Planner(self.outlook(context)))

@@ -174,8 +174,8 @@ def test_tiny_numbers_survive_a_dump():
         ({"objectives": {"size": "MINIMIZE", "loss": "MINIMIZE"}}, {}, "multi-objective"),
         ({"objectives": {}}, {}, "no objectives"),
         ({"objectives": {"size": "EXPLORE"}}, {}, "'size' must be MINIMIZE or MAXIMIZE"),
-        ({"variables": {"a": {1, 2}}}, {}, "discrete"),
-        ({"variables": {"a": [0, 1], "b": "CONTEXTUAL"}}, {}, "contextual"),
+        ({"variables": {"a": {1, "two"}}}, {}, "all text or all numbers"),
+        ({}, {"knobs": {"a": {"log": True}}}, "'a' must lie above 0"),
         ({}, {"drift": "modle"}, "did you mean 'model'"),
         ({}, {"max_step": {"A": 1}}, "did you mean 'a'"),
     ],
@@ -186,8 +186,8 @@ def test_unsupported_set_ups_are_refused_when_built(parts, fields, message):
 
 
 def test_mistakes_in_a_run_are_named():
-    with pytest.raises(ValueError, match="one candidate at a time"):
-        xopt().generator.generate(2)
+    with pytest.raises(ValueError, match="has no batches"):
+        xopt(drift="paired").generator.generate(2)
     with pytest.raises(ValueError, match="did you mean 'size' for 'Size'"):
         stepped(xopt(lambda inputs: {"Size": 1.0}), 6)
     rows = pd.DataFrame({"a": [1, 2], "b": 0.0, "size": 1.0, "time": [np.nan, 5]})

@@ -251,7 +251,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
         ("- 1", "is no dump"),
         ("", "is no dump"),
         (yaml.dump({"vocs": VOCS | {"objectives": {}}}), "0 objectives.*TOML"),
-        (yaml.dump({"vocs": VOCS | {"variables": {"k": {"values": [1]}}}}), "'k' has no lower"),
+        (yaml.dump({"vocs": VOCS | {"variables": {"k": {"domain": [1]}}}}), "'k' has no lower"),
         (yaml.dump({"vocs": VOCS, "data": {"k": DATA["k"]}}), "no value for 'size'"),
         (yaml.dump({"vocs": VOCS, "data": DATA | {"size": {"9": [1]}}}), "row 9: .* not a plain"),
         (json.dumps({"data": {"k": dict.fromkeys(range(30_000), 1)}}), "limit is 20,000"),

@@ -53,9 +53,9 @@ def test_an_optimum_on_the_edge_is_reached_exactly_within_the_limits(drift):
 
 @given(st.floats(-1e6, 1e6), st.floats(1e-12, 1e3))
 def test_the_reach_is_exact(last, step):
-    for end in Space({"a": (-1e7, 1e7)}, {"a": step}).reach({"a": last}):
-        assert abs(Fraction(end["a"]) - Fraction(last)) <= step
-        assert abs(end["a"] - last) >= step - 2 * math.ulp(abs(last) + step)
+    for end in Space({"a": (-1e7, 1e7)}, {"a": step}).reach({"a": last})["a"]:
+        assert abs(Fraction(end) - Fraction(last)) <= step
+        assert abs(end - last) >= step - 2 * math.ulp(abs(last) + step)
 
 
 def test_equal_bounds_hold_a_variable():
@@ -72,8 +72,8 @@ def test_equal_bounds_hold_a_variable():
             ({"variables": {"a": (0, 1), "q": bounds}}, "bounds of 'q'")
             for bounds in [(1, 0), (0, math.inf), (math.nan, 1), (None, 1), 3, "01", (0, 1, 2)]
         ),
-        ({"variables": {}}, "1 to 50"),
-        ({"variables": {f"x{index}": (0, 1) for index in range(51)}}, "1 to 50 .* limit"),
+        ({"variables": {}}, "1 to 100"),
+        ({"variables": {f"x{index}": (0, 1) for index in range(101)}}, "1 to 100 .* limit"),
         ({"variables": [(0, 1)]}, "must map names"),
         ({"variables": {3: (0, 1)}}, "must be text"),
         ({"maximize": None}, "Exactly one"),

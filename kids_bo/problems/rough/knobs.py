@@ -66,8 +66,8 @@ class DeclaredBacklash(Backlash):
 class LossMonitors(Peak):
     """Sixteen correctors along a line. Each of 224 monitors sees the orbit from those upstream.
 
-    A loss grows with the fourth power of the orbit. The worst is half of its limit at the start,
-    and at the peak it is about at the limit.
+    A loss grows with the fourth power of the orbit. The worst is under half of its limit at the
+    start, and at the peak it is most often 1.2 times the limit.
     """
 
     MONITORS = 224

@@ -88,7 +88,7 @@ def _within_reach(situation: Situation, model: DriftBelief, box: Tensor, centre:
     admitted = partial(situation.admitted, box)
     search = LocalSearch(model, Value, box, admitted, axes, situation.generator())
     seeds = _seeds(search, centre, situation.here)
-    seeds = torch.cat([seeds, task.space.clicked(seeds[:1], seeds[2 : 2 + CANDIDATES])])
+    seeds = torch.cat([seeds, task.space.neighbours(seeds[:1])])
     found = search.allowed(seeds)
     if len(found.X) < 2:
         return _retreat(situation, box, seeds)

@@ -16,7 +16,7 @@ from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.space import ROUNDING, STEP
 
 # While it waits, the Tuner probes half a step around, and a whole step after so many readings.
 LONG_WAIT = 20
@@ -28,6 +28,8 @@ LATEST, RECENT = 3, 20
 PATIENCE, LEAST_INTERVAL = 4, 8
 # In standard deviations of the noise, a change that is worth a check.
 NOTABLE = 3
+# One reading in so many may try another click of a coarse knob, from so many readings on.
+CLICKING_CYCLE, FIRST_CLICK = 3, 12
 
 
 def control_reading(situation: Situation) -> Action | None:
@@ -60,6 +62,8 @@ def _goals(situation: Situation) -> Iterator[Tensor]:
     checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _opening, _glitch, _luck]
     if situation.task.drift in ("model", "moving"):
         checks += [_reference, _fading_signal]
+    if situation.task.space.clicks:
+        checks += [_other_click]
     for check in checks if len(situation.best) else ():
         if (goal := check(situation)) is not None and len(goal):
             yield situation.task.space.snapped(goal)
@@ -171,3 +175,15 @@ def _fading_signal(situation: Situation) -> Tensor | None:
     if not steep or situation.drift[top] - situation.drift[-1] <= fall / 2:
         return None
     return series.X[top, None].clamp(*situation.task.space.box())
+
+
+def _other_click(situation: Situation) -> Tensor | None:
+    """Try each coarse knob one click from the best. No smooth model can rule such a setting out."""
+    space, visited = situation.task.space, torch.from_numpy(situation.evidence.X)
+    visited = torch.cat([visited, situation.awaited])
+    if len(visited) < FIRST_CLICK or len(visited) % CLICKING_CYCLE:
+        return None
+    others = situation.admitted(space.box(), space.neighbours(situation.best))
+    is_untried = torch.cdist(others, visited, p=torch.inf).amin(dim=-1) > STEP
+    others = others[is_untried & (space.distances(situation.here, others) <= 1 + ROUNDING)]
+    return others[situation.model.means(others).argmax(), None] if len(others) else None

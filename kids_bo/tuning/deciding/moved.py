@@ -1,7 +1,5 @@
 """Notices that the optimum moves, where the drift was taken to be one of the readings' zero."""
 
-import torch
-
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import condensed
 from kids_bo.models.fitting.newton import DECISIVE, FULL_FIT, improved, log_evidence

@@ -42,7 +42,7 @@ def _goal(
     near = scattered(known.clamp(*box), 1.0, objective.metric().pinverse(), generator)
     aims = _aims(situation, objective, box, known, near)
     spread = anywhere(reach, IN_REACH, generator)
-    clicked = situation.task.space.clicked(known[:1], spread)
+    clicked = situation.task.space.neighbours(known[:1])
     goals = torch.cat([known, aims, near[:SCATTERED], spread, clicked])
     if len(goals := situation.admitted(box, goals)) < 2:
         return None

@@ -23,7 +23,7 @@ from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.task import Task
 
 # Idle knobs are looked for at this count of readings, and whenever it has grown by this factor.
-FIRST_SIFTING, SIFTING_FACTOR = 20, 1.3
+FIRST_SIFTING, GROWTH = 20, 1.3
 
 
 class Beliefs(NamedTuple):
@@ -107,15 +107,20 @@ class Learners:
         return Direct(belief) if belief else None, outliers
 
     def _idle_knobs(self, count: int, past: Past) -> Tensor:
-        due, following = 0, FIRST_SIFTING
-        while following <= count:
-            due, following = following, int(SIFTING_FACTOR * following)
-        if due != self._sifted:
+        if (due := last_due(count, FIRST_SIFTING)) != self._sifted:
             model = due and self._objective.learn(due, lambda count: past(count).objective()).model
             idle = idle_columns(model) if model else torch.zeros_like(self._idle)
             self._idle = past(count).task.space.wholly(idle)
             self._sifted = due
         return self._idle
+
+
+def last_due(count: int, first: int) -> int:
+    """Return the last count at which a costly question was due, or 0 before the first."""
+    due, following = 0, first
+    while following <= count:
+        due, following = following, int(GROWTH * following)
+    return due
 
 
 def _derived(gauges: Gauges, evidence: Evidence) -> tuple[Objective | None, list[int]]:

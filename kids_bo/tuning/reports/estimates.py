@@ -63,7 +63,7 @@ def parameters(session: Session) -> pd.DataFrame:
 
 def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     """Move one variable over its range, and hold the others at `centre`."""
-    space, model = session.task.space, session.situation("A slice").model
+    space, model = session.outlook().task.space, session.situation("A slice").model
     values = _scanned(space.variables[name], centre[name])
     settings = [centre, *(centre | {name: value} for value in values)]
     anchor, X = space.points([from_below(space, s, -1) for s in settings]).split([1, len(values)])

@@ -56,6 +56,13 @@ class Axis:
         assert grid
         return self.columns(grid.numbers(grid.nearest(self.numbers(columns))))
 
+    def neighbours(self, columns: Tensor) -> Tensor:
+        """Return the `k x size` columns that are at most one click from some."""
+        grid = self.variable.grid
+        assert grid
+        indices = grid.nearest(self.numbers(columns[None])) + torch.tensor([-1, 1])
+        return self.columns(grid.numbers(indices.clamp(0, grid.size - 1)))
+
     def widened(self, box: Tensor) -> Tensor:
         """Move the corners of a `2 x size` box out to the grid."""
         grid = self.variable.grid
@@ -87,6 +94,9 @@ class CategoryAxes(Axis):
 
     def snapped(self, columns: Tensor) -> Tensor:
         return self.columns(self.numbers(columns + self._offered))
+
+    def neighbours(self, columns: Tensor) -> Tensor:
+        return self.columns(self._offered.nonzero()[:, 0].to(columns))
 
     def widened(self, box: Tensor) -> Tensor:
         return self.box(0, 0)

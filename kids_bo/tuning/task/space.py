@@ -82,11 +82,19 @@ class Space:
         """Whether some variable takes only certain values."""
         return bool(self._clicking)
 
-    def at(self, now: Mapping[str, float]) -> "Space":
-        """Return the space in a context."""
+    def at(self, now: Mapping[str, float], share: float) -> "Space":
+        """Return the space in a context, and with a share of the declared backlash."""
         result = copy.copy(self)
         result.now = dict(now)
+        if self.backlash:
+            result.backlash = {n: share * self.variables[n].backlash for n in self.backlash}
+            result._whole = result._box({})
         return result
+
+    def ends(self, name: str) -> tuple[float, float]:
+        """Return the least and the largest number at which a knob can truly be put."""
+        knob, play = self.variables[name], self.backlash.get(name, 0)
+        return knob.lower + play, knob.upper - play
 
     def checked(self, where: str, setting: Any) -> Setting:
         """Return a setting that was told. It may lie outside the bounds, or off the grid."""
@@ -114,7 +122,7 @@ class Space:
         return self._whole.clone() if ends is None else self._box(ends)
 
     def _box(self, ends: Mapping[str, tuple[float, float]]) -> Tensor:
-        boxes = (a.box(*ends.get(name, a.variable.positions)) for name, a in self.axes.items())
+        boxes = (a.box(*ends.get(name, self.ends(name))) for name, a in self.axes.items())
         return torch.cat(list(boxes), dim=-1)
 
     def numbers(self, setting: Mapping[str, Any]) -> dict[str, float]:
@@ -161,13 +169,14 @@ class Space:
         ends = self._changed(ends, self._clicking, lambda each, own: each.widened(own))
         return ends.clamp(*(self._whole if box is None else box))
 
-    def clicked(self, centre: Tensor, X: Tensor) -> Tensor:
-        """Return copies of a `1 x d` point, each with one clicking knob as in a row of `X`."""
-        result = centre.repeat(len(X) * self.clicks, 1)
-        for first, each in enumerate(self._clicking):
-            own = slice(first, None, len(self._clicking)), self._slices[each]
-            result[own] = X[own]
-        return result
+    def neighbours(self, centre: Tensor) -> Tensor:
+        """Return the `k x d` points that are one click of one knob from a `1 x d` point."""
+        result = [centre[:0]]
+        for each in self._clicking:
+            clicks = each.neighbours(centre[0, self._slices[each]])
+            result.append(centre.repeat(len(clicks), 1))
+            result[-1][:, self._slices[each]] = clicks
+        return torch.cat(result)
 
     def marked(self, is_marked: Callable[[Axis], object]) -> Tensor:
         """Mark the `d` columns of some axes."""

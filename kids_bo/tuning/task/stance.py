@@ -39,7 +39,7 @@ class Stance(NamedTuple):
         ends = self.space.reach(self.setting)
         for name, play in self.space.backlash.items():
             knob, (lower, upper), now = self.space.variables[name], ends[name], self.position[name]
-            least, (first, last) = LEAST_MOVE * knob.max_step, knob.positions
+            least, (first, last) = LEAST_MOVE * knob.max_step, self.space.ends(name)
             lower, upper = min(lower + play, now - least), max(upper - play, now + least)
             ends[name] = min(max(lower, first), last), max(min(upper, last), first)
         return self.space.box(ends)
@@ -49,7 +49,7 @@ class Stance(NamedTuple):
         result = dict(position)
         for name, play in self.space.backlash.items():
             move = position[name] - self.position[name]
-            if abs(move) <= ROUNDING * play:
+            if abs(move) <= ROUNDING * self.space.variables[name].backlash:
                 result[name] = self.setting[name]
             else:
                 result[name] += play if move > 0 else -play

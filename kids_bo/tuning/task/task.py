@@ -98,12 +98,12 @@ class Task:
         self._set_names()
         self.start = None if start is None else self.inside("start", start)
 
-    def at(self, now: Mapping[str, float]) -> "Task":
-        """Return the task in a context, which its formulas and its simulator then take."""
-        if not now:
+    def at(self, now: Mapping[str, float], share: float) -> "Task":
+        """Return the task in a context, and with a share of the declared backlash."""
+        if not now and share == 1:
             return self
         result = copy.copy(self)
-        result.space = self.space.at(now)
+        result.space = self.space.at(now, share)
         result.exact = ExactLimits(self._exact_limits, self.formulas, result.space)
         result.simulation = self.simulation and self.simulation.within(result.space)
         return result

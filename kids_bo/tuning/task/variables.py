@@ -33,11 +33,6 @@ class Variable:
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
     @property
-    def positions(self) -> tuple[float, float]:
-        """The least and the largest number at which the knob can truly be put."""
-        return self.lower + self.backlash, self.upper - self.backlash
-
-    @property
     def stride(self) -> float:
         """How far the longest move gets."""
         return self.grid.stride(self.max_step) if self.grid else self.max_step
