@@ -54,7 +54,7 @@ class IDSGenerator(Generator):
     supports_contextual_variables: bool = True
 
     drift: str = Field("model", description="Against drift: model, moving, paired or none")
-    start: dict[str, Any] | None = Field(None, description="Where the machine is at first")
+    start: dict[str, float] | None = Field(None, description="Where the machine is at first")
     max_step: dict[str, float] | None = Field(None, description="Largest moves, in physical units")
     knobs: dict[str, dict[str, Any]] | None = Field(
         None, description="For some variables: step, log, unit or backlash"
@@ -199,7 +199,12 @@ def _holds_the_start(tuner: Tuner) -> bool:
 
 def _domain(name: str, variable: Any) -> dict[str, Any]:
     if isinstance(variable, DiscreteVariable):
-        return {"values": set(variable.values)}
+        if any(isinstance(value, str) for value in variable.values):
+            raise checks.InputError(
+                f"The values of {name!r} must be numbers, since Xopt evaluates no others, but are "
+                f"{checks.listed(variable.values)}. Number them."
+            )
+        return {"values": sorted(variable.values)}
     kind = "f" if variable.dtype is None else np.dtype(variable.dtype).kind
     lower, upper = variable.domain
     if kind in "iu":

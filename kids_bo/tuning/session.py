@@ -141,10 +141,9 @@ class Session:
         warnings += doubts.about_the_advice(situation, point, gain)
         warnings += doubts.about_the_readings(situation)
         warnings += doubts.about_the_context(situation, self.readings)
+        warnings += following.about_the_order(situation, self.readings, self._asked_after)
         warnings += following.about_the_knobs(task, self.readings, self._asked_after)
-        setting = outlook.position(point)
-        if task.space.backlash:
-            setting = allowed(task, from_below(task.space, setting, 1), None)
+        setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
         value = advice.expected_value(situation, point)
         return Recommendation(setting, *gain, dict(outlook.reference), value, tuple(warnings))
 

@@ -174,7 +174,7 @@ def test_tiny_numbers_survive_a_dump():
         ({"objectives": {"size": "MINIMIZE", "loss": "MINIMIZE"}}, {}, "multi-objective"),
         ({"objectives": {}}, {}, "no objectives"),
         ({"objectives": {"size": "EXPLORE"}}, {}, "'size' must be MINIMIZE or MAXIMIZE"),
-        ({"variables": {"a": {1, "two"}}}, {}, "all text or all numbers"),
+        ({"variables": {"a": {1, "two"}}}, {}, "'a' must be numbers"),
         ({}, {"knobs": {"a": {"log": True}}}, "'a' must lie above 0"),
         ({}, {"drift": "modle"}, "did you mean 'model'"),
         ({}, {"max_step": {"A": 1}}, "did you mean 'a'"),
@@ -306,3 +306,31 @@ def test_the_evaluator_is_told_the_instrument():
     )
     assert stepped(X, 6).generator.tuner().history["instrument"].tolist() == told
     assert reloaded(X).generator.tuner().history["instrument"].tolist() == told
+
+
+@pytest.mark.parametrize("suffix", ["yaml", "json"])
+def test_discrete_and_contextual_variables_batches_and_their_dump(suffix, tmp_path):
+    heats = iter(np.linspace(20, 22, 100).tolist())
+
+    def oven(at):
+        heat = next(heats)
+        return {
+            "size": abs(at["n"] - 4) + (at["mode"] == 0) + at["g"] * heat / 21,
+            "heat": heat,
+        }
+
+    variables = {"g": [1e-3, 1], "n": {1, 2, 4, 8}, "mode": {1, 0}, "heat": "CONTEXTUAL"}
+    start = {"g": 0.5, "n": 1, "mode": 0}
+    X = xopt(oven, {"variables": variables}, knobs={"g": {"log": True}}, start=start)
+    for _ in range(8):
+        X.evaluate_data(batch := X.generator.generate(3))
+        assert len({tuple(each.items()) for each in batch}) == 3
+        assert all(each.keys() == start.keys() for each in batch)
+    best = X.generator.recommend().setting
+    assert (best["n"], best["mode"]) == (4, 1)
+    assert X.data[list(start)].iloc[0].to_dict() == start
+    (path := tmp_path / f"run.{suffix}").write_text(getattr(X, suffix)())
+    logged = read_log(path)
+    assert logged.history["heat"].tolist() == pytest.approx(X.data["heat"].tolist())
+    assert logged._task.space.variables["g"].log
+    assert logged.recommend().setting["mode"] == 1

@@ -42,10 +42,6 @@ MISFITTING = (
     "The readings no longer fit the model: the latest are far from what it expects. Check the "
     "machine, and take more readings before you rely on the gain."
 )
-SORTED = (
-    "The rows look sorted by result, so their order says nothing about time, and no drift was "
-    "removed from them. Give their times, or put them back in the order of reading."
-)
 NO_RESPONSE = (
     "The signal is lost, or was never there: the readings look like noise alone, whatever the "
     "settings. Check the beam and the monitors."
@@ -76,8 +72,6 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield NO_RESPONSE
     if oddities.is_too_good_to_be_true(evidence.X, evidence.merit):
         yield TOO_GOOD
-    if evidence.sorted_rows:
-        yield SORTED
     if not is_confirmed(situation, point, gain):
         yield UNCONFIRMED
     misfit = max(part.surprises()[-LATEST:].square().mean() for part in situation.model.parts)

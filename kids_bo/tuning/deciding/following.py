@@ -1,4 +1,4 @@
-"""Warnings about knobs that do not follow: by their readbacks, or by the settings told."""
+"""Warnings about readings that do not follow what was asked: in their knobs, or their order."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,21 +6,33 @@ import numpy as np
 
 from kids_bo import checks
 from kids_bo.tuning.deciding.doubts import STREAK
+from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import SAME
 from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import STEP, Setting
 from kids_bo.tuning.task.task import Task
 
+SORTED = (
+    "The rows look sorted by result, so their order says nothing about time, and no drift was "
+    "removed from them. Give their times, or put them back in the order of reading."
+)
 
-def about_the_knobs(
-    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
+# Gives the suggestion that followed a number of readings.
+Asked = Callable[[int], Setting | None]
+
+
+def about_the_order(
+    situation: Situation, readings: Sequence[Reading], asked: Asked
 ) -> Iterator[str]:
-    """Say which knobs do not follow.
+    """Exact readings of a steady climb are in order too, but they came as they were asked for."""
+    rows = range(situation.evidence.sorted_rows)[-STREAK:]
+    followed = (not readings[row].earlier and asked(row) == readings[row].setting for row in rows)
+    if rows and not any(followed):
+        yield SORTED
 
-    Args:
-        asked: Gives the suggestion that followed a number of readings.
-    """
+
+def about_the_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> Iterator[str]:
     if len(readings) <= STREAK:
         return
     names = np.array(task.space.columns)
@@ -50,9 +62,7 @@ def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:
     return ((asked > STEP) & (moved < STEP / 5) & ~np.isnan(readbacks)).any(axis=0)
 
 
-def _missing_knobs(
-    task: Task, readings: Sequence[Reading], asked: Callable[[int], Setting | None]
-) -> np.ndarray:
+def _missing_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> np.ndarray:
     """Mark the knobs that missed every late suggestion, in a run that was following them.
 
     A run was if other knobs hit, or if the misses are small or steady. A scan by hand is neither.

@@ -133,10 +133,9 @@ class Dump:
             options: dict[str, Any] = {
                 name: kind(fields[name]) for name, kind in kinds.items() if name in fields
             }
-            texts = [name for name, each in domains.items() if _is_text(each.get("values", ()))]
             for name in {"start", "max_step"} & fields.keys():
                 options[name] = {
-                    key: value if key in texts else float(_cell(value) or "inf")
+                    key: float(_cell(value) or "inf")
                     for key, value in _mapping(fields[name]).items()
                 }
             instruments = _mapping(fields.get("instruments")).items()
@@ -256,13 +255,6 @@ def _is_true(value: Any) -> bool:
     return str(value).lower() in ("true", "1")
 
 
-def _is_text(values: Any) -> bool:
-    with suppress(ValueError):
-        list(map(float, values))
-        return False
-    return True
-
-
 def _mapping(value: Any) -> dict[str, Any]:
     """Return a mapping, which a dump may also hold as JSON text or as a list of single entries."""
     if isinstance(value, str):
@@ -308,7 +300,7 @@ def _sense(objective: Any) -> str:
 def _domain(name: str, variable: Any) -> dict[str, Any]:
     if isinstance(variable, dict) and (values := variable.get("values")):
         # YAML writes a set as a mapping without values.
-        return {"values": sorted(values) if _is_text(values) else sorted(map(float, values))}
+        return {"values": sorted(map(float, values))}
     ends = variable.get("domain") if isinstance(variable, dict) else variable
     if not isinstance(ends, list) or len(ends) != 2:
         raise ValueError(f"the variable {name!r} has no lower and upper bound")
