@@ -85,9 +85,9 @@ class IDSGenerator(Generator):
             return first + (tuner.ask(count - 1, pending=first) if count > 1 else [])
         return tuner.ask(count)
 
-    def recommend(self) -> Recommendation:
-        """Return the best setting so far, with its gain."""
-        return self._told(self._follower).recommend()
+    def recommend(self, *, context: dict[str, float] | None = None) -> Recommendation:
+        """Return the best setting so far, with its gain. By default the context is the last."""
+        return self._told(self._follower).recommend(context=context)
 
     def tuner(self) -> Tuner:
         """Return a new `Tuner` that has been told the data, for its plots and its report."""

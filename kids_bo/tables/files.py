@@ -3,6 +3,7 @@
 import re
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -65,11 +66,12 @@ def write_text(path: File, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
+def inert(cell: Any) -> Any:
+    """Return a cell that no spreadsheet takes for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell.lstrip(" ")) else cell
+
+
 def write_table(table: pd.DataFrame, path: File) -> None:
     """Write CSV in which text stays text when a spreadsheet opens it."""
-
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell.lstrip(" ")) else cell
-
     # Without the byte-order mark, Excel would misread all but ASCII.
     write_text(path, "\ufeff" + table.map(inert).rename(columns=inert).to_csv(index=False))

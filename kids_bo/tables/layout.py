@@ -1,12 +1,12 @@
 """Finds the header and the rows of a table. No line that could be a reading is passed over."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 
 from kids_bo import checks
 from kids_bo.tables.cells import Table, folded, is_missing, is_number
-from kids_bo.tables.files import File
+from kids_bo.tables.files import File, inert
 from kids_bo.tables.sheets import DELIMITERS, Row, Sheet, sheets, split_line
 
 HEADER_LINES = 200
@@ -22,16 +22,26 @@ TOO_NARROW = re.compile("##+")
 # A line that was cut off does not end in a word, as a remark after a time does.
 ENDS_IN_A_WORD = re.compile(r"\s[a-z]{3,}[.!?]?$")
 
+Words = Mapping[str, Collection[str]]
 
-def read_table(path: File, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+
+def read_table(
+    path: File, required: Sequence[str], optional: Sequence[str] = (), words: Words | None = None
+) -> Table:
     """Read the named columns, from the sheet and with the delimiter that have the required ones.
 
     A name matches a heading as it is or, failing that, whatever its case, spacing and unit.
+
+    Args:
+        words: For the columns of text, what they may hold. It is found however it was written.
     """
     sheet, header = _header(path, sheets(path, MAX_ROWS + HEADER_LINES), required)
-    layout = _Layout(str(path), sheet, header, required, optional)
+    layout = _Layout(str(path), sheet, header, required, optional, words or {})
     rows = layout.readings()
-    columns = {name: [row.cells[index] for row in rows] for name, index in layout.places.items()}
+    columns = {
+        name: [layout.words.get((index, row.cells[index]), row.cells[index]) for row in rows]
+        for name, index in layout.places.items()
+    }
     others = {
         name: [row.cells[index] for row in rows if index < len(row.cells)]
         for index, name in enumerate(header.cells)
@@ -86,10 +96,17 @@ class _Layout:
 
     Attributes:
         places: The column of each name that was found.
+        words: The known text that a column's cell stands for.
     """
 
     def __init__(
-        self, path: str, sheet: Sheet, header: Row, required: Sequence[str], optional: Sequence[str]
+        self,
+        path: str,
+        sheet: Sheet,
+        header: Row,
+        required: Sequence[str],
+        optional: Sequence[str],
+        words: Words,
     ) -> None:
         self._path, self._sheet, self._header = path, sheet, header
         self.places: dict[str, int] = {}
@@ -107,6 +124,12 @@ class _Layout:
             if found and (name in required or found[0] not in self.places.values()):
                 self.places[name] = found[0]
         self._required = [self.places[name] for name in required]
+        self.words = {
+            (self.places[name], written(word)): word
+            for written in (inert, str)
+            for name, known in words.items()
+            for word in known
+        }
 
     def readings(self) -> list[Row]:
         header = self._header
@@ -136,7 +159,8 @@ class _Layout:
 
     def _has_numbers(self, cells: list[str]) -> bool:
         """Return whether a line has what a reading needs, apart from a first cell that is odd."""
-        wanted = [cells[index].strip() for index in self._required if 0 < index < len(cells)]
+        places = (index for index in self._required if 0 < index < len(cells))
+        wanted = [cells[i].strip() for i in places if (i, cells[i].strip()) not in self.words]
         is_wide = len(cells) > max(self._required)
         return is_wide and all(map(is_number, wanted)) and not all(map(is_missing, wanted))
 
@@ -144,7 +168,7 @@ class _Layout:
         """Return whether a line is a comment, a remark beside the table, or the header again."""
         self._refuse_swallowed_lines(row)
         first = row.cells[0].strip()
-        if COMMENT.match(first):
+        if COMMENT.match(first) and (0, first) not in self.words:
             return self._is_comment(row.cells)
         if any(self._wanted(row.cells)):
             return first == self._header.cells[0] and _stripped(row).cells == self._header.cells
@@ -176,6 +200,8 @@ class _Layout:
                 yield row
 
     def _is_units(self, cells: list[str]) -> bool:
+        if any(cell in self.words for cell in enumerate(cells) if cell[1] != "-"):
+            return False
         used = [cells[index] for index in self.places.values() if index < len(cells)]
         if any(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell) for cell in used):
             return False
@@ -206,7 +232,7 @@ class _Layout:
                 "a cell shows only ####, since its column was too narrow. Widen it, and save "
                 "again.",
             )
-        if COMMENT.match(cells[0]) and not is_numbered:
+        if COMMENT.match(cells[0]) and not (is_numbered or (0, cells[0]) in self.words):
             raise self._error(
                 line,
                 f"{cells[0]!r} starts with #, so the row may be a reading or a comment. Remove "

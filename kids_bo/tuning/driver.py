@@ -76,9 +76,11 @@ class Driver:
             best = session.recommendation().setting
             self._go(best)
             # A reference that failed or broke a limit is not visited again for a comparison.
-            if session.can_reach(
-                reference := from_below(session.outlook().task.space, reference, 1)
-            ):
+            space = session.outlook().task.space
+            reference = (
+                space.clipped(from_below(space, reference, 1)) if space.backlash else reference
+            )
+            if session.can_reach(reference):
                 self._go(reference)
                 self._go(best)
             for _ in range(FOLLOWS):

@@ -95,7 +95,9 @@ class Outlook:
         stance = self.stance or Stance.at(space, goal)
         space.reach(stance.setting)
         if space.clipped(goal) != goal:
-            raise checks.Unsupported(f"{goal} lies outside the bounds, so no way leads there.")
+            raise checks.Unsupported(
+                f"{goal} lies outside the bounds, or off the grid, so no way leads there."
+            )
         end = space.points([from_below(space, goal, -1)])
         for deviations in task.caution, 0:
             if (stops := route(self.beliefs, stance.point, end, deviations)) is not None:
@@ -112,13 +114,15 @@ class Outlook:
         if self.readings:
             nearest = abs(self.beliefs.evidence.X - point.numpy()).max(axis=1).argmin()
             told.append(self._positions[nearest])
-        result = space.setting(point[0])
+        result = exact = space.position(point[0])
         for setting in filter(None, told):
             equal = space.wholly((space.points([setting]) == point)[0]).tolist()
-            result |= {n: setting[n] for n, same in zip(space.columns, equal, strict=True) if same}
-        result = space.clipped(result)
+            result = result | {
+                n: setting[n] for n, same in zip(space.columns, equal, strict=True) if same
+            }
+        result = space.clipped(result) | {name: exact[name] for name in space.backlash}
         # Told digits may lie a hair past an exact limit, where the point itself does not.
-        return space.setting(point[0]) if task.exact.broken_by(result) else result
+        return exact if task.exact.broken_by(result) else result
 
     @cached_property
     def _positions(self) -> list[Setting]:

@@ -65,6 +65,8 @@ class Planner:
         if stance is None or outlook.is_at_start:
             # An exact instrument tells little until it has one reading to compare with.
             exact = cheapest(task.instruments, unbiased=True) if task.instruments else None
+            if task.start is None:
+                task.exact.require_context()
             return [task.start or outlook.position(choice.first_point(task))], exact
         if (situation := outlook.situation) is None:
             action = self._blindly(stance.box(), stance.point[:0])
@@ -114,7 +116,10 @@ class Planner:
         if task.instruments:
             instrument = instrument or cheapest(task.instruments)
             instrument = standby.working(self._outlook.beliefs.evidence, instrument)
-        return Request(allowed(task, setting, last), instrument)
+        if task.exact.broken_by(setting := allowed(task, setting, last)) and task.space.now:
+            # The step limit comes first, as long as there is somewhere to go. If not, this raises.
+            choice.first_point(task)
+        return Request(setting, instrument)
 
 
 def requests(task: Task, pending: Any) -> list[Request]:

@@ -11,6 +11,7 @@ import torch
 from kids_bo import checks
 from kids_bo.tuning.deciding import advice, doubts, following, moved
 from kids_bo.tuning.deciding.advice import Recommendation
+from kids_bo.tuning.deciding.gain import gains
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners, last_due
 from kids_bo.tuning.model.play import likeliest_share
@@ -138,12 +139,16 @@ class Session:
         elif doubts.is_erratic(situation):
             situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
         point, gain = advice.best_point(situation)
+        setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
+        if task.space.backlash:
+            # The grid or the bounds may keep a knob from the very position that was best.
+            point = task.space.points([from_below(task.space, setting, -1)])
+            (gain,) = gains(situation, point)
         warnings += doubts.about_the_advice(situation, point, gain)
         warnings += doubts.about_the_readings(situation)
         warnings += doubts.about_the_context(situation, self.readings)
         warnings += following.about_the_order(situation, self.readings, self._asked_after)
         warnings += following.about_the_knobs(task, self.readings, self._asked_after)
-        setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
         value = advice.expected_value(situation, point)
         return Recommendation(setting, *gain, dict(outlook.reference), value, tuple(warnings))
 

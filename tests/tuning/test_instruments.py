@@ -6,7 +6,7 @@ import pytest
 from kids_bo import Tuner
 from kids_bo.checks import InputError
 from kids_bo.problems.rough.instruments import TwoInstruments
-from kids_bo.tuning import read_log
+from kids_bo.tuning import Simulator, read_log
 
 BOTH = {"monitor": {"biased": True}, "wire": {"blocks": True}}
 
@@ -123,3 +123,17 @@ def test_an_instrument_that_breaks_down_is_named_and_rested(broken):
 def test_a_failed_row_needs_no_instrument():
     rows = [{"a": 0.1, "y": 1, "instrument": "wire"}, {"a": 0.2, "y": None, "instrument": ""}]
     assert chooser(data=rows).history["failed"].tolist() == [False, True]
+
+
+def test_an_optimum_that_the_monitor_alone_has_found_is_read_with_the_wire():
+    tuner = Tuner(
+        {"x": (0, 10)},
+        minimize="miss",
+        formulas={"miss": "abs(place - 7)"},
+        start={"x": 1},
+        max_step={"x": 1},
+        instruments={"monitor": {"biased": True}, "wire": {"cost": 0.01}},
+        simulator=Simulator(lambda at, unknown: {"place": unknown["k"] * at["x"]}, {"k": (1, 0.3)}),
+    )
+    best = tuner.run(lambda at: 0.9 * at["x"], 27, progress=False)
+    assert best.setting["x"] == pytest.approx(7 / 0.9, abs=0.05)

@@ -256,3 +256,42 @@ def test_an_unknown_category_is_refused_and_changes_nothing():
     with pytest.raises(ValueError, match=r"'crystal'.*Si311"):
         result.tell(START | {"crystal": "Si31"}, 1.0)
     assert result.history.empty
+
+
+def test_a_loss_that_never_varies_does_not_freeze_a_switch():
+    variables = {"x": (0, 1), "on": {"values": [True, False]}}
+    limits = {"start": {"x": 0.3, "on": False}, "constraints": {"loss": (None, 1)}}
+    result = Tuner(variables, maximize="y", **limits)
+    best = result.run(lambda at: {"y": at["on"] - (at["x"] - 0.6) ** 2, "loss": 0}, 25)
+    assert best.setting["on"] is True
+
+
+@pytest.mark.parametrize("values", [["#1", "#2"], ["#1", "open"], ["=a", "-1", "+"], ["1", "NaN"]])
+def test_odd_categories_come_back_from_a_log(values, tmp_path):
+    result = Tuner({"c": {"values": values}}, maximize="y")
+    for number, value in enumerate(values):
+        result.tell({"c": value}, number or None)
+    result.to_csv(tmp_path / "log.csv")
+    (tmp_path / "a.toml").write_text(f'maximize = "y"\nvariables.c.values = {json.dumps(values)}')
+    assert read_log(tmp_path / "log.csv", tmp_path / "a.toml").history["c"].tolist() == values
+
+
+@pytest.mark.parametrize("play", [0.5, 0.7, 1.5])
+def test_a_stepped_knob_with_backlash_ends_where_the_advice_says(play):
+    knob, rng = {"position": 15}, np.random.default_rng(0)
+
+    def read(at):
+        knob["position"] = min(max(knob["position"], at["a"] - play), at["a"] + play)
+        return math.exp(-((knob["position"] - 13 + play) ** 2) / 4.5) + 0.005 * rng.normal()
+
+    variables = {"a": {"bounds": (0, 40), "step": 1, "backlash": play}}
+    result = Tuner(variables, maximize="y", start={"a": 15}, max_step={"a": 8})
+    best = result.run(read, 30, finish="best")
+    assert best.setting == {"a": 13}
+    assert best.value == pytest.approx(result.history["y"].iloc[-1], abs=0.05)
+
+
+def test_a_printed_recommendation_is_on_the_grid():
+    result = Tuner({"h": {"bounds": (1e6, 2e6), "step": 0.25}}, maximize="y")
+    result.tell({"h": 1612345.75}, 1.0)
+    assert "h = 1612345.75" in str(result.recommend())

@@ -139,3 +139,14 @@ def test_a_missing_or_bad_context_is_named(mistake):
     with pytest.raises(ValueError, match="'heat'"):
         mistake(result := heated(0))
     assert result.history.empty
+
+
+def test_an_exact_limit_needs_its_context_and_a_setting_that_keeps_it():
+    limits = {"formulas": {"load": "a + heat"}, "constraints": {"load": (None, 10)}}
+    result = Tuner({"a": (0, 10)}, maximize="y", context=["heat"], max_step={"a": 1}, **limits)
+    with pytest.raises(ValueError, match="needs the context 'heat'"):
+        result.ask()
+    result.tell({"a": 6}, {"y": 1, "heat": 3})
+    assert result.ask(context={"heat": 6})["a"] == pytest.approx(5)
+    with pytest.raises(ValueError, match=r"'load'.*'heat': 12"):
+        result.ask(context={"heat": 12})

@@ -12,6 +12,8 @@ from kids_bo.models.fitting.newton import improved
 
 ROWS, FITTED_ROWS = 1000, 300
 NEWTON_STEPS = 2
+# So many equal readings teach something, if we had a scale for them beforehand.
+FEWEST_EQUAL = 8
 # A fit leaves out readings that are merely doubtful, lest it bend until it explains an outlier.
 DOUBTFUL = 1e-5
 # Enough to give the models of the last few counts again without starting over.
@@ -108,7 +110,8 @@ class Learner:
         if self._screens:
             series = screened(DriftBelief(series, fit), DOUBTFUL)
         fit = fit.scaled(self._scale(series))
-        return improved(DriftBelief(series, fit), NEWTON_STEPS).fit if series.spread() else fit
+        is_telling = series.spread() or (self._least_scale and len(series.y) >= FEWEST_EQUAL)
+        return improved(DriftBelief(series, fit), NEWTON_STEPS).fit if is_telling else fit
 
     def _scale(self, series: Series) -> float:
         scale = max(series.spread(), self._least_scale, series.noise_std())

@@ -44,15 +44,19 @@ class Recommendation:
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        setting = ", ".join(
-            f"{name} = {value:{'' if isinstance(value, str) else '.6g'}}"
-            for name, value in self.setting.items()
-        )
+        setting = ", ".join(f"{name} = {_spelt(value)}" for name, value in self.setting.items())
         expected = (
             f"Expected there: {self.value:.4g}, a gain of {self.gain:.3g} ± {self.gain_std:.2g}"
         )
         warnings = (f"Warning: {warning}" for warning in self.warnings)
         return "\n".join([f"Recommended: {setting}", expected, *warnings])
+
+
+def _spelt(value: Any) -> str:
+    """A number with few digits may be one of a grid, and keeps them all."""
+    if isinstance(value, str | bool):
+        return str(value)
+    return f"{value:.12g}" if float(f"{value:.12g}") == value else f"{value:.6g}"
 
 
 def best_point(situation: Situation) -> tuple[Tensor, Gain]:

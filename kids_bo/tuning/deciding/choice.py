@@ -35,9 +35,10 @@ def first_point(task: Task) -> Tensor:
     middle = anywhere(box, 2, generator).mean(dim=0, keepdim=True)
     X = task.exact.projected(torch.cat([middle, anywhere(box, TRIES, generator)]), box)
     if not (allowed := task.exact.allow(X)).any():
+        context = f" at {task.space.now}" if task.space.now else ""
         raise checks.InputError(
             f"No setting was found that keeps the limits of {checks.listed(task.exact.limits)} "
-            "within the bounds. Widen either, or pass a start that keeps them."
+            f"within the bounds{context}. Widen either, or pass a start that keeps them."
         )
     return X[allowed][:1]
 

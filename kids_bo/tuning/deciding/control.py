@@ -16,6 +16,7 @@ from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
+from kids_bo.tuning.task.instruments import cheapest
 from kids_bo.tuning.task.space import ROUNDING, STEP
 
 # While it waits, the Tuner probes half a step around, and a whole step after so many readings.
@@ -39,6 +40,10 @@ def control_reading(situation: Situation) -> Action | None:
     """
     if (other := standby.second_opinion(situation.evidence)) is not None:
         return Action(situation.here, other)
+    if len(situation.unvouched) and situation.is_at(situation.unvouched):
+        exact = cheapest(situation.task.instruments, unbiased=True)
+        if exact not in standby.out_of_order(situation.evidence):
+            return Action(situation.here, exact)
     if (point := _control_point(situation)) is None:
         return None
     evidence, names = situation.evidence, [*situation.task.instruments, None]

@@ -54,6 +54,14 @@ ONLY_BIASED = (
     "All readings are from instruments with a bias, so the advice may be off by that. Take some "
     "with one that has none."
 )
+UNVOUCHED = (
+    "A better setting is known, but only an instrument with a bias has read it. Read it with one "
+    "that has none."
+)
+UNREAD = (
+    "The advice was never read: no good reading lies within the bounds and exact limits, and on "
+    "the grid. Read it before you rely on it."
+)
 UNDEFINED = "The objective is undefined at the reference, so the gain means nothing."
 UNSAFE = (
     "The recommended setting kept the limits when it was read, but the readings around it suggest "
@@ -77,13 +85,15 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
     misfit = max(part.surprises()[-LATEST:].square().mean() for part in situation.model.parts)
     if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or misfit > MISFIT**2:
         yield MISFITTING
-    if (inside := int(situation.is_inside.sum())) < len(evidence.X) / 4 or not len(
-        situation.visits(situation.best)
-    ):
+    if len(situation.unvouched):
+        yield UNVOUCHED
+    if (inside := int(situation.is_within_bounds.sum())) < len(evidence.X) / 4:
         yield (
             f"Only {inside} of {len(evidence.X)} readings were taken within the bounds, so few or "
             "none vouch for the advice. Check that settings and bounds have the same units."
         )
+    elif not len(situation.visits(situation.best)):
+        yield UNREAD
     elif vouching.standings(beliefs, situation.best)[0] < vouching.Standing.LIKELY:
         yield UNSAFE
 

@@ -12,6 +12,9 @@ from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.places import SAME, same
 
+# In standard deviations, of the lead itself or of the noise.
+FAR_AHEAD = 5
+
 
 class Situation:
     """A run in which some reading has succeeded. Points are `1 x d`.
@@ -80,10 +83,25 @@ class Situation:
     @cached_property
     def is_inside(self) -> np.ndarray:
         """Marks the readings that were taken within the bounds and exact limits, on the grid."""
-        X, (lower, upper) = self.evidence.X, self.task.space.box().numpy()
+        X = self.evidence.X
         is_allowed = self.task.exact.allow(torch.from_numpy(X), within=SAME).numpy()
         is_allowed &= (abs(self.task.space.snapped(torch.from_numpy(X)).numpy() - X) <= SAME).all(1)
-        return ((lower - SAME <= X) & (upper + SAME >= X)).all(axis=1) & is_allowed
+        return self.is_within_bounds & is_allowed
+
+    @cached_property
+    def is_within_bounds(self) -> np.ndarray:
+        X, (lower, upper) = self.evidence.X, self.task.space.box().numpy()
+        return ((lower - SAME <= X) & (upper + SAME >= X)).all(axis=1)
+
+    @cached_property
+    def unvouched(self) -> Tensor:
+        """The favourite, if only biased instruments have read it and it is far ahead, or no row."""
+        if not len(self.best) or self.evidence.unbiased.all():
+            return self.best[:0]
+        favourite = vouching.safest(self.beliefs, self.ranked(self.beliefs.good))[:1]
+        ahead = self.model.compare(favourite, self.best)
+        lead, std = self.model.scale * ahead.lead, self.model.scale * ahead.variance.sqrt()
+        return favourite[lead > FAR_AHEAD * std.clamp_min(self.noise_std)]
 
     def admitted(self, box: Tensor, X: Tensor) -> Tensor:
         """Move `k x d` points into a box and the exact limits, and drop those that are unsafe."""

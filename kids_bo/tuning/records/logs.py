@@ -24,6 +24,7 @@ from kids_bo.tuning.records.journal import is_journal
 from kids_bo.tuning.task.formulas import updated
 from kids_bo.tuning.task.simulator import Simulator
 from kids_bo.tuning.task.task import Task
+from kids_bo.tuning.task.variables import Category
 from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
@@ -88,9 +89,10 @@ def read_log(
     clocks = usual if time is None else [] if time is False else [str(time)]
     required = [*task.headings, *clocks[: time is not None]]
     if dump is None:
-        table = read_table(
-            log, required, [*history.optional_columns(task), *clocks, task.column("date")]
-        )
+        optional = [*history.optional_columns(task), *clocks, task.column("date")]
+        knobs = task.space.variables.items()
+        words = {name: each.known for name, each in knobs if isinstance(each, Category)}
+        table = read_table(log, required, optional, words)
     else:
         table = _with_times_of_failures(dump.table(required, clocks), clocks)
     clock = next((name for name in clocks if any(table.columns.get(name, ()))), None)

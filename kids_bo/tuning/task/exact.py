@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.tuning.task.formulas import Formulas
 from kids_bo.tuning.task.space import Setting, Space
 
@@ -24,9 +25,17 @@ class ExactLimits:
         unknown = set(space.context) - set(space.now)
         self.limits = {n: e for n, e in limits.items() if not unknown & set(formulas.variables(n))}
         self._formulas, self._space = formulas, space
+        self._lacking = sorted(unknown & {each for n in limits for each in formulas.variables(n)})
 
     def __bool__(self) -> bool:
         return bool(self.limits)
+
+    def require_context(self) -> None:
+        if self._lacking:
+            raise checks.InputError(
+                f"A limit needs the context {checks.listed(self._lacking)}, which is not known "
+                "yet. Pass it as ask(context=...), or give a start."
+            )
 
     def broken_by(self, setting: Setting) -> list[str]:
         """Return the names of the limits that a setting breaks."""

@@ -156,6 +156,11 @@ class Space:
         variables = self.variables.items()
         return self.clipped({name: each.value(float(numbers[name])) for name, each in variables})
 
+    def position(self, point: Tensor) -> Setting:
+        """Return the same, but for the knobs with backlash, which may truly be off their grid."""
+        numbers = self.values(point) if self.backlash else {}
+        return self.setting(point) | {name: float(numbers[name]) for name in self.backlash}
+
     def snapped(self, X: Tensor) -> Tensor:
         """Move `... x d` points to the nearest on the grid."""
         return self._changed(X, self._clicking, lambda each, own: each.snapped(own))

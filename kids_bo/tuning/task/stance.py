@@ -59,7 +59,7 @@ class Stance(NamedTuple):
         """Return settings in exact steps: by way of some points, and then to a goal from below."""
         space, way = self.space, [self]
         for point in stops:
-            wanted = way[-1].toward(space.setting(point))
+            wanted = way[-1].toward(space.position(point))
             way.append(way[-1].after(space.clipped(wanted, way[-1].setting)))
         for end in way[-1].toward(from_below(space, goal, -1)), goal:
             while way[-1].setting != end:

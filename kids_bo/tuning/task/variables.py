@@ -122,6 +122,11 @@ def variable(name: str, given: Any, max_step: Any, earlier: Variable | None = No
     traits = (
         checks.named(where, given, (), TRAITS) if isinstance(given, Mapping) else {"bounds": given}
     )
+    if isinstance(given, list | tuple) and given and all(isinstance(each, str) for each in given):
+        raise checks.InputError(
+            f"the bounds of {name!r} must be numbers, but got {given!r:.80}. For a list of "
+            "categories, pass {'values': [...]}."
+        )
     if ("bounds" in traits) == ("values" in traits) or traits.keys() >= {"values", "step"}:
         raise checks.InputError(
             f"{where} needs either 'bounds', with or without a 'step', or 'values', but has "
@@ -187,12 +192,19 @@ def _listed(name: str, given: Any) -> Variable:
     values = list(dict.fromkeys(each.item() if hasattr(each, "item") else each for each in given))
     if all(isinstance(each, str) for each in values):
         values = sorted(values) if isinstance(given, set | frozenset) else values
+        if odd := [each for each in values if not each or each != each.strip()]:
+            raise checks.InputError(
+                f"{where} must not be empty, or begin or end with a space, which a log would lose, "
+                f"but one is {odd[0]!r}. Rename it."
+            )
         checks.integer(f"The number of values of {name!r}", len(values), 1, MAX_CATEGORIES)
         return Category(name, 0, len(values) - 1, {"values": values}, offered=values, known=values)
     for each in values:
         checks.finite(f"{where} must be all text or all numbers. Each", each)
     values = sorted(each if isinstance(each, int) else float(each) for each in values)
-    return Variable(name, values[0], values[-1], {"values": values}, grid=Listed(values))
+    return Variable(
+        name, float(values[0]), float(values[-1]), {"values": values}, grid=Listed(values)
+    )
 
 
 def _with_traits(plain: Variable, traits: dict[str, Any]) -> Variable:
