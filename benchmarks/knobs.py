@@ -34,6 +34,11 @@ HARTMANN = Hartmann(negate=True)
 RANDOM_STEPS = 5
 
 
+def print_both(ours, peers):
+    print_row("Median", *(f"{np.median(each):.3f}" for each in (ours, peers)), "")
+    print_row("Mean", mean_and_error(ours, 3), mean_and_error(peers, 3), ratio(ours, peers))
+
+
 def our_signal(seed):
     machine = MixedKnobs(seed)
     advice = play(machine, Tuner(**machine.arguments), machine.shots).recommend()
@@ -63,8 +68,7 @@ def optunas_signal(seed):
 def mixed(runs: int = 24):
     (ours,), (peers,) = runs_of("mixed", our_signal, runs), runs_of("optuna", optunas_signal, runs)
     print_row("Signal at the advice", "Tuner", "Optuna's GP sampler", "Ratio", header=True)
-    print_row("Median", *(f"{np.median(each):.3f}" for each in (ours, peers)), "")
-    print_row("Mean", mean_and_error(ours, 3), mean_and_error(peers, 3), ratio(ours, peers))
+    print_both(ours, peers)
 
 
 def after_route(seed, multiple):
@@ -187,8 +191,7 @@ def botorchs_regret(seed):
 def batches(runs: int = 24):
     (ours,), (peers,) = runs_of("batch", our_regret, runs), runs_of("nei", botorchs_regret, runs)
     print_row("Final regret", "Tuner", "qLogNEI", "Ratio", header=True)
-    print_row("Median", *(f"{np.median(each):.3f}" for each in (ours, peers)), "")
-    print_row("Mean", mean_and_error(ours, 3), mean_and_error(peers, 3), ratio(ours, peers))
+    print_both(ours, peers)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import typer
+from ares import ours as on_ares
 from keeping import columns
 from report import mean_and_error, print_row, ratio
 from xopt import VOCS
@@ -18,9 +19,8 @@ from xopt.generators.sequential.extremumseeking import ExtremumSeekingGenerator
 from xopt_peer import XoptPeer
 
 from kids_bo import Tuner
-from kids_bo.problems.ares import PRIORS, READINGS, UNKNOWNS, Ares, optics
+from kids_bo.problems.ares import READINGS, UNKNOWNS, Ares, optics
 from kids_bo.problems.rough.moving import MovedOvernight, MovingPeak
-from kids_bo.tuning import Simulator
 
 runs_of = partial(columns, Path("results/moving"))
 app = typer.Typer()
@@ -140,15 +140,7 @@ def sliding_beam(seed, drift, function):
     is_beam = torch.tensor([not name.startswith(("q", "screen")) for name in UNKNOWNS])
     first = problem.unknowns
     last = Ares(1, seed + 10_000).unknowns.where(is_beam, first)
-    tuner = Tuner(
-        problem.variables,
-        start=problem.start,
-        max_step=problem.max_step,
-        seed=seed,
-        drift=drift,
-        simulator=function and Simulator(function, PRIORS),
-        **problem.aim(0),
-    )
+    tuner = on_ares(problem, seed, drift, function)
     for shot in range(SLIDE):
         problem.unknowns, setting = first.lerp(last, shot / (SLIDE - 1)), tuner.ask()
         point = torch.tensor([list(setting.values())], dtype=torch.float64)

@@ -16,8 +16,9 @@ from kids_bo.tuning.deciding.goals import Action
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
+from kids_bo.tuning.task.axes import STEP
+from kids_bo.tuning.task.grids import ROUNDING
 from kids_bo.tuning.task.instruments import cheapest
-from kids_bo.tuning.task.space import ROUNDING, STEP
 
 # While it waits, the Tuner probes half a step around, and a whole step after so many readings.
 LONG_WAIT = 20

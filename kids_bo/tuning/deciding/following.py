@@ -10,7 +10,8 @@ from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import SAME
 from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
 from kids_bo.tuning.records.readings import Reading
-from kids_bo.tuning.task.space import STEP, Setting
+from kids_bo.tuning.task.axes import STEP
+from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
 SORTED = (

@@ -8,7 +8,7 @@ from torch import Tensor
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.places import same
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.axes import STEP
 
 FIRST = STEP / 5
 # The factors after a reading among the better half so far, and after any other. Ranks need no

@@ -9,7 +9,7 @@ from kids_bo.tuning.deciding.goals import Action, GoalScoring, Outset
 from kids_bo.tuning.deciding.route import is_passable, route
 from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.derived import Derived
-from kids_bo.tuning.task.space import ROUNDING
+from kids_bo.tuning.task.grids import ROUNDING
 
 # The search starts so many times from the best setting and the present one, with first moves whose
 # lengths lie between these powers of ten. The optimum may be sharp.

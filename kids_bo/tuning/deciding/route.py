@@ -10,7 +10,7 @@ from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.deciding.situation import seeded
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.places import same
-from kids_bo.tuning.task.space import ROUNDING
+from kids_bo.tuning.task.grids import ROUNDING
 
 # A detour may stop at so many settings that were read, and at about as many that were not.
 PLACES = 1000

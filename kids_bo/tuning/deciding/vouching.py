@@ -10,7 +10,7 @@ from torch import Tensor
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.objective import Objective
 from kids_bo.tuning.model.places import neighbours, same
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.axes import STEP
 
 # So many clean shots at a setting outrank whatever the models think of its safety.
 RECORD = 3

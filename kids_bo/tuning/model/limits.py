@@ -15,7 +15,7 @@ from kids_bo.models.fitting.learner import Learner
 from kids_bo.tuning.model.evidence import Evidence, Past, room
 from kids_bo.tuning.model.gauges import Gauges
 from kids_bo.tuning.model.pushing import Pushed
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.axes import STEP
 from kids_bo.tuning.task.task import WORST, End
 
 # A loss is expected to grow by factors from this share of its room upward.

@@ -8,7 +8,7 @@ import bisect
 import numpy as np
 
 from kids_bo.tuning.model.places import neighbours, same
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.axes import STEP
 
 NEIGHBOURS = 5
 # Neighbours that are farther off than this may well read otherwise.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kids_bo.tuning.task.space import STEP
+from kids_bo.tuning.task.axes import STEP
 
 # Points this close in every knob count as one setting, which allows for rounding in a log.
 SAME = STEP / 50

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kids_bo.tuning.records.readings import Reading
-from kids_bo.tuning.task.space import STEP, Setting, Space
+from kids_bo.tuning.task.axes import STEP
+from kids_bo.tuning.task.space import Setting, Space
 from kids_bo.tuning.task.stance import Stance
 from kids_bo.tuning.task.task import Task
 

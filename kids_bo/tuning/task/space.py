@@ -10,11 +10,9 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.tuning.task.axes import FARTHEST, STEP, Axis, axis
+from kids_bo.tuning.task.axes import FARTHEST, Axis, axis
 from kids_bo.tuning.task.grids import ROUNDING
 from kids_bo.tuning.task.variables import Category, Variable, variable
-
-__all__ = ["ROUNDING", "STEP", "Setting", "Space"]
 
 MAX_VARIABLES, MAX_COLUMNS, MAX_CONTEXTS = 100, 150, 10
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from kids_bo.tuning.task.space import ROUNDING, Setting, Space
+from kids_bo.tuning.task.grids import ROUNDING
+from kids_bo.tuning.task.space import Setting, Space
 
 # A move may always be this share of the step limit, even if the backlash takes up all of it.
 LEAST_MOVE = 0.2
