@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice, takewhile
+from unicodedata import normalize
 
 from kids_bo import checks
 from kids_bo.tables.cells import Table, folded, is_missing, is_number
@@ -126,7 +128,7 @@ class _Layout:
         self._required = [self.places[name] for name in required]
         self.words = {
             (self.places[name], written(word)): word
-            for written in (inert, str)
+            for written in (inert, partial(normalize, "NFC"), partial(normalize, "NFD"), str)
             for name, known in words.items()
             for word in known
         }

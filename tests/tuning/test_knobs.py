@@ -295,3 +295,9 @@ def test_a_printed_recommendation_is_on_the_grid():
     result = Tuner({"h": {"bounds": (1e6, 2e6), "step": 0.25}}, maximize="y")
     result.tell({"h": 1612345.75}, 1.0)
     assert "h = 1612345.75" in str(result.recommend())
+
+
+def test_a_category_is_found_however_its_accents_are_composed(tmp_path):
+    (tmp_path / "log.csv").write_text("c,y\nSu\u0308d,1\n", encoding="utf-8")
+    (tmp_path / "a.toml").write_text('maximize = "y"\nvariables.c.values = ["S\\u00fcd", "Nord"]')
+    assert read_log(tmp_path / "log.csv", tmp_path / "a.toml").history["c"][0] == "S\u00fcd"
