@@ -32,12 +32,7 @@ def noticed(situation: Situation) -> Situation | None:
         odds.append(log_evidence(moving) - log_evidence(still))
         return moving
 
-    other = Situation(
-        situation.beliefs, model.changed(sliding), situation.here, situation.reference
-    )
-    if sum(odds) <= DECISIVE or not len(situation.best):
+    moving = model.changed(sliding)
+    if sum(odds) <= DECISIVE:
         return None
-    # A peak that only swells and fades changes neither the advice nor most of its gain.
-    claimed, left = situation.lead(situation.best), other.lead(situation.best)
-    forgone = other.lead(other.best) - left
-    return other if max(forgone, claimed / 2 - left) > situation.noise_std else None
+    return Situation(situation.beliefs, moving, situation.here, situation.reference)
