@@ -108,13 +108,13 @@ def turbos_outcome(seed):
         objectives={"y": "MAXIMIZE"},
         constraints={"loss": ["LESS_THAN", 1]},
     )
-    generator = ExpectedImprovementGenerator(
-        vocs=vocs, turbo_controller="safety", max_travel_distances=[0.05] * len(start)
-    )
+    generator = ExpectedImprovementGenerator(vocs=vocs, turbo_controller="safety")
     generator.gp_constructor.use_low_noise_prior = False
     for shot in range(machine.shots):
         if shot > RANDOM_STEPS:
-            setting = generator.generate(1)[0]
+            # Xopt's own step limit fails once the trust region is more than a step away.
+            goal, last = generator.generate(1)[0], rows[-1]
+            setting = {n: float(np.clip(goal[n], last[n] - 0.1, last[n] + 0.1)) for n in start}
         else:
             setting = {name: x + bool(shot) * rng.uniform(-0.04, 0.04) for name, x in start.items()}
         shown = machine.read(setting)[1]
