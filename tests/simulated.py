@@ -39,5 +39,13 @@ def played(count, read=reading, **options):
     return result
 
 
+def played_on(machine, shots=None, **options):
+    """Return a tuner that has taken shots on one of the rough machines."""
+    result = Tuner(**machine.arguments, **options)
+    for _ in range(shots or machine.shots):
+        result.tell(*machine.read(result.ask()))
+    return result
+
+
 def as_array(settings):
     return np.array([list(setting.values()) for setting in settings])

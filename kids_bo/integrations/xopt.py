@@ -192,9 +192,8 @@ def _is_evaluating() -> bool:
 
 
 def _holds_the_start(tuner: Tuner) -> bool:
-    space, start = tuner._task.space, tuner._task.start or {}
-    rows = [list(space.numbers(each.setting).values()) for each in tuner._session.readings]
-    return any(np.allclose(row, list(space.numbers(start).values()), atol=0) for row in rows)
+    start = pd.Series(tuner._task.start, dtype=float)
+    return bool(np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1).any())
 
 
 def _domain(name: str, variable: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulated import played_on
 
 from kids_bo import Tuner
 from kids_bo.problems.rough.knobs import DeclaredBacklash, LossMonitors, MixedKnobs
@@ -35,13 +36,6 @@ def tuner(**options):
     return Tuner(
         **{"variables": VARIABLES, "maximize": "y", "start": START, "max_step": STEPS} | options
     )
-
-
-def played(machine, shots=None):
-    result = Tuner(**machine.arguments)
-    for _ in range(shots or machine.shots):
-        result.tell(*machine.read(result.ask()))
-    return result
 
 
 def assert_sound(settings):
@@ -100,7 +94,7 @@ def test_a_route_of_a_logarithmic_knob_takes_physical_steps():
 @pytest.mark.parametrize("seed", range(3))
 def test_no_coarse_knob_is_left_on_the_wrong_click(seed):
     machine = MixedKnobs(seed)
-    advised = machine.point(played(machine).recommend().setting)
+    advised = machine.point(played_on(machine).recommend().setting)
     assert advised[1:3].tolist() == machine.centre[1:3].tolist()
 
 
@@ -170,7 +164,7 @@ def test_formulas_limits_and_a_simulator_take_the_knobs():
 @pytest.mark.parametrize("multiple", [1, 2])
 def test_a_declared_backlash_is_made_up_for_even_if_it_is_overstated(multiple):
     machine = DeclaredBacklash(0, multiple)
-    result = played(machine, 80)
+    result = played_on(machine, 80)
     assert machine.signal_after(result.route(result.recommend().setting)) > 0.9
     assert abs(np.diff(machine.visited, axis=0)).max() <= 0.2
 
@@ -202,7 +196,7 @@ def test_a_knob_turns_back_even_if_its_backlash_is_longer_than_a_step():
 
 def test_hundreds_of_monitors_are_kept_within_their_limits():
     machine = LossMonitors(0)
-    verdict = machine.verdict(played(machine, 70).recommend())
+    verdict = machine.verdict(played_on(machine, 70).recommend())
     assert verdict.signal > 0.55
     assert not verdict.bad
     assert sum(not machine.allowed(x) for x in machine.visited) <= 2

@@ -2,17 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from simulated import played_on
 
 from kids_bo import Tuner
 from kids_bo.problems.rough.moving import MovedOvernight, MovingPeak
 from kids_bo.tuning import Simulator, read_log
-
-
-def played(machine, shots=None, **options):
-    result = Tuner(**machine.arguments, **options)
-    for _ in range(shots or machine.shots):
-        result.tell(*machine.read(result.ask()))
-    return result
 
 
 def oven(at, heat):
@@ -31,7 +25,7 @@ def heated(shots=40, **options):
 def test_a_moving_peak_is_followed(options):
     """Left alone, its signal is a third at the end."""
     machine = MovingPeak(0, shots=110)
-    advice = played(machine, **options).recommend()
+    advice = played_on(machine, **options).recommend()
     verdict = machine.verdict(advice)
     assert np.mean(machine.signals[-40:]) > 0.8
     assert verdict.signal > 0.85
@@ -39,12 +33,12 @@ def test_a_moving_peak_is_followed(options):
 
 
 def test_the_default_model_names_the_option():
-    (warning, *_) = played(MovingPeak(1, shots=200)).recommend().warnings
+    (warning, *_) = played_on(MovingPeak(1, shots=200)).recommend().warnings
     assert 'drift="moving"' in warning
 
 
 def test_a_long_run_that_follows_resumes_exactly(tmp_path):
-    result = played(MovingPeak(0), 145, drift="moving", journal=tmp_path / "run.jsonl")
+    result = played_on(MovingPeak(0), 145, drift="moving", journal=tmp_path / "run.jsonl")
     assert Tuner.resume(tmp_path / "run.jsonl").ask() == result.ask()
 
 
@@ -112,9 +106,9 @@ def test_formulas_exact_limits_and_a_simulator_take_the_context():
 
 def test_yesterdays_data_gives_way_to_todays_readings():
     machine = MovedOvernight(0)
-    yesterday = played(machine, 60)
+    yesterday = played_on(machine, 60)
     machine.overnight(yesterday.recommend().setting)
-    today = played(machine, 45, data=yesterday.history)
+    today = played_on(machine, 45, data=yesterday.history)
     verdict = machine.verdict(today.recommend())
     assert verdict.signal > 0.85
     assert not verdict.overstated

@@ -17,13 +17,12 @@ FEWEST, ROWS = 40, 200
 
 def noticed(situation: Situation) -> Situation | None:
     """Return the situation under a model whose optimum moves, if the readings call for that."""
-    model, ages = situation.model, situation.evidence.circumstances.ages
-    drifted = situation.drift.max() - situation.drift.min()
+    model = situation.model
     if situation.task.drift != "model" or len(model.series.y) < FEWEST:
         return None
-    if drifted <= NOTABLE * situation.noise_std:
+    if situation.drift.max() - situation.drift.min() <= NOTABLE * situation.noise_std:
         return None
-    odds = []
+    ages, odds = situation.evidence.circumstances.ages, []
 
     def sliding(part: DriftBelief) -> DriftBelief:
         series = condensed(part.series, ROWS)

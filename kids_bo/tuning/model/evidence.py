@@ -108,8 +108,10 @@ class Evidence:
 
     def recent(self, y: np.ndarray) -> np.ndarray:
         """Forget the readings that an optimum which moves has left behind."""
+        if not self.task.follows:
+            return y
         rows = self.shots.time.argsort(kind="stable")
-        old = rows[~np.isnan(y[rows])][:-REMEMBERED] if self.task.follows else []
+        old = rows[~np.isnan(y[rows])][:-REMEMBERED]
         return np.where(np.isin(np.arange(len(y)), old), np.nan, y)
 
     def series(

@@ -113,11 +113,12 @@ def from_table(task: Task, table: pd.DataFrame) -> list[Reading]:
             "is taken to be there; pass start= if it is not.",
             stacklevel=3,
         )
-    result = [result[index] for index in order]
-    for count, (index, reading) in enumerate(zip(order, result, strict=True)):
+    ordered: list[Reading] = []
+    for index in order:
         with checks.located(f"Row {index} of data"):
-            check_context(task, reading, result[:count] if task.space.context else ())
-    return result
+            check_context(task, result[index], ordered)
+        ordered.append(result[index])
+    return ordered
 
 
 def from_row(task: Task, row: Mapping[str, Any]) -> Reading:
