@@ -23,6 +23,7 @@ from moving import play
 from report import mean_and_error, print_row, ratio
 from xopt import VOCS
 from xopt.generators.bayesian import ExpectedImprovementGenerator
+from xopt.numerical_optimizer import LBFGSOptimizer
 
 from kids_bo import Tuner
 from kids_bo.problems.rough.knobs import CRYSTALS, DeclaredBacklash, LossMonitors, MixedKnobs
@@ -110,6 +111,8 @@ def turbos_outcome(seed):
     )
     generator = ExpectedImprovementGenerator(vocs=vocs, turbo_controller="safety")
     generator.gp_constructor.use_low_noise_prior = False
+    # With its default of 20 restarts, a step takes a minute.
+    generator.numerical_optimizer = LBFGSOptimizer(n_restarts=4, max_iter=50)
     for shot in range(machine.shots):
         if shot > RANDOM_STEPS:
             # Xopt's own step limit fails once the trust region is more than a step away.
