@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer, echo
+from typer import Argument, Context, Exit, Option, Typer, echo
 
 Log = Annotated[Path, Argument(help="A CSV or .xlsx log, a dump of Xopt or Badger, or a journal.")]
 Setup = Annotated[
@@ -17,6 +17,11 @@ Setup = Annotated[
 Workers = Annotated[int | None, Option(help="Start this many local Dask processes.")]
 Scheduler = Annotated[str | None, Option(help="Or use your Dask cluster, at this address.")]
 Device = Annotated[str, Option(help="Where the batched policies compute, such as cuda.")]
+Port = Annotated[int, Option(help="Of the live page. 0 takes any that is free.")]
+Simulated = Annotated[
+    Path | None, Option(help="The TOML file of 'kids-bo run', if it names a simulator.")
+]
+PORT = 8765
 
 app = Typer(
     help="Tune a machine by information-directed sampling, or compare that with EI and UCB.",
@@ -169,17 +174,63 @@ def report(
     log: Log,
     setup: Setup = None,
     out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
+    machine: Simulated = None,
 ) -> None:
-    """Write a page with the drift, the progress, slices and the recommendation."""
+    """Write a page with the verdict, the recommendation, traces, the drift and slices."""
     from kids_bo.checks import InputError
+    from kids_bo.control.description import simulator_in
     from kids_bo.tuning import read_log
 
     with _refusals():
-        tuner = read_log(log, setup)
-        if out.exists() and any(out.samefile(path.expanduser()) for path in (log, setup or log)):
+        tuner = read_log(log, setup, simulator=simulator_in(machine))
+        inputs = filter(None, (log, setup, machine))
+        if out.exists() and any(out.samefile(path.expanduser()) for path in inputs):
             raise InputError(f"--out would overwrite the input '{out}'. Choose another name.")
         tuner.report(out)
     echo(f"Wrote {out}")
+
+
+@app.command()
+def run(
+    machine: Annotated[Path, Argument(help="A TOML file of the task, with a table 'machine'.")],
+    budget: Annotated[int, Option(help="Further readings, beside those of the finish.")] = 100,
+    journal: Annotated[
+        Path | None, Option(help="Begun or resumed. Default: the TOML file's name, with .jsonl.")
+    ] = None,
+    finish: Annotated[str, Option(help="Where to leave it: best, start or here.")] = "best",
+    yes: Annotated[bool, Option("--yes", help="Begin without asking.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Also serve the live page.")] = False,
+    port: Port = PORT,
+) -> None:
+    """Tune a machine over EPICS, a Python function or a command."""
+    from kids_bo.control.shift import work
+
+    with _refusals():
+        journal = (journal or machine.with_suffix(".jsonl")).expanduser()
+        status = work(machine, journal, budget, finish, yes, port if watch else None)
+    raise Exit(status)
+
+
+@app.command()
+def watch(
+    journal: Annotated[Path, Argument(help="The journal of a run, which may be going on.")],
+    port: Port = PORT,
+    machine: Simulated = None,
+) -> None:
+    """Serve a read-only page on 127.0.0.1 that follows a journal, until Ctrl-C."""
+    from kids_bo.control.live.process import watch
+
+    with _refusals():
+        watch(journal.expanduser(), machine, port)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def badger(context: Context) -> None:
+    """Start Badger, with the generator 'ids' in its list. Further arguments are Badger's."""
+    with _refusals():
+        from kids_bo.integrations.badger import launch
+
+    launch(context.args)
 
 
 @contextmanager
@@ -201,5 +252,5 @@ def _refusals() -> Iterator[None]:
             warnings.showwarning = lambda message, *_, **__: echo(f"Warning: {message}", err=True)
             yield
     except InputError as error:
-        echo(f"Error: {error}", err=True)
+        echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), err=True)
         raise Exit(2) from None

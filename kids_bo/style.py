@@ -37,6 +37,19 @@ def grid(panels: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     return result, _panels(result, rows, min(panels, columns), panels)
 
 
+def panel() -> tuple[Figure, Axes]:
+    """Return a small figure. Its margins are fixed, which makes it quick to draw."""
+    result = Figure(figsize=(3.4, 2.1), dpi=150)
+    result.subplots_adjust(left=0.17, right=0.95, bottom=0.2, top=0.92)
+    (axes,) = _panels(result, 1, 1, 1)
+    axes.tick_params(labelsize="small")
+    axes.xaxis.label.set_fontsize("small")
+    axes.yaxis.get_offset_text().set_fontsize("small")
+    axes.locator_params(nbins=5)
+    axes.ticklabel_format(scilimits=(-2, 4))
+    return result, axes
+
+
 def picture(figure: Figure, kind: str = "png") -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=kind)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tuning import Tuner
-from kids_bo.tuning.records.readings import seconds
+from kids_bo.tuning.records.readings import averaged, seconds
 from kids_bo.tuning.task.task import Task
 
 # After so many rows without an error, a column that is still missing is taken for a mistake.
@@ -97,11 +97,6 @@ def _averaged(task: Task, rows: list[tuple], shots: pd.Series) -> list[tuple]:
     result = []
     pairs = zip(rows, shots.tolist(), strict=True)
     for _, group in groupby(pairs, key=lambda pair: (pair[0][0], pair[1])):
-        (setting, values, time, error), *more = own = [row for row, _ in group]
-        if more:
-            table = pd.DataFrame([row[1] for row in own], dtype=float)
-            mean = table.mean()
-            mean[task.variances] /= table[task.variances].count()
-            values = mean.astype(object).where(mean.notna(), None).to_dict()
-        result.append((setting, values, time, error))
+        (setting, _, time, error), *_ = own = [row for row, _ in group]
+        result.append((setting, averaged(task, [row[1] for row in own]), time, error))
     return result

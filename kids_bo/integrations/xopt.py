@@ -1,18 +1,24 @@
 """The Tuner as an Xopt generator. Importing this registers it for YAML files, as `ids`."""
 
+# Badger's form understands `Optional[X]`, and not `X | None`.
+# ruff: noqa: UP045
+
 import math
+import pkgutil
 import time
 import warnings
 from traceback import walk_stack
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Optional, Self
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from kids_bo import checks
 from kids_bo.integrations import dumps
 from kids_bo.integrations.follower import Follower
 from kids_bo.tuning import Recommendation, Tuner
+from kids_bo.tuning.records.readings import EPOCH
 
 with checks.extra("xopt"):
     from gest_api.vocs import (
@@ -24,7 +30,14 @@ with checks.extra("xopt"):
         MaximizeObjective,
         MinimizeObjective,
     )
-    from pydantic import Field, PrivateAttr, field_serializer, model_validator
+    from pydantic import (
+        BeforeValidator,
+        Field,
+        PrivateAttr,
+        field_serializer,
+        model_serializer,
+        model_validator,
+    )
     from xopt import Xopt
     from xopt.generator import Generator
     from xopt.generators import generators
@@ -34,8 +47,23 @@ __all__ = ["IDSGenerator"]
 SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
 # In seconds. A row that is older than this is earlier data.
 RECENT = 3600
-# A time above this counts from 1970.
-EPOCH = 1e9
+# The fields that are about a run's data, and are no options.
+STATE = ("started", "exact_data")
+
+
+def _traits(given: Any) -> dict[str, Any]:
+    """Badger's form has no tables within tables, so it gives them as a line of YAML."""
+    if isinstance(given, str):
+        try:
+            given = yaml.safe_load(given if given.lstrip().startswith("{") else f"{{{given}}}")
+        except yaml.YAMLError:
+            raise checks.InputError(
+                f"Traits must look like {{step: 0.5, log: true}}, but got {given!r:.80}."
+            ) from None
+    return checks.named("The traits", {} if given is None else given, ())
+
+
+Traits = Annotated[Any, BeforeValidator(_traits)]
 
 
 class IDSGenerator(Generator):
@@ -54,21 +82,25 @@ class IDSGenerator(Generator):
     supports_contextual_variables: bool = True
 
     drift: str = Field("model", description="Against drift: model, moving, paired or none")
-    start: dict[str, float] | None = Field(None, description="Where the machine is at first")
-    max_step: dict[str, float] | None = Field(None, description="Largest moves, in physical units")
-    knobs: dict[str, dict[str, Any]] | None = Field(
-        None, description="For some variables: step, log, unit or backlash"
+    start: Optional[dict[str, float]] = Field(None, description="Where the machine is at first")
+    max_step: Optional[dict[str, float]] = Field(None, description="Largest moves, in their units")
+    knobs: Optional[dict[str, Traits]] = Field(
+        None, description="For some variables: step, log, unit or backlash, as in {step: 0.5}"
     )
     policy: str = Field("ids", description="The rule: ids, ucb or ei")
-    beta: float | None = Field(None, description="The squared confidence radius")
+    beta: Optional[float] = Field(None, description="The squared confidence radius")
     seed: int = Field(0, description="Fixes the suggestions")
     caution: float = Field(2.5, description="Standard deviations by which constraints are kept")
-    formulas: dict[str, str] | None = Field(None, description="Of observables and variables")
-    instruments: dict[str, dict[str, Any]] | None = Field(None, description="Ways to read")
-    simulator: Any = Field(None, description="A Simulator. A dump keeps only its name.")
-    started: bool = Field(False, description="Set once a setting has been evaluated")
-    exact_data: dict[str, list[float | str]] | None = Field(
-        None, description="Set by a dump: the columns that it would spoil"
+    formulas: Optional[dict[str, str]] = Field(None, description="Of observables and variables")
+    instruments: Optional[dict[str, Traits]] = Field(
+        None, description="Ways to read, each with biased, blocks or cost, as in {cost: 0.1}"
+    )
+    simulator: Any = Field(
+        None, description="A Simulator, of which a dump keeps only the name, or its 'module:name'"
+    )
+    started: bool = Field(False, exclude=True, description="Set once a setting has been evaluated")
+    exact_data: Optional[dict[str, list[float | str]]] = Field(
+        None, exclude=True, description="Set by a dump: the columns that it would spoil"
     )
 
     _follower: Follower = PrivateAttr(default_factory=Follower)
@@ -116,8 +148,17 @@ class IDSGenerator(Generator):
         for name, field in type(self).model_fields.items():
             self.__dict__.setdefault(name, field.default)
 
-    @field_serializer("exact_data")
-    def _endangered(self, unused: Any) -> dumps.Columns | None:
+    def model_dump(self, *args: Any, **options: Any) -> dict[str, Any]:
+        """Give the options alone, from which Badger's form begins another run."""
+        dump = super().model_dump(*args, **options)
+        return {name: value for name, value in dump.items() if name not in STATE}
+
+    @model_serializer(mode="wrap")
+    def _with_state(self, dump: Any) -> dict[str, Any]:
+        """A dump of Xopt holds the data, and so also what belongs with that."""
+        return dump(self) | {"started": self.started, "exact_data": self._endangered()}
+
+    def _endangered(self) -> dumps.Columns | None:
         names = [*self.vocs.variable_names, *self.vocs.output_names]
         names += Tuner(**self._arguments())._task.readings
         names = list(dict.fromkeys(names))
@@ -126,6 +167,8 @@ class IDSGenerator(Generator):
 
     @field_serializer("simulator")
     def _named(self, simulator: Any) -> Any:
+        if isinstance(simulator, str):
+            return simulator
         return simulator and Tuner(**self._arguments())._task.arguments()["simulator"]
 
     @model_validator(mode="after")
@@ -175,7 +218,7 @@ class IDSGenerator(Generator):
         traits = checks.named("knobs", self.knobs or {}, (), knobs)
         return {
             "formulas": self.formulas and numbers | self.formulas,
-            "simulator": self.simulator,
+            "simulator": _imported(self.simulator),
             "variables": {
                 name: _domain(name, variables[name]) | traits.get(name, {}) for name in knobs
             },
@@ -184,6 +227,18 @@ class IDSGenerator(Generator):
             "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},
             **{name: getattr(self, name) for name in own},
         }
+
+
+def _imported(simulator: Any) -> Any:
+    if not isinstance(simulator, str):
+        return simulator
+    try:
+        return pkgutil.resolve_name(simulator)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise checks.InputError(
+            f"simulator must be a Simulator or its 'module:name', but {simulator!r:.80} gave: "
+            f"{error}. Put the module on the Python path."
+        ) from error
 
 
 def _is_evaluating() -> bool:

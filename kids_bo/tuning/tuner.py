@@ -10,11 +10,12 @@ import pandas as pd
 from kids_bo import checks
 from kids_bo.tables.files import File, write_table, write_text
 from kids_bo.tuning.deciding.advice import Recommendation
-from kids_bo.tuning.driver import Driver
+from kids_bo.tuning.driver import Driver, Measure, calling
 from kids_bo.tuning.planner import requests
 from kids_bo.tuning.records import corrections, history, readings
 from kids_bo.tuning.records.journal import Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import parameters, per_reading
 from kids_bo.tuning.session import Context, Session
 from kids_bo.tuning.task.formulas import updated
@@ -112,6 +113,7 @@ class Tuner:
         self._journal: Journal | None = None
         # A run that began by taking times without a zone as UTC goes on doing so.
         self._naive_is_utc = False
+        self._clock = Clock()
         table = history.as_table(data)
         self._session.check_room(len(table), timed=False)
         self._session.readings += [
@@ -152,12 +154,8 @@ class Tuner:
         can report without them, but not suggest.
         """
         contents = read_journal(journal)
-        with _lines_of(journal, 1):
-            tuner = cls(**contents.header["setup"])
-        tuner._naive_is_utc = contents.header["version"] == 1
-        for line, record in contents.entries.items():
-            with _lines_of(journal, line):
-                tuner._replay(record)
+        tuner = cls._begun(journal, contents.header)
+        tuner._replay(journal, contents.entries)
         given: dict[str, Any] = {"formulas": formulas, "simulator": simulator}
         given |= {"variables": variables, "max_step": max_step, "constraints": constraints}
         changes = {name: each for name, each in given.items() if each is not None}
@@ -303,8 +301,12 @@ class Tuner:
         Returns:
             The recommendation, or `None` if the readings allow none. Its warnings are printed too.
         """
-        driver = Driver(self._session, self.tell, self._check_journal, function, clock, max_errors)
-        return driver.run(budget, finish, progress)
+        if not callable(function) or not (clock is None or callable(clock)):
+            raise checks.InputError(
+                f"function and clock must be callable, but got {function!r} and {clock!r}. Pass a "
+                "function from a setting to its reading, and for example clock=time.time."
+            )
+        return self._driver(calling(function), clock, max_errors).run(budget, finish, progress)
 
     @property
     @_exclusive
@@ -322,14 +324,14 @@ class Tuner:
         """Return the report's Matplotlib figures: `"drift"`, `"progress"` and `"slices"`."""
         from kids_bo.tuning.reports.plots import figures
 
-        return figures(self._session)
+        return figures(self._session, self._clock)
 
     @_exclusive
     def report(self, path: File) -> None:
-        """Write the recommendation, the plots and the readings to one self-contained HTML page."""
+        """Write the verdict, the plots and the readings to one self-contained HTML page."""
         from kids_bo.tuning.reports.page import page
 
-        write_text(_not_a_journal(path), page(self._session))
+        write_text(_not_a_journal(path), page(self._session, self._clock))
 
     @_exclusive
     def to_csv(self, path: File) -> None:
@@ -360,6 +362,16 @@ class Tuner:
     def _task(self) -> Task:
         return self._session.task
 
+    @classmethod
+    def _begun(cls, journal: File, header: Record) -> Self:
+        with _lines_of(journal, 1):
+            tuner = cls(**header["setup"])
+        tuner._naive_is_utc = header["version"] == 1
+        return tuner
+
+    def _driver(self, measure: Measure, clock: Callable[[], float] | None, errors: int) -> Driver:
+        return Driver(self._session, self.tell, self._check_journal, measure, clock, errors)
+
     def _tell(self, reading: Reading) -> None:
         task = self._task
         if task.drift == "paired":
@@ -388,7 +400,12 @@ class Tuner:
         record = {"change": {name: after.get(name) for name in changes}, "so_far": so_far}
         return record | {"logged": readings.now()} | ({"computed": computed} if computed else {})
 
-    def _replay(self, record: Record) -> None:
+    def _replay(self, journal: File, entries: Mapping[int, Record]) -> None:
+        for line, record in entries.items():
+            with _lines_of(journal, line):
+                self._repeat(record)
+
+    def _repeat(self, record: Record) -> None:
         if "discard" in record:
             meant = record["discard"], record.get("marks")
             rows = corrections.found_again(self._task, self._session.readings, *meant)

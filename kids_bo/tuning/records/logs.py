@@ -4,7 +4,7 @@ import inspect
 import re
 import tomllib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -21,6 +21,7 @@ from kids_bo.tables.times import checked_order, read_times
 from kids_bo.tuning.records import history
 from kids_bo.tuning.records.dumps import Dump, is_dump
 from kids_bo.tuning.records.journal import is_journal
+from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.task.formulas import updated
 from kids_bo.tuning.task.simulator import Simulator
 from kids_bo.tuning.task.task import Task
@@ -29,13 +30,11 @@ from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
 TIME_OF_DAY = re.compile(r"\d:\d\d")
-KEYS = [
-    *(
-        key
-        for key in inspect.signature(Tuner).parameters
-        if key not in ("data", "journal", "simulator")
-    ),
-    "time",
+# Those of the Tuner that are plain data, and describe the task.
+ARGUMENTS = [
+    key
+    for key in inspect.signature(Tuner).parameters
+    if key not in ("data", "journal", "simulator")
 ]
 
 
@@ -69,7 +68,8 @@ def read_log(
         )
     dump = Dump(log) if is_dump(log) and not is_journal(log) else None
     if setup is not None:
-        arguments = _arguments(setup)
+        arguments = read_setup(setup, [*ARGUMENTS, "time", "machine"])
+        arguments.pop("machine", None)
     elif dump is not None:
         arguments = dump.arguments()
     elif is_journal(log) or not exists:
@@ -109,10 +109,12 @@ def _tell(tuner: Tuner, table: Table, clock: str | None) -> None:
     numeric = [name for name in numeric if name in table.columns]
     columns: dict[str, Any] = {**table.columns, **table.numbers(numeric)}
     seconds: list[Any] = [None] * len(order)
+    tuner._clock = Clock(is_live=False)
     if clock is not None:
         times = read_times(table, clock, task.column("date"))
         seconds, order = times.seconds, checked_order(table, clock, times)
         tuner._naive_is_utc = times.is_naive
+        tuner._clock = Clock(is_live=False, is_naive=times.is_naive)
     for row in order:
         with checks.located(table.place(row)):
             told = history.from_row(task, {name: column[row] for name, column in columns.items()})
@@ -165,11 +167,12 @@ def _counts_down(table: Table, name: str) -> bool:
     return False
 
 
-def _arguments(path: File) -> dict[str, Any]:
+def read_setup(path: File, keys: Collection[str]) -> dict[str, Any]:
+    """Return a TOML file, which has `variables` and no other than some keys."""
     try:
         arguments = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise checks.InputError(
             f"'{path}' is not valid TOML: {error}. Correct that line."
         ) from error
-    return checks.named(f"'{path}'", arguments, ["variables"], KEYS)
+    return checks.named(f"'{path}'", arguments, ["variables"], keys)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import statistics
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,6 +15,9 @@ from kids_bo import checks
 from kids_bo.tuning.records.pairs import Pair
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
+
+# A time above this counts from 1970.
+EPOCH = 1e9
 
 
 class Reading(NamedTuple):
@@ -127,6 +131,21 @@ def _named(task: Task, values: Any) -> dict[str, Any]:
     if any(_output(name, values.get(name)) is not None for name in basics):
         checks.named("the reading", values, task.required)
     return values
+
+
+def averaged(task: Task, shots: Sequence[Any]) -> dict[str, Any]:
+    """Return one reading for several at one setting. Each name's failed shots are left out."""
+    told = [_named(task, shot) for shot in shots]
+    result = {name: value for shot in told for name, value in shot.items()}
+    for name in result.keys() & {*task.readings, *task.space.context, *task.variances}:
+        numbers = [each for shot in told if (each := _output(name, shot.get(name))) is not None]
+        divisor = len(numbers) if name in task.variances else 1
+        result[name] = statistics.mean(numbers) / divisor if numbers else None
+    return result
+
+
+def has_failed(task: Task, values: dict[str, Any]) -> bool:
+    return Reading({}, values, None, "").failed(task)
 
 
 def latest_context(task: Task, readings: Sequence[Reading]) -> dict[str, float]:

@@ -63,8 +63,12 @@ def parameters(session: Session) -> pd.DataFrame:
 
 def slice_through(session: Session, centre: Setting, name: str) -> Slice:
     """Move one variable over its range, and hold the others at `centre`."""
+    values = _scanned(session.task.space.variables[name], centre[name])
+    return changes_along(session, centre, name, values)
+
+
+def changes_along(session: Session, centre: Setting, name: str, values: list[Any]) -> Slice:
     space, model = session.outlook().task.space, session.situation("A slice").model
-    values = _scanned(space.variables[name], centre[name])
     settings = [centre, *(centre | {name: value} for value in values)]
     anchor, X = space.points([from_below(space, s, -1) for s in settings]).split([1, len(values)])
     comparison = model.compare(X, anchor)

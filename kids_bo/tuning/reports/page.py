@@ -1,52 +1,140 @@
-"""One self-contained HTML page about a run."""
+"""The page about a run, in sections. The report joins them once, and the live page keeps at it."""
 
 import base64
+import threading
 from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
 from kids_bo.tuning.records import history
+from kids_bo.tuning.reports import digits, plots, traces
+from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import parameters
-from kids_bo.tuning.reports.plots import figures
+from kids_bo.tuning.reports.influence import influences
 from kids_bo.tuning.session import Session
 
 TABLE_ROWS = 2000
+# Of more limits, only so many of the tightest are drawn. A table has them all.
+DRAWN_LIMITS = 24
+
+_templates = Environment(
+    loader=PackageLoader("kids_bo.tuning.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+_templates.globals["digits"] = digits
+# Matplotlib draws in one thread at a time.
+_drawing = threading.Lock()
 
 
-def page(session: Session) -> str:
-    """Return the page. If nothing can be recommended it says why, and shows what there is."""
-    task, advice, refusal, pictures = session.task, None, None, {}
-    outliers, silent, learned = 0, 0, None
+def page(session: Session, clock: Clock) -> str:
+    """Return the report. If nothing can be recommended it says why, and shows what there is."""
+    sections = {name: section(name, session, clock) for name in SECTIONS}
+    return framed(f"Tuning {session.task.objective}", sections)
+
+
+def framed(title: str, sections: Mapping[str, str], script: str | None = None) -> str:
+    rendered = {name: Markup(text) for name, text in sections.items()}
+    return _render("frame", title=title, sections=rendered, script=script)
+
+
+def section(name: str, session: Session, clock: Clock, rows: int = TABLE_ROWS) -> str:
+    """Return one of `SECTIONS` as HTML. The table of readings has at most so many rows."""
+    common = {"task": session.task, "readings": session.readings, "clock": clock, "rows": rows}
+    return _render(name, **common, **SECTIONS[name](session, clock))
+
+
+def notice(text: str, is_warning: bool = False) -> str:
+    return Markup('<p class="{}">{}</p>').format("warning" if is_warning else "quiet", text)
+
+
+def _verdict(session: Session, clock: Clock) -> dict[str, Any]:
     try:
         session.situation("A recommendation")
-        pictures = {name: _data_uri(figure) for name, figure in figures(session).items()}
-        outliers = int(session.beliefs().outliers.sum())
-        silent = int(session.beliefs().evidence.silent.sum())
-        learned = parameters(session) if task.simulation else None
         advice = session.recommendation()
     except checks.InputError as error:
-        refusal = str(error)
-    table = history.table(task, session.readings)
-    shown = table.dropna(axis="columns", how="all").tail(TABLE_ROWS).astype(object)
-    templates = Environment(loader=PackageLoader("kids_bo.tuning.reports", "."), autoescape=True)
-    return templates.get_template("report.html").render(
-        task=task,
-        now=session.outlook().task.space.now,
-        advice=advice,
-        refusal=refusal,
-        pictures=pictures,
-        parameters=learned,
-        uses=Counter(reading.instrument for reading in session.readings),
-        count=len(table),
-        failures=table[task.column("failed")].sum(),
-        outliers=outliers,
-        silent=silent,
-        discarded=sum(bool(reading.discarded) for reading in session.readings),
-        table=shown.where(shown.notna(), ""),
-    )
+        return {"advice": None, "refusal": str(error)}
+    return {"advice": advice, "last": session.last, "now": session.outlook().task.space.now}
 
 
-def _data_uri(figure: Figure) -> str:
-    return "data:image/png;base64," + base64.b64encode(style.picture(figure)).decode()
+def _status(session: Session, clock: Clock) -> dict[str, Any]:
+    task, readings = session.task, session.readings
+    moment = clock.moment(readings[-1]) if readings else None
+    return {
+        "failures": sum(each.failed(task) for each in readings),
+        "discarded": sum(bool(each.discarded) for each in readings),
+        "value": history.objective(task, readings[-1:]),
+        "since": moment and moment.timestamp(),
+    }
+
+
+def _traces(session: Session, clock: Clock) -> dict[str, Any]:
+    if not session.readings:
+        return {}
+    table = history.table(session.task, session.readings)
+    drawn, limits = traces.Traces(session, clock, table), traces.limits(session, table)
+    return {
+        "objective": _picture(drawn.objective),
+        "knobs": {name: _picture(partial(drawn.knob, name)) for name in session.task.space.axes},
+        "limits": limits,
+        "limited": [_picture(partial(drawn.limit, each)) for each in limits[:DRAWN_LIMITS]],
+    }
+
+
+def _analysis(session: Session, clock: Clock) -> dict[str, Any]:
+    try:
+        session.situation("A plot")
+    except checks.InputError:
+        return {"pictures": None}
+    task, advice, beliefs = session.task, session.advice(), session.beliefs()
+    table = plots.corrected(session, clock)
+    curves = plots.slices(session)
+    return {
+        "pictures": {
+            "drift": _picture(partial(plots.drift, session, clock, table)),
+            "progress": _picture(partial(plots.progress, session, clock, table)),
+        },
+        "slices": {
+            name: _picture(partial(plots.slice_panel, task.space.variables[name], *curve))
+            for name, curve in curves.items()
+        },
+        "influences": influences(session, advice) if advice else [],
+        "parameters": parameters(session) if task.simulation else None,
+        "uses": Counter(reading.instrument for reading in session.readings),
+        "outliers": int(beliefs.outliers.sum()),
+        "silent": int(beliefs.evidence.silent.sum()),
+    }
+
+
+def _readings(session: Session, clock: Clock) -> dict[str, Any]:
+    task = session.task
+    table = history.table(task, session.readings).dropna(axis="columns", how="all")
+    table = table.drop(columns=task.column("logged"), errors="ignore")
+    if session.readings and clock.is_dated(session.readings[0]):
+        table = table.drop(columns=task.column("time"))
+    return {"table": table.astype(object).where(table.notna(), "")}
+
+
+SECTIONS: dict[str, Callable[[Session, Clock], dict[str, Any]]] = {
+    "verdict": _verdict,
+    "status": _status,
+    "traces": _traces,
+    "analysis": _analysis,
+    "readings": _readings,
+}
+
+
+def _render(name: str, **values: Any) -> str:
+    return _templates.get_template(f"{name}.html").render(values)
+
+
+def _picture(draw: Callable[[], Figure]) -> str:
+    with _drawing:
+        return "data:image/png;base64," + base64.b64encode(style.picture(draw())).decode()

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import style
+from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import Slice, per_reading, slice_through
 from kids_bo.tuning.session import Session
-from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.variables import Category, Variable
 
 BLUE, GREEN, RED = style.COLOURS[:3]
@@ -21,34 +21,60 @@ ESTIMATE, BARRED = "Estimate ± 2 standard deviations", "Past a limit, or failin
 FEW_VALUES = 25
 
 
-def figures(session: Session) -> dict[str, Figure]:
+def figures(session: Session, clock: Clock) -> dict[str, Figure]:
     session.situation("A plot")
-    table = per_reading(session).assign(
-        failed=session.beliefs().evidence.failed,
-        discarded=session.beliefs().evidence.shots.discarded,
-    )
-    table["instrument"] = [reading.instrument or "Reading" for reading in session.readings]
-    table = table.assign(time=table["time"] - table["time"].min()).sort_values(
-        "time", kind="stable"
-    )
-    advice = session.advice()
-    centre = (
-        session.task.space.clipped(session.readings[-1].setting)
-        if advice is None
-        else advice.setting
-    )
+    table = corrected(session, clock)
     return {
-        "drift": (_drift if session.task.is_plain else _each_reading)(session, table),
-        "progress": _progress(session, table),
-        "slices": _slices(session, centre, "Last setting" if advice is None else "Recommended"),
+        "drift": drift(session, clock, table),
+        "progress": progress(session, clock, table),
+        "slices": _all_slices(session),
     }
 
 
-def _drift(session: Session, table: pd.DataFrame) -> Figure:
-    figure, axes = _over_time(session, table, "reading", "Readings and the estimated drift")
+def corrected(session: Session, clock: Clock) -> pd.DataFrame:
+    """Return what `drift` and `progress` draw, in order of time."""
+    table = per_reading(session).assign(
+        time=clock.positions(session.readings),
+        failed=session.beliefs().evidence.failed,
+        discarded=session.beliefs().evidence.shots.discarded,
+        instrument=[reading.instrument or "Reading" for reading in session.readings],
+    )
+    return table.sort_values("time", kind="stable")
+
+
+def drift(session: Session, clock: Clock, table: pd.DataFrame) -> Figure:
+    if not session.task.is_plain:
+        return _over_time(_each_reading(session, table), session, clock)
+    figure, axes = _objective(session, table, "reading", "Readings and the estimated drift")
     line = table["drift"] + _sound(table)["corrected"].dropna().iloc[0]
     axes.plot(table["time"], line, color=GREEN, label=KEPT)
     _band(axes, table["time"], line, table["drift_std"], GREEN)
+    return _over_time(figure, session, clock)
+
+
+def progress(session: Session, clock: Clock, table: pd.DataFrame) -> Figure:
+    better = "higher" if session.task.sign > 0 else "lower"
+    title = f"Readings with the drift removed ({better} is better)"
+    return _over_time(_objective(session, table, "corrected", title)[0], session, clock)
+
+
+def slices(session: Session) -> dict[str, tuple[Slice, Any]]:
+    """Return each knob's slice through the advice or else the last setting, and its value there."""
+    space, advice = session.task.space, session.advice()
+    centre = advice.setting if advice else space.clipped(session.readings[-1].setting)
+    return {name: (slice_through(session, centre, name), centre[name]) for name in space.axes}
+
+
+def slice_panel(variable: Variable, curve: Slice, centre: Any) -> Figure:
+    figure, axes = style.panel()
+    _slice(axes, variable, curve)
+    axes.axvline(variable.number(centre), color=GREEN, linestyle="--")
+    return figure
+
+
+def _over_time(figure: Figure, session: Session, clock: Clock) -> Figure:
+    for axes in figure.axes:
+        clock.label(axes, session.readings)
     return _with_legend(figure)
 
 
@@ -67,7 +93,7 @@ def _each_reading(session: Session, table: pd.DataFrame) -> Figure:
             _band(axes, rows["time"], line, belief.drift_std().numpy(), GREEN)
         axes.set_ylabel(name, parse_math=False)
         axes.ticklabel_format(axis="y", scilimits=(-2, 4))
-    return _with_legend(figure)
+    return figure
 
 
 def _points(session: Session, axes: Axes, rows: pd.DataFrame, column: str) -> None:
@@ -75,17 +101,9 @@ def _points(session: Session, axes: Axes, rows: pd.DataFrame, column: str) -> No
     for name, colour in zip(names, cycle([BLUE, *style.COLOURS[3:]])):
         own = rows[rows["instrument"] == name]
         axes.plot(own["time"], own[column], ".", color=colour, label=f" {name}".replace("$", r"\$"))
-    timed = session.readings[0].time is not None
-    axes.set_xlabel("Seconds since the first reading" if timed else "Reading")
 
 
-def _progress(session: Session, table: pd.DataFrame) -> Figure:
-    better = "higher" if session.task.sign > 0 else "lower"
-    title = f"Readings with the drift removed ({better} is better)"
-    return _with_legend(_over_time(session, table, "corrected", title)[0])
-
-
-def _over_time(
+def _objective(
     session: Session, table: pd.DataFrame, column: str, title: str
 ) -> tuple[Figure, Axes]:
     figure, (axes,) = style.figure()
@@ -109,13 +127,14 @@ def _over_time(
     return figure, axes
 
 
-def _slices(session: Session, centre: Setting, label: str) -> Figure:
-    names = session.task.space.axes
-    figure, panels = style.grid(len(names))
-    for name, axes in zip(names, panels, strict=True):
+def _all_slices(session: Session) -> Figure:
+    curves, label = slices(session), "Recommended" if session.advice() else "Last setting"
+    figure, panels = style.grid(len(curves))
+    for (name, (curve, centre)), axes in zip(curves.items(), panels, strict=True):
         variable = session.task.space.variables[name]
-        _slice(axes, variable, slice_through(session, centre, name))
-        axes.axvline(variable.number(centre[name]), color=GREEN, linestyle="--", label=label)
+        _slice(axes, variable, curve)
+        axes.axvline(variable.number(centre), color=GREEN, linestyle="--", label=label)
+        axes.set_xlabel(variable.label, parse_math=False)
     figure.supylabel(f"Change in {session.task.objective}", parse_math=False, fontsize="medium")
     return _with_legend(figure)
 
@@ -133,7 +152,6 @@ def _slice(axes: Axes, variable: Variable, curve: Slice) -> None:
         if not allowed.all():
             shade: dict[str, Any] = {"color": RED, "alpha": 0.12, "linewidth": 0, "label": BARRED}
             axes.fill_between(x, 0, 1, ~allowed, transform=axes.get_xaxis_transform(), **shade)
-    axes.set_xlabel(variable.label, parse_math=False)
     if isinstance(variable, Category):
         axes.set_xticks(x, values, parse_math=False, rotation=90 * (len("".join(values)) > 24))
         axes.margins(x=0.2)

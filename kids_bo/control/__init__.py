@@ -1,0 +1,1 @@
+"""The control room: links to machines, the run that an operator starts, and its live page."""

@@ -1,0 +1,96 @@
+"""A machine behind a program, which takes a setting and gives a reading, both as JSON."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from kids_bo import checks
+from kids_bo.control.description import Description
+from kids_bo.control.links.base import Caller
+from kids_bo.tuning.driver import Halt
+
+# In bytes: the longest reading, and how much of a complaint is kept.
+MAX_OUTPUT, COMPLAINT = 1_000_000, 400
+
+
+class Command(Caller):
+    keys = ("command",)
+
+    def __init__(self, description: Description) -> None:
+        words = description.required("command")
+        if not (isinstance(words, list) and words and all(isinstance(w, str) for w in words)):
+            raise checks.InputError(
+                f"machine.command must list a program and its arguments as text, since no shell "
+                f'splits it, but is {words!r:.80}. Write for example ["python", "read.py"].'
+            )
+        self._folder, self._timeout = description.folder, description.timeout
+        self._words = [_program(words[0], self._folder), *words[1:]]
+
+    def __call__(self, setting: dict[str, Any]) -> Any:
+        # A pipe would stay open for as long as any process that the command leaves behind.
+        with TemporaryFile() as given, TemporaryFile() as printed, TemporaryFile() as complaint:
+            given.write(json.dumps(setting).encode() + b"\n")
+            given.seek(0)
+            if status := self._run(given, printed, complaint):
+                raise RuntimeError(f"The command ended with status {status}. {_end_of(complaint)}")
+            printed.seek(0)
+            output = printed.read(MAX_OUTPUT)
+        try:
+            return json.loads(output)
+        except ValueError:
+            raise ValueError(
+                f"The command must print one JSON value of at most {MAX_OUTPUT:,} bytes, but "
+                f"printed {output!r:.120}. Send all else to its standard error."
+            ) from None
+
+    def _run(self, given: IO[bytes], printed: IO[bytes], complaint: IO[bytes]) -> int:
+        process = subprocess.Popen(
+            self._words,
+            cwd=self._folder,
+            stdin=given,
+            stdout=printed,
+            stderr=complaint,
+            start_new_session=True,
+        )
+        try:
+            return process.wait(self._timeout)
+        except subprocess.TimeoutExpired:
+            raise Halt(
+                f"The command hangs: it gave no reading in {self._timeout:g} s, and was killed. "
+                "Check it, or raise machine.timeout."
+            ) from None
+        finally:
+            if process.poll() is None:
+                _kill(process)
+
+
+def _program(name: str, folder: Path) -> str:
+    """A name with a folder in it counts from the TOML file, and a bare one from the PATH."""
+    path = Path(name).expanduser()
+    found = shutil.which(folder / path if os.path.dirname(name) else name)
+    if found is None:
+        raise checks.InputError(
+            f"machine.command must begin with a program, but {name!r} is none, or is not "
+            "executable. Give each argument apart, and write ./name for one beside the TOML file."
+        )
+    return os.path.abspath(found)
+
+
+def _kill(process: subprocess.Popen) -> None:
+    """Its children go too, so that none of them moves the machine later."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, os.SEEK_END) - COMPLAINT, 0))
+    return file.read().decode(errors="replace").strip()
