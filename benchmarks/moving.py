@@ -25,7 +25,7 @@ from kids_bo.problems.rough.moving import MovedOvernight, MovingPeak
 runs_of = partial(columns, Path("results/moving"))
 app = typer.Typer()
 GAINS, SIZES = (2, 4, 8, 16), (0.02, 0.04, 0.08, 0.12)
-# Xopt's UCB forgets after as many shots as we do. Its clock counts 10 seconds for each.
+# Xopt's UCB forgets after 130 shots. Its clock counts 10 seconds for each.
 FORGETTING = 1300
 STILL_SHOTS, TODAY, SLIDE = 300, 60, 80
 

@@ -1,7 +1,11 @@
+import os
+
 import pytest
 import torch
 from hypothesis import settings
+from loopback import confined
 
+os.environ.update(confined())
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)

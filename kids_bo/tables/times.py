@@ -53,6 +53,7 @@ class Times(NamedTuple):
     seconds: list[float]
     is_clock: bool  # And not plain numbers, which have no known unit.
     is_naive: bool  # Whether they name no zone, and were taken as UTC.
+    has_dates: bool = False  # Times of day are put on today's date.
 
 
 def read_times(table: Table, name: str, date: str = "date") -> Times:
@@ -82,6 +83,7 @@ def read_times(table: Table, name: str, date: str = "date") -> Times:
         [round(each, 6) for each in seconds.tolist()],
         True,
         not any(moment.zone for moment in moments),
+        any(moment.date for moment in moments),
     )
 
 

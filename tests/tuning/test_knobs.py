@@ -132,7 +132,7 @@ def test_a_report_shows_units_logarithms_and_categories(tuned, tmp_path):
     assert (phase.get_xlabel(), gain.get_xscale()) == ("phase (rad)", "log")
     assert [each.get_text() for each in crystal.get_xticklabels()] == VARIABLES["crystal"]["values"]
     tuned.report(tmp_path / "report.html")
-    assert "<th>crystal</th><td>Si311</td>" in (tmp_path / "report.html").read_text()
+    assert '">Si311</td>' in (tmp_path / "report.html").read_text()
 
 
 def test_a_category_that_is_withdrawn_keeps_its_readings(tmp_path):

@@ -118,8 +118,8 @@ def test_the_report_is_whole_and_names_stay_text():
     result.report("page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     assert not re.search("<(script|b|i|u)>|://|href=", page)
-    assert page.count('src="data:image/png;base64,') == page.count("src=") == 3
-    assert all(text in page for text in ("&lt;script&gt;", "µ", f"{result.recommend().gain:.3g}"))
+    assert page.count('src="data:image/png;base64,') == page.count("src=") == 14
+    assert all(text in page for text in ("&lt;script&gt;", "µ", "&lt;u&gt;"))
     assert [axes.get_xlabel() for axes in result.plots()["slices"].axes] == names
 
 

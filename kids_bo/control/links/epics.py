@@ -58,8 +58,8 @@ class Epics(Channels):
     def _ca_get(self, name: str, as_text: bool) -> tuple[Any, Any, int]:
         channel = self._channel(name)
         try:
-            kind = ca.promote_type(channel, use_time=True)
-            answer = ca.get_with_metadata(channel, kind, as_string=as_text, timeout=PATIENCE)
+            kind = dbr.TIME_STRING if as_text else ca.promote_type(channel, use_time=True)
+            answer = ca.get_with_metadata(channel, kind, timeout=PATIENCE)
         except (ca.ChannelAccessException, ca.ChannelAccessGetFailure, ca.CASeverityException):
             answer = None
         if answer is None:

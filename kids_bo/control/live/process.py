@@ -74,8 +74,8 @@ def _serve(
     if hasattr(os, "nice"):
         os.nice(NICENESS)
     with closing(Board(journal, simulator_in(machine))) as board:
-        config = uvicorn.Config(application(board, journal.name), log_config=None, access_log=False)
-        server = uvicorn.Server(config)
+        pages = application(board, journal.name)
+        server = uvicorn.Server(uvicorn.Config(pages, log_config=None, lifespan="off"))
         # In the main thread, the server would take the signals for itself.
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

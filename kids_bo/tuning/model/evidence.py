@@ -16,7 +16,7 @@ from kids_bo.tuning.model.silence import Silence, silence
 from kids_bo.tuning.task.task import WORST, End, Task
 
 # Of an optimum that moves, so many readings are modelled.
-REMEMBERED = 130
+REMEMBERED = 300
 
 
 class Evidence:

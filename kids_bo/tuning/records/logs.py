@@ -114,7 +114,7 @@ def _tell(tuner: Tuner, table: Table, clock: str | None) -> None:
         times = read_times(table, clock, task.column("date"))
         seconds, order = times.seconds, checked_order(table, clock, times)
         tuner._naive_is_utc = times.is_naive
-        tuner._clock = Clock(is_live=False, is_naive=times.is_naive)
+        tuner._clock = Clock(False, times.is_naive, times.has_dates or not times.is_clock)
     for row in order:
         with checks.located(table.place(row)):
             told = history.from_row(task, {name: column[row] for name, column in columns.items()})

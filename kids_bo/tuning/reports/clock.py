@@ -17,6 +17,7 @@ FAR_FUTURE = 1e10
 class Clock(NamedTuple):
     is_live: bool = True  # Whether each reading was told as it was taken, and not from a log.
     is_naive: bool = False  # Whether the times are a wall clock's, stored as if in UTC.
+    has_dates: bool = True  # A log may have only times of day.
 
     def moment(self, reading: Reading) -> datetime | None:
         """Return when a reading was taken, if that is known: in local time, or as a log has it."""
@@ -30,7 +31,7 @@ class Clock(NamedTuple):
     def spelt(self, reading: Reading, with_date: bool = True) -> str:
         if (moment := self.moment(reading)) is None:
             return ""
-        has_date = with_date and moment.year > 1970
+        has_date = with_date and self.has_dates
         return f"{moment:%Y-%m-%d %H:%M:%S %Z}".strip() if has_date else f"{moment:%H:%M:%S}"
 
     def positions(self, readings: Sequence[Reading]) -> np.ndarray:
