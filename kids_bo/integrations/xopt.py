@@ -60,7 +60,7 @@ def _traits(given: Any) -> dict[str, Any]:
             raise checks.InputError(
                 f"Traits must look like {{step: 0.5, log: true}}, but got {given!r:.80}."
             ) from None
-    return checks.named("The traits", {} if given is None else given, ())
+    return checks.named("The traits", given, ())
 
 
 Traits = Annotated[Any, BeforeValidator(_traits)]
@@ -230,7 +230,7 @@ class IDSGenerator(Generator):
 
 
 def _imported(simulator: Any) -> Any:
-    if not isinstance(simulator, str):
+    if not isinstance(simulator, str) or ":" not in simulator:
         return simulator
     try:
         return pkgutil.resolve_name(simulator)
