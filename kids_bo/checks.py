@@ -66,7 +66,8 @@ def named(
     if not hasattr(value, "keys"):
         raise InputError(
             f"{where} must map names to values, but got {value!r:.80}. Pass a dict"
-            + (f" with {listed(required)}." if required else ".")
+            + (f" with {listed(required)}" if required else "")
+            + " (in TOML, a table)."
         )
     result = dict(value)
     for name in required:

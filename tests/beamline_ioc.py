@@ -46,6 +46,7 @@ currents = {name: builder.aIn(f"{name}:NOW", initial_value=x) for name, x in pos
 size, loss, ready = builder.aIn("SIZE"), builder.aIn("LOSS"), builder.boolIn("READY", "no", "yes")
 foil = builder.mbbOut("FOIL", "thick", "thin", initial_value=0)
 builder.aOut("CLAMPED", initial_value=10, DRVL=9.99, DRVH=10.01)
+builder.longOut("WHOLE", initial_value=10)
 builder.WaveformIn("IMAGE", [1.0, 2.0, 3.0])
 builder.LoadDatabase()
 softioc.iocInit(asyncio_dispatcher.AsyncioDispatcher())

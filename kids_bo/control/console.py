@@ -7,7 +7,7 @@ import pandas as pd
 
 from kids_bo.control.books import Books
 from kids_bo.control.interrupts import Terminated
-from kids_bo.tuning.reports.digits import span
+from kids_bo.tuning.reports.digits import counted, span
 from kids_bo.tuning.task.space import Setting
 
 GO_ON = "on"
@@ -35,18 +35,23 @@ def say(text: str) -> None:
 
 def plan(books: Books, here: Setting | None, is_seen: bool, budget: int, finish: str) -> str:
     task, count = books.task, len(books.readings)
-    start = here if books.is_new else books.start
+    start = here and task.space.clipped(here) if books.is_new else books.start
     table = pd.DataFrame(_knobs(books, here, start, is_seen)).set_index("Knob")
     table = table.dropna(axis="columns", how="all").fillna("").rename_axis(None)
     lines = [
         f"To {'maximize' if task.sign > 0 else 'minimize'} {task.objective}, this will move:",
         table.to_string(),
-        *(f"It aims to keep {name} {span(ends)}." for name, ends in task.limits.items()),
-        f"It takes {budget} readings, and then {ENDS[finish]}.",
+        *(
+            f"It {'keeps' if name in task.exact.limits else 'aims to keep'} {name} {span(ends)}."
+            for name, ends in task.limits.items()
+        ),
+        f"It takes {counted(budget, 'reading')}, and then {ENDS[finish]}.",
         f"The journal '{books.journal}' " + ("is new." if books.is_new else f"has {count} so far."),
     ]
     if books.is_new and here and task.start not in (None, here):
         lines.append("The live setpoints differ from the file's start, and take its place.")
+    if books.is_new and start != here:
+        lines.append("A knob is off its grid, so going back leads to the nearest value on it.")
     return "\n".join(lines)
 
 

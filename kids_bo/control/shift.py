@@ -24,6 +24,7 @@ from kids_bo.tuning.task.space import Setting
 DONE, UNFINISHED, SIGNALLED = 0, 1, 128
 MAX_ERRORS = 5
 STOPPED = "Nothing more was moved, and all readings are in the journal. The same command goes on."
+ANYWAY = "To go back to the start whatever the readings say, run with --budget 0 --finish start."
 
 
 def work(path: Path, journal: Path, budget: int, finish: str, yes: bool, port: int | None) -> int:
@@ -46,7 +47,7 @@ def work(path: Path, journal: Path, budget: int, finish: str, yes: bool, port: i
                 stack.enter_context(process.beside(journal, path, listener))
             return Shift(tuner, machine, budget, finish).work(here)
     except (Halt, OSError) as reason:
-        console.say(" ".join([f"Stopped: {reason}", *getattr(reason, "__notes__", ()), STOPPED]))
+        console.say("\n".join([f"Stopped: {reason}", *getattr(reason, "__notes__", ()), STOPPED]))
         return UNFINISHED
     except KeyboardInterrupt as interrupt:
         cause = interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT
@@ -58,9 +59,15 @@ def _found(machine: Machine, books: Books) -> Setting | None:
     if not machine.is_seen:
         books.require_same_start()
     try:
-        return machine.locate(books.readings, books.start)
+        here = machine.locate(books.readings, books.start)
     except Halt as reason:
         raise checks.InputError(f"{reason} Nothing was written.") from None
+    if books.is_new and here and (broken := books.task.exact.broken_by(here)):
+        raise checks.InputError(
+            f"The machine is at {here}, past the limit on {checks.listed(broken)}, so it was left "
+            "untouched. Move it back by hand, or change that limit."
+        )
+    return here
 
 
 class Shift:
@@ -69,7 +76,8 @@ class Shift:
     def __init__(self, tuner: Tuner, machine: Machine, budget: int, finish: str) -> None:
         self._tuner, self._session, self._machine = tuner, tuner._session, machine
         readings = self._session.readings
-        self._goal, self._finish, self._is_chosen = len(readings) + budget, finish, False
+        self._goal, self._finish = len(readings) + budget, finish
+        self._is_chosen = budget == 0 and finish == "start"
         self._failure: Exception | None = None
         clock = None if readings and readings[0].time is None else time.time
         self._driver = Driver(
@@ -92,16 +100,20 @@ class Shift:
             except Pause as reason:
                 status = self._ask(f"Paused. {reason}", UNFINISHED)
             except checks.Unsupported as reason:
-                console.say(f"Warning: the machine is not at the {self._finish}. {reason}")
-                status = UNFINISHED
-                break
+                trouble = f"Warning: the machine is not at the {self._finish}. {reason}"
+                if not self._is_chosen:
+                    console.say(f"{trouble}\n{ANYWAY}")
+                    status = UNFINISHED
+                    break
+                status = self._ask(trouble, UNFINISHED)
             except Exception as error:
                 if error is not self._failure or isinstance(error, Halt):
                     raise
                 raise Halt(f"{MAX_ERRORS} readings in a row failed: {error}") from None
             is_found = False
         self._sum_up()
-        return status
+        is_in_vain = self._finish == "here" and not self._session.outlook().usable
+        return status or (UNFINISHED if is_in_vain and self._session.readings else DONE)
 
     @property
     def _left(self) -> int:
@@ -144,6 +156,8 @@ class Shift:
 
     def _sum_up(self) -> None:
         advice = self._session.advice()
+        if advice is None and self._session.readings and not self._session.outlook().usable:
+            console.say("Every reading failed or was no number. Check what the machine returns.")
         console.show(str(advice or "The readings allow no recommendation."))
         if advice and advice.setting == self._session.last and not self._is_stay:
             console.show("The machine is at the recommended setting.")

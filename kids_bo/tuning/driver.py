@@ -19,6 +19,9 @@ from kids_bo.tuning.task.stance import from_below
 FINISHES = ("best", "start", "here")
 # Each reading may change the recommendation. The machine follows it at most so often.
 FOLLOWS = 6
+# On the way back, so many stops may be missed.
+REPLANS = 20
+LOST = "The signal is lost, so nothing more was moved."
 
 
 class Halt(Exception):
@@ -32,6 +35,7 @@ class Outcome(NamedTuple):
     reading: Any = None
     readback: Setting | None = None
     failure: Exception | None = None
+    is_there: bool = True  # False if it may not have moved.
 
 
 Measure = Callable[[dict[str, Any]], Outcome]
@@ -104,13 +108,18 @@ class Driver:
         session = self._session
         if where == "here":
             return
+        self._errors = 0
         if not (is_chosen and session.task.start):
             session.situation("Finishing")
-        if where == "start":
-            self._go(session.outlook().reference, is_chosen)
-            return
-        self._go(session.recommendation().setting, is_chosen)
-        self._confirm()
+        if not (is_chosen or session.has_signal()):
+            raise checks.Unsupported(LOST)
+        if where == "best":
+            self._go(session.recommendation().setting, is_chosen)
+            self._confirm()
+        elif is_chosen:
+            self._retreat(session.outlook().reference)
+        else:
+            self._go(session.outlook().reference)
 
     def _confirm(self) -> None:
         """From the recommendation, read the reference and come back. Follow what that changes."""
@@ -133,21 +142,37 @@ class Driver:
         """Walk to a setting, and plan the way anew after each reading."""
         session = self._session
         for _ in range(2 * len(session.outlook().route(goal)) + 2):
-            if not (is_chosen or session.has_signal()):
-                raise checks.Unsupported("The signal is lost, so nothing more was moved.")
-            (stop, *rest), task = session.outlook().route(goal), session.task
-            # Only an instrument without a bias can confirm anything.
-            instrument = cheapest(task.instruments, not rest) if task.instruments else None
-            self.read(task.with_instrument(stop, instrument))
-            if not rest and session.last == stop:
+            if not (is_chosen or session.has_signal(is_walking=True)):
+                raise checks.Unsupported(LOST)
+            stop, *rest = session.outlook().route(goal)
+            if self._arrives(stop, is_last=not rest) and not rest:
                 return
         raise checks.Unsupported(f"The way to {goal} is blocked.")
 
-    def read(self, setting: dict[str, Any]) -> None:
-        """Measure one setting, and tell what came of it."""
+    def _retreat(self, goal: Setting) -> None:
+        """Walk back whatever the readings say. Plan anew only when a stop is missed."""
+        for _ in range(REPLANS):
+            *stops, last = self._session.outlook().route(goal, insists=True)
+            if all(map(self._passes, stops)) and self._passes(last, is_last=True):
+                return
+        raise checks.Unsupported(f"The way to {goal} is blocked.")
+
+    def _passes(self, stop: Setting, is_last: bool = False) -> bool:
+        self._errors = 0
+        return self._arrives(stop, is_last)
+
+    def _arrives(self, stop: Setting, is_last: bool) -> bool:
+        """Read a stop of a way, and return whether the machine is there."""
+        task = self._session.task
+        # Only an instrument without a bias can confirm anything.
+        instrument = cheapest(task.instruments, is_last) if task.instruments else None
+        return self.read(task.with_instrument(stop, instrument)) and self._session.last == stop
+
+    def read(self, setting: dict[str, Any]) -> bool:
+        """Measure one setting, and tell what came of it. Return whether the machine is as told."""
         self.check(1)
         count = len(self._session.readings)
-        setting, reading, readback, failure = self._measure(setting)
+        setting, reading, readback, failure, is_there = self._measure(setting)
         text = None if failure is None else f"{type(failure).__name__}: {failure}"
         time = self._clock and self._clock()
         tell = partial(self._tell, setting, reading, time, error=text, readback=readback)
@@ -168,6 +193,7 @@ class Driver:
                 f"run() stopped after {self._errors} errors in a row. All are recorded."
             )
             raise failure
+        return is_there
 
     def check(self, count: int) -> None:
         """Refuse now what `tell` would refuse only once the machine has been read."""

@@ -1,13 +1,13 @@
 """What follows from some readings in one context: the beliefs, and where the machine is."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.tuning.deciding.route import route
+from kids_bo.tuning.deciding.route import least_troubled, route
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners
 from kids_bo.tuning.model.shots import positions
@@ -89,8 +89,12 @@ class Outlook:
         return [name for name in names if all(each.values.get(name) is None for each in usable)]
 
     @torch.inference_mode()
-    def route(self, goal: Setting) -> list[Setting]:
-        """Return the settings that lead to a goal: a careful way, or else a likely one."""
+    def route(self, goal: Setting, insists: bool = False) -> list[Setting]:
+        """Return the settings that lead to a goal: a careful way, or else a likely one.
+
+        Args:
+            insists: Whether to take the least troubled way if neither is known.
+        """
         task, space = self.task, self.task.space
         stance = self.stance or Stance.at(space, goal)
         space.reach(stance.setting)
@@ -99,8 +103,9 @@ class Outlook:
                 f"{goal} lies outside the bounds, or off the grid, so no way leads there."
             )
         end = space.points([from_below(space, goal, -1)])
-        for deviations in task.caution, 0:
-            if (stops := route(self.beliefs, stance.point, end, deviations)) is not None:
+        ways = [partial(route, deviations=each) for each in (task.caution, 0)]
+        for way in ways + [partial(least_troubled)] * insists:
+            if (stops := way(self.beliefs, stance.point, end)) is not None:
                 return stance.walk(task.exact.projected(stops[:-1], space.box()), goal)
         raise checks.Unsupported(
             f"No way from {stance.setting} to {goal} is known that avoids failed readings and is "

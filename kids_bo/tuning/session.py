@@ -110,10 +110,16 @@ class Session:
             return self.recommendation()
         return None
 
-    def has_signal(self) -> bool:
-        """Return whether the latest readings give no cause to think that the signal is lost."""
-        situation = self.outlook().situation
-        return situation is not None and not doubts.lost_readings(situation)
+    def has_signal(self, is_walking: bool = False) -> bool:
+        """Return whether the latest readings give no cause to think that the signal is lost.
+
+        Args:
+            is_walking: A walk may cross a plain, so readings that are merely flat are no cause.
+        """
+        if (situation := self.outlook().situation) is None:
+            return False
+        is_proven = situation.evidence.silent[-1] or situation.evidence.failed[-1]
+        return not doubts.lost_readings(situation) or (is_walking and not is_proven)
 
     def can_reach(self, goal: Setting) -> bool:
         with suppress(checks.Unsupported):
@@ -148,7 +154,7 @@ class Session:
         warnings += doubts.about_the_readings(situation)
         warnings += doubts.about_the_context(situation, self.readings)
         warnings += following.about_the_order(situation, self.readings, self._asked_after)
-        warnings += following.about_the_knobs(task, self.readings, self._asked_after)
+        warnings += following.about_the_knobs(situation, self.readings, self._asked_after)
         value = advice.expected_value(situation, point)
         return Recommendation(setting, *gain, dict(outlook.reference), value, tuple(warnings))
 

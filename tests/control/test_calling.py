@@ -140,6 +140,67 @@ def test_the_operator_can_go_back_although_the_signal_is_lost():
     assert moves()[-1] == {"a": 0.1, "b": 0.1}
 
 
+def test_the_operator_can_go_back_to_a_start_that_breaks_a_limit():
+    reading = "return {'y': setting['a'] + setting['b'], 'loss': 0.3 - setting['a']}"
+    build(task="constraints.loss = [-inf, 0.15]" + TASK, after=reading)
+    assert "--budget 0 --finish start" in run(15, "--finish", "start").stderr
+    assert moves()[-1]["a"] >= 0.15
+    stored().report("report.html")
+    assert "broke the limit on loss" in Path("report.html").read_text(encoding="utf-8")
+    assert run(0, "--finish", "start").exit_code == 0
+    assert moves()[-1] == {"a": 0.1, "b": 0.1}
+
+
+def test_the_way_back_raises_no_warning_when_the_journal_is_read_again():
+    build(task=TASK.replace("max_step = { a = 0.1, b = 0.1", "max_step = { a = 0.04, b = 0.04"))
+    assert run(25, "--finish", "start").exit_code == 0
+    assert not stored().recommend().warnings
+
+
+def test_one_failure_at_first_is_no_lost_signal():
+    build(before="if count == 0: raise OSError('asleep')")
+    result = run(25)
+    assert result.exit_code == 0
+    assert "lost" not in result.output
+    assert run(0, "--finish", "start").exit_code == 0
+    assert moves()[-1] == {"a": 0.1, "b": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("before", "message"),
+    [("return None", "Every reading failed"), ("sys.exit(0)", "called sys.exit(0)")],
+)
+def test_a_function_that_gives_nothing_is_no_success(before, message):
+    build(before=before)
+    result = run(3, "--finish", "here")
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+def test_after_a_cut_the_safe_setting_is_repeated_until_a_call_goes_through():
+    build(
+        before="if count in (4, 5): raise OSError", after="if count == 3: raise KeyboardInterrupt"
+    )
+    assert run(8, "--finish", "here", answers="y\ng\n").exit_code == 0
+    assert moves()[4] == moves()[2] != moves()[3]
+
+
+def test_a_step_limit_that_no_longer_spans_the_failed_calls_is_refused():
+    build(after="if count == 3: raise OSError")
+    run(4, "--finish", "here")
+    build(task=TASK.replace("max_step = { a = 0.1, b = 0.1", "max_step = { a = 0.001, b = 0.001"))
+    result = run(5)
+    assert (result.exit_code, len(moves())) == (2, 4)
+    assert "more than a step from there" in result.stderr
+
+
+def test_a_command_does_not_outlive_a_run_that_is_killed(kids_bo):
+    build(COMMAND, before="if count == 2: os.kill(os.getppid(), signal.SIGKILL); time.sleep(1)")
+    assert kids_bo("run", "m.toml", "--yes").status() == -9
+    with pytest.raises(AssertionError):
+        eventually(lambda: len(moves()) > 2, seconds=2)
+
+
 def test_a_call_that_fails_before_it_moves_leads_to_no_double_step():
     build(before="if count % 3 == 2 and count < 30: raise OSError('no answer')")
     run(35, "--finish", "here")
@@ -203,6 +264,7 @@ def test_after_a_signal_in_mid_move_the_way_back_keeps_the_steps(kids_bo, name, 
         ('"python"', '"pyhton"', "did you mean 'python'"),
         ("link", "setle = 1\nlink", "did you mean 'settle'"),
         ("link", "settle = -1\nlink", "machine.settle"),
+        ("link", "drift = 'none'\nlink", "Move it above the first table"),
         ("link", "shots = 0\nlink", "machine.shots"),
         ("link", "ready = 'OK'\nlink", "unknown name 'ready'"),
         ("rig:measure", "rig.measure", '"module:name"'),

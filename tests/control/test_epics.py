@@ -130,6 +130,29 @@ def test_a_category_is_written_by_the_name_of_its_state(kids_bo, ioc, protocol):
     assert history["foil"].iloc[[0, -1]].tolist() == ["thick", "thin"]
 
 
+@both
+def test_a_category_that_is_no_state_of_its_record_is_refused(kids_bo, ioc, protocol):
+    Path("m.toml").write_text(
+        "minimize = 'size'\nvariables = { foil = { values = ['thick', 'thinn'] } }\n"
+        f"[machine]\nlink = 'epics'\nset.foil = '{protocol}T:FOIL'\nread.size = 'T:SIZE'"
+    )
+    process = kids_bo("run", "m.toml", "--yes", env=ioc.environment)
+    assert process.status() == 2
+    assert "did you mean 'thin'" in process.said
+
+
+def test_a_context_that_is_invalid_from_the_first_is_a_failed_reading(kids_bo, ioc):
+    Path("m.toml").write_text(
+        "minimize = 'loss'\nvariables.q1 = [0, 30]\ncontext = ['size']\n[machine]\n"
+        "link = 'epics'\nset.q1 = 'T:q1:SET'\nread = { loss = 'T:LOSS', size = 'T:SIZE' }"
+    )
+    ioc.order(faults=["invalid"])
+    process = kids_bo("run", "m.toml", "--yes", env=ioc.environment)
+    assert process.status() == 1
+    assert "failed: 'T:SIZE' is INVALID" in process.said
+    assert stored(process)["failed"].tolist() == [True] * 5
+
+
 @pytest.mark.parametrize(
     ("protocol", "edit", "message"),
     [
@@ -137,6 +160,13 @@ def test_a_category_is_written_by_the_name_of_its_state(kids_bo, ioc, protocol):
         ("pva://", ("T:LOSS", "T:LOS"), "'pva://T:LOS' is disconnected"),
         ("", ("T:LOSS", "T:IMAGE"), "'T:IMAGE' must be one number"),
         ("", ("q1 = [0, 30]", "q1 = [10.5, 30]"), "q1 = 10.0, outside its bounds"),
+        ("", ("T:q3:SET", "T:WHOLE"), "holds whole numbers"),
+        ("pva://", ("T:q3:SET", "T:WHOLE"), "holds whole numbers"),
+        (
+            "",
+            ("constraints = {", "formulas.s = 'q1 + q3'\nconstraints = { s = [21, 40],"),
+            "on 's'",
+        ),
     ],
 )
 def test_a_machine_that_is_not_as_described_is_left_untouched(run, ioc, protocol, edit, message):
@@ -186,6 +216,9 @@ def test_a_fault_stops_the_run_and_is_no_reading(run, ioc, protocol, fault, mess
     assert history["failed"].iloc[-1]
     assert (history["size"][~history["failed"]] > 1).all()
     assert ioc.checked_position() == history[[*START]].iloc[-1].to_dict()
+    if fault == "invalid" and not protocol:
+        assert run(0, "--finish", "start").status() == 0
+        assert ioc.checked_position() == START
 
 
 @both

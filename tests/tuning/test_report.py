@@ -99,3 +99,12 @@ def test_a_logs_times_are_shown_as_it_has_them(tmp_path, in_tokyo, cells, expect
 )
 def test_digits_follow_the_error(mean, std, expected):
     assert digits.with_error(mean, std) == expected
+
+
+def test_one_reading_gets_no_false_digits(tmp_path):
+    tuner = Tuner({"a": (0, 1)}, maximize="y")
+    tuner.tell({"a": 0.5}, 0.123456)
+    text = words(tuner, tmp_path)
+    assert "expected to read 0.1235 ." in text
+    assert "rests on 1 reading," in text
+    assert "±" not in text.partition("The run")[0] + str(tuner.recommend())

@@ -158,3 +158,10 @@ def test_a_swing_of_the_drift_is_no_silence():
     y = np.array([1.7, 1.8, 1.3, 1.7, 1.8, 1.85, 1.8, 1.7, 1.3, 1.2, 1.22, 1.23, -1.5, 1.1])
     assert not silence(X, y).proven.any()
     assert silence(X[:12], y[:12]).proven[8:].all()
+
+
+def test_the_noise_of_a_reading_that_has_settled_is_no_silence():
+    rng = np.random.default_rng(0)
+    X = np.r_[np.linspace(0, 1, 6), np.ones(34)][:, None]
+    noisy = 0.2 - 0.1 * X[:, 0] + 0.003 * rng.normal(size=(300, len(X)))
+    assert sum(silence(X, y, steered=True).proven.any() for y in noisy) <= 1

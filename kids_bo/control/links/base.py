@@ -1,7 +1,7 @@
 """What a link must offer. All waiting, averaging and guarding is done above it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 
@@ -45,6 +45,10 @@ class Channels(ABC):
     @abstractmethod
     def is_writable(self, name: str) -> bool:
         """Return false if it is known that `put` would be refused."""
+
+    @abstractmethod
+    def states(self, name: str) -> Sequence[str]:
+        """Return the only texts that a name can take, or none if it has no such list."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -3,9 +3,8 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
-from contextlib import suppress
+import sys
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -17,6 +16,9 @@ from kids_bo.tuning.driver import Halt
 
 # In bytes: the longest reading, and how much of a complaint is kept.
 MAX_OUTPUT, COMPLAINT = 1_000_000, 400
+# When its input closes, even because we were killed, it kills the command and all its children.
+# So none of them moves the machine later.
+GUARD = [sys.executable, "-ISc", "import os, sys; sys.stdin.read(); os.killpg(0, 9)"]
 
 
 class Command(Caller):
@@ -50,24 +52,24 @@ class Command(Caller):
             ) from None
 
     def _run(self, given: IO[bytes], printed: IO[bytes], complaint: IO[bytes]) -> int:
-        process = subprocess.Popen(
-            self._words,
-            cwd=self._folder,
-            stdin=given,
-            stdout=printed,
-            stderr=complaint,
-            start_new_session=True,
-        )
-        try:
-            return process.wait(self._timeout)
-        except subprocess.TimeoutExpired:
-            raise Halt(
-                f"The command hangs: it gave no reading in {self._timeout:g} s, and was killed. "
-                "Check it, or raise machine.timeout."
-            ) from None
-        finally:
-            if process.poll() is None:
-                _kill(process)
+        guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, process_group=0)
+        streams: dict[str, Any] = {"stdin": given, "stdout": printed, "stderr": complaint}
+        with guard:
+            process = subprocess.Popen(
+                self._words, cwd=self._folder, process_group=guard.pid, **streams
+            )
+            try:
+                status = process.wait(self._timeout)
+                guard.kill()
+                return status
+            except subprocess.TimeoutExpired:
+                raise Halt(
+                    f"The command hangs: it gave no reading in {self._timeout:g} s, and was "
+                    "killed. Check it, or raise machine.timeout."
+                ) from None
+            finally:
+                process.kill()
+                process.wait()
 
 
 def _program(name: str, folder: Path) -> str:
@@ -80,15 +82,6 @@ def _program(name: str, folder: Path) -> str:
             "executable. Give each argument apart, and write ./name for one beside the TOML file."
         )
     return os.path.abspath(found)
-
-
-def _kill(process: subprocess.Popen) -> None:
-    """Its children go too, so that none of them moves the machine later."""
-    if hasattr(os, "killpg"):
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
 
 
 def _end_of(file: IO[bytes]) -> str:

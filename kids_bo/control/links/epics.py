@@ -3,6 +3,7 @@
 Where clients search is up to the site's `EPICS_*` environment variables.
 """
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -42,6 +43,11 @@ class Epics(Channels):
 
     def is_writable(self, name: str) -> bool:
         return name.startswith(PVA) or bool(ca.write_access(self._channel(name)))
+
+    def states(self, name: str) -> Sequence[str]:
+        if name.startswith(PVA):
+            return self._pva(self._context.get, name).get("value.choices") or ()
+        return ca.get_enum_strings(self._channel(name)) or ()
 
     def close(self) -> None:
         if "_context" in vars(self):

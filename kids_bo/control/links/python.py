@@ -5,6 +5,7 @@ from typing import Any
 from kids_bo.control.description import Description
 from kids_bo.control.importing import imported
 from kids_bo.control.links.base import Caller
+from kids_bo.tuning.driver import Halt
 
 
 class Function(Caller):
@@ -15,4 +16,7 @@ class Function(Caller):
         self._function = imported("machine.function", name, description.folder)
 
     def __call__(self, setting: dict[str, Any]) -> Any:
-        return self._function(setting)
+        try:
+            return self._function(setting)
+        except SystemExit as reason:
+            raise Halt(f"The function called sys.exit({reason.code!r}).") from None

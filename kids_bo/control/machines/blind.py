@@ -25,36 +25,45 @@ class BlindMachine(Machine):
         super().__init__(description, task, say)
         self._call = calling(link)
         self._places: list[Setting] = []  # Where it may be, with the safe one first.
+        self._is_astray = False  # Whether it may also be anywhere within a step of that one.
 
     def locate(self, readings: Sequence[Reading], start: Setting | None) -> Setting | None:
-        places = [start] if start else []
+        places, path = [start] if start else [], self._description.path
         for reading in readings:
             if reading.error is not None:
                 places = [*places, reading.setting]
             elif not (reading.earlier and start):
                 places = [reading.setting]
-        # In a journal of `Tuner.run`, failed calls may have led farther.
-        while not all(self._is_one_move(place, places[0]) for place in places[1:]):
-            places = places[1:]
-        if not places and self._task.arguments()["max_step"]:
+        has_steps = bool(self._task.arguments()["max_step"])
+        if not places and has_steps:
             raise checks.InputError(
                 f"The link {self._description.link!r} cannot see where the machine is, so max_step "
-                f"needs a start or a journal. Add a table [start] to '{self._description.path}'."
+                f"needs a start or a journal. Add a table [start] to '{path}'."
             )
-        self._places = places
-        return self._require_inside(places[0]) if places else None
+        if not places:
+            return None
+        self._require_inside(places[0])
+        if has_steps and not all(self._is_one_move(each, places[0]) for each in places):
+            raise checks.InputError(
+                f"The last calls failed, so the machine may be at {places[0]} or more than a step "
+                f"from there, and it was left untouched. Put the earlier limits back in '{path}', "
+                "or give its true setting as start, with a new --journal."
+            )
+        # A call that was cut short is in no journal.
+        self._places, self._is_astray = places, has_steps and bool(readings)
+        return places[0]
 
     def measure(self, action: dict[str, Any]) -> Outcome:
         setting, instrument = self._task.action("the setting", action)
-        if not all(self._is_one_move(place, setting) for place in self._places):
+        if self._is_astray or not all(self._is_one_move(each, setting) for each in self._places):
             setting = self._places[0]
         self._guard(None, setting)
-        is_move = self._places != [setting]
+        is_move = self._is_astray or self._places != [setting]
         self._places.append(setting)
         outcome = self._shots(self._task.with_instrument(setting, instrument), is_move)
         if outcome.failure is None:
-            self._places = [setting]
-        return outcome
+            self._places, self._is_astray = [setting], False
+        return outcome._replace(is_there=outcome.failure is None or not is_move)
 
     def _shots(self, action: dict[str, Any], is_move: bool) -> Outcome:
         shots = []

@@ -5,6 +5,7 @@ What answers badly is a failed reading. What does not answer in time halts the r
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from kids_bo import checks
@@ -14,7 +15,7 @@ from kids_bo.control.machines.base import Machine, Pause, Say
 from kids_bo.control.machines.polling import Poller
 from kids_bo.control.machines.wiring import Wiring
 from kids_bo.tuning.driver import Halt, Outcome
-from kids_bo.tuning.records.readings import Reading, averaged, has_failed
+from kids_bo.tuning.records.readings import Reading, averaged, has_failed, latest_context
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
@@ -38,6 +39,7 @@ class SeenMachine(Machine):
         self._poller = Poller(link, description.timeout, say)
         self._held: dict[str, Any] = {}  # The setpoints, as we found or left them.
         self._clamps = 0  # In a row.
+        self._unknown: set[str] = set()  # The contexts that have no earlier value to stand in.
 
     def locate(self, readings: Sequence[Reading], start: Setting | None) -> Setting:
         self._poller.connect(self._wiring.names)
@@ -47,6 +49,9 @@ class SeenMachine(Machine):
             )
         for name in filter(self._is_number, self._wiring.names):
             checks.scalar(f"The value of {name!r}", self._poller.get(name).value)
+        for key, name in self._wiring.set.items():
+            self._require_room(key, name)
+        self._unknown = set(self._task.space.context) - latest_context(self._task, readings).keys()
         self._held = self._setpoints(readings[-1].setting if readings else start or {})
         return self._require_inside(self._setting)
 
@@ -60,9 +65,11 @@ class SeenMachine(Machine):
             values, readbacks = self._reading(), self._readbacks()
         except Halt as halt:
             return Outcome(dict(self._held), failure=halt)
-        lacking = [self._wiring.read[key] for key in self._task.needed if values[key] is None]
+        self._unknown = {key for key in self._unknown if values[key] is None}
+        needed = [*self._task.needed, *self._unknown]
+        lacking = [self._wiring.read[key] for key in needed if values[key] is None]
         invalid = Invalid(f"{checks.listed(lacking)} is INVALID, or no number")
-        failure = invalid if has_failed(self._task, values) else None
+        failure = invalid if self._unknown or has_failed(self._task, values) else None
         return Outcome(dict(self._held), values, readbacks, failure)
 
     def close(self) -> None:
@@ -78,6 +85,20 @@ class SeenMachine(Machine):
         words = [wiring.set[key] for key in task.keys if key not in task.space.numeric]
         logged = [each for key, each in wiring.read.items() if key not in task.names]
         return name not in words + logged
+
+    def _require_room(self, key: str, name: str) -> None:
+        """Refuse a record that cannot hold each value of its knob."""
+        knob = self._task.space.variables.get(key)
+        if key in self._task.space.numeric:
+            is_whole = knob and knob.grid and knob.grid.is_whole
+            if isinstance(self._poller.get(name).value, Integral) and not is_whole:
+                raise checks.InputError(
+                    f"{name!r} holds whole numbers, and would cut off those of {key}. Give {key} "
+                    "whole bounds and step = 1."
+                )
+        elif states := self._link.states(name):
+            for value in knob.stored["values"] if knob else self._task.instruments:
+                checks.one_of(f"state of {name!r}:", value, states)
 
     def _setpoints(self, expected: dict[str, Any]) -> dict[str, Any]:
         """Read the setpoints. One that differs only by rounding keeps the digits expected."""

@@ -45,9 +45,9 @@ class Recommendation:
 
     def __str__(self) -> str:
         setting = ", ".join(f"{name} = {_spelt(value)}" for name, value in self.setting.items())
-        expected = (
-            f"Expected there: {self.value:.4g}, a gain of {self.gain:.3g} ± {self.gain_std:.2g}"
-        )
+        gain = f"a gain of {self.gain:.3g} ± {self.gain_std:.2g}"
+        verdict = "and that is the reference" if self.setting == self.reference else gain
+        expected = f"Expected there: {self.value:.4g}, {verdict}"
         warnings = (f"Warning: {warning}" for warning in self.warnings)
         return "\n".join([f"Recommended: {setting}", expected, *warnings])
 

@@ -33,9 +33,12 @@ def about_the_order(
         yield SORTED
 
 
-def about_the_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> Iterator[str]:
+def about_the_knobs(
+    situation: Situation, readings: Sequence[Reading], asked: Asked
+) -> Iterator[str]:
     if len(readings) <= STREAK:
         return
+    task = situation.task
     names = np.array(task.space.columns)
     stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
     stray |= _stuck_knobs(task, readings)
@@ -44,7 +47,7 @@ def about_the_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> It
             f"The readback of {_listed(names[stray])} does not follow the "
             "setpoint. Look for a supply that is stuck or at its limit."
         )
-    if (missing := _missing_knobs(task, readings, asked)).any():
+    if not _is_going_back(situation) and (missing := _missing_knobs(task, readings, asked)).any():
         yield (
             f"The settings told keep missing the ones asked for, in "
             f"{_listed(names[missing])}. Tell the setpoint as the setting, and what "
@@ -54,6 +57,12 @@ def about_the_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> It
 
 def _listed(names: np.ndarray) -> str:
     return checks.listed(dict.fromkeys(names.tolist()))
+
+
+def _is_going_back(situation: Situation) -> bool:
+    """On the way to the reference, the latest settings are not meant to follow suggestions."""
+    offsets = situation.evidence.X[-STREAK:] - situation.reference.numpy()
+    return bool((np.diff(np.linalg.norm(offsets, axis=1)) < 0).all())
 
 
 def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:

@@ -32,6 +32,7 @@ def noticed(situation: Situation) -> Situation | None:
         return moving
 
     moving = model.changed(sliding)
-    if sum(odds) <= DECISIVE:
+    # Each reading's model gains a little by overfitting, so the odds of several do not add up.
+    if max(odds) <= DECISIVE or sum(odds) <= DECISIVE:
         return None
     return Situation(situation.beliefs, moving, situation.here, situation.reference)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse.csgraph import breadth_first_order, dijkstra
 from torch import Tensor
 
 from kids_bo.acquisitions.search.local import anywhere
@@ -31,6 +31,23 @@ def route(beliefs: Beliefs, here: Tensor, goal: Tensor, deviations: float) -> Te
     places = _places(beliefs, here, goal, len(direct))
     places = torch.cat([here, goal, places[is_passable(beliefs, places, deviations)]])
     _, previous = breadth_first_order(space.adjacent(places).numpy(), 0)
+    return _traced(places, previous)
+
+
+def least_troubled(beliefs: Beliefs, here: Tensor, goal: Tensor) -> Tensor | None:
+    """Return the way with the fewest stops that `route` would shun. It keeps the exact limits."""
+    task = beliefs.evidence.task
+    direct = task.space.line(here, goal)
+    places = torch.cat([direct[:-1], _places(beliefs, here, goal, len(direct))])
+    places = torch.cat([here, goal, places[task.exact.allow(places, within=ROUNDING)]])
+    # One stop in trouble outweighs any detour.
+    costs = 1 + len(places) * ~is_passable(beliefs, places, 0)
+    moves = (task.space.adjacent(places) * costs).numpy()
+    return _traced(places, dijkstra(moves, indices=0, return_predecessors=True)[1])
+
+
+def _traced(places: Tensor, previous: np.ndarray) -> Tensor | None:
+    """Return the stops from the first place to the second, given each one's predecessor."""
     if previous[1] < 0:
         return None
     stops = [1]

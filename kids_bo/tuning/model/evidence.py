@@ -175,7 +175,9 @@ class Evidence:
         objective = self._silence(in_time * self.merit, steered=not is_read)
         working = np.where(self.shots.discarded | self.down, np.nan, ~self.failed)
         kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
-        found = [objective, silence(self.X, working)]
+        # Shots that keep working are as flat as a frozen monitor, and no cause for doubt.
+        outages = Silence._make(marks & self.failed for marks in silence(self.X, working))
+        found = [objective, outages]
         found += [self._silence(excess, least_fall=room(excess) / 4) for excess in kept]
         # A monitor that is off most often reads 0, which is to look like a fall.
         monitors = () if is_read else in_time * self._basics().T

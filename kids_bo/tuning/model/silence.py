@@ -38,6 +38,8 @@ WILD = 5
 LEAP = 3
 # Of a steered reading's range, a fall that is only its settling.
 SLIGHT = 0.03
+# This share of its changes is taken to be noise alone.
+CALMEST = 0.25
 # Noise alone spreads some dozen readings over about half as many standard deviations.
 RESPONSE = 8
 # Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
@@ -74,7 +76,9 @@ def _scan(X: np.ndarray, y: np.ndarray, least_fall: float, steered: bool) -> Sil
     opening, was_silent = _opening(X, y)
     proven[opening], unchecked[opening] = was_silent, not was_silent
     resume = opening.stop if was_silent else 0
-    least_fall = max(least_fall, steered * SLIGHT * np.ptp(y))
+    if steered:
+        noise = np.quantile(abs(np.diff(y)), CALMEST)
+        least_fall = max(least_fall, SLIGHT * np.ptp(y), LOUDEST * noise)
     least_rise = max(least_fall, LEAST_RISE * np.median(abs(np.diff(y))))
     for start in _flat_starts(y, steered * least_fall):
         live = np.flatnonzero(~proven[:start])

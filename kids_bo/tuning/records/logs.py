@@ -175,4 +175,10 @@ def read_setup(path: File, keys: Collection[str]) -> dict[str, Any]:
         raise checks.InputError(
             f"'{path}' is not valid TOML: {error}. Correct that line."
         ) from error
+    machine = arguments.get("machine")
+    if stray := isinstance(machine, dict) and [key for key in machine if key in ARGUMENTS]:
+        raise checks.InputError(
+            f"In '{path}', {checks.listed(stray)} stands below [machine], and so counts as part of "
+            "that table. Move it above the first table."
+        )
     return checks.named(f"'{path}'", arguments, ["variables"], keys)

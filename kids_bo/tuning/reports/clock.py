@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import SECONDLY, AutoDateLocator, ConciseDateFormatter
 
 from kids_bo.tuning.records.readings import EPOCH, Reading
 
@@ -52,6 +52,7 @@ class Clock(NamedTuple):
             axes.set_xlabel("Seconds since the first reading" if timed else "Reading")
             return
         locator = AutoDateLocator(UTC, minticks=2, maxticks=5)
+        locator.intervald[SECONDLY] = [1, 2, 5, 10, 15, 30]
         clocks = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
         dates = ["%Y", "%Y", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
         axes.xaxis.set_major_locator(locator)

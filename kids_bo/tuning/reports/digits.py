@@ -14,7 +14,7 @@ def rounded(value: float, unit: float, sign: str = "") -> str:
     if not math.isfinite(value):
         return "undefined"
     if not 0 < unit < math.inf:
-        return f"{value:{sign}.6g}"
+        return f"{value or 0:{sign}.6g}"
     place = math.floor(math.log10(unit))
     if not (value := round(value, -place)):
         return "0"
@@ -27,6 +27,10 @@ def rounded(value: float, unit: float, sign: str = "") -> str:
 def with_error(mean: float, std: float, sign: str = "") -> str:
     """An error gets two digits, and its mean goes as far."""
     return f"{rounded(mean, std / 10, sign)} ± {rounded(std, std / 10)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def span(ends: tuple[float, float]) -> str:

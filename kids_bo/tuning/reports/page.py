@@ -61,7 +61,14 @@ def _verdict(session: Session, clock: Clock) -> dict[str, Any]:
         advice = session.recommendation()
     except checks.InputError as error:
         return {"advice": None, "refusal": str(error)}
-    return {"advice": advice, "last": session.last, "now": session.outlook().task.space.now}
+    there = [each for each in session.readings if each.setting == advice.reference]
+    limits = traces.limits(session, history.table(session.task, there)) if there else []
+    return {
+        "advice": advice,
+        "last": session.last,
+        "now": session.outlook().task.space.now,
+        "broken": [each.name for each in limits if each.violations],
+    }
 
 
 def _status(session: Session, clock: Clock) -> dict[str, Any]:

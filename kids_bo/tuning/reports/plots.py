@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from kids_bo import style
 from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import Slice, per_reading, slice_through
+from kids_bo.tuning.reports.traces import on_the_worse_edge
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.variables import Category, Variable
 
@@ -108,7 +109,6 @@ def _objective(
 ) -> tuple[Figure, Axes]:
     figure, (axes,) = style.figure()
     _points(session, axes, _sound(table), column)
-    # These are marked on the edge, since their values would flatten the rest.
     for label, marker, rows in (
         ("Failed", "x", table["failed"]),
         ("Outlier", "^", table["outlier"]),
@@ -116,12 +116,7 @@ def _objective(
         ("No response", "|", table["silent"]),
     ):
         if rows.any():
-            edge: dict[str, Any] = {
-                "transform": axes.get_xaxis_transform(),
-                "color": RED,
-                "label": label,
-            }
-            axes.plot(table["time"][rows], np.full(rows.sum(), 0.02), marker, **edge)
+            on_the_worse_edge(axes, session.task.sign, table["time"][rows], marker, label)
     axes.set_title(title)
     axes.set_ylabel(session.task.objective, parse_math=False)
     return figure, axes

@@ -1,11 +1,12 @@
 """Small pictures of what was set and read, which need no model. The page gives their titles."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from kids_bo import style
 from kids_bo.tuning.reports.clock import Clock
@@ -46,6 +47,12 @@ def limits(session: Session, table: pd.DataFrame) -> list[Limit]:
     return sorted(result, key=lambda each: -each.tightness)
 
 
+def on_the_worse_edge(axes: Axes, sign: float, x: Any, marker: str, label: str = "") -> None:
+    """Mark readings of the objective that have no value, or one that would flatten the rest."""
+    heights, edge = np.full(len(x), 0.5 - 0.48 * sign), axes.get_xaxis_transform()
+    axes.plot(x, heights, marker, color=RED, transform=edge, label=label)
+
+
 class Traces:
     def __init__(self, session: Session, clock: Clock, table: pd.DataFrame) -> None:
         self._session, self._clock, self._table = session, clock, table
@@ -55,8 +62,7 @@ class Traces:
         task, (figure, axes) = self._session.task, self._panel()
         failed = self._table[task.column("failed")].to_numpy()
         self._dots(axes, self._table[task.objective].mask(failed), BLUE)
-        edge = axes.get_xaxis_transform()
-        axes.plot(self._x[failed], np.full(failed.sum(), 0.03), "x", color=RED, transform=edge)
+        on_the_worse_edge(axes, task.sign, self._x[failed], "x")
         return figure
 
     def knob(self, name: str) -> Figure:
@@ -72,6 +78,8 @@ class Traces:
             axes.set_yticks(places, [knob.value(each)[:8] for each in places], parse_math=False)
         elif knob.log:
             axes.set_yscale("log")
+            spelling = LogFormatter(minor_thresholds=(1, 0.4))
+            axes.yaxis.set(major_formatter="{x:.3g}", minor_formatter=spelling)
         return figure
 
     def limit(self, limit: Limit) -> Figure:

@@ -16,6 +16,7 @@ ROUNDING = 1e-9
 class Grid(ABC):
     size: int
     widest_gap: float
+    is_whole: bool  # Whether all are integers.
 
     @abstractmethod
     def value(self, index: int) -> float:
@@ -47,10 +48,11 @@ class Steps(Grid):
     def __init__(self, lower: float, upper: float, step: float) -> None:
         self._lower, self.widest_gap = lower, step
         self.size = 1 + math.floor((upper - lower) / step + ROUNDING)
+        self.is_whole = lower == int(lower) and step == int(step)
 
     def value(self, index: int) -> float:
         lower, step = Decimal(repr(self._lower)), Decimal(repr(self.widest_gap))
-        return (int if lower == int(lower) and step == int(step) else float)(lower + index * step)
+        return (int if self.is_whole else float)(lower + index * step)
 
     def numbers(self, indices: Tensor) -> Tensor:
         return self._lower + self.widest_gap * indices
@@ -67,6 +69,7 @@ class Steps(Grid):
 class Listed(Grid):
     def __init__(self, values: Sequence[float]) -> None:
         self._values, self.size = sorted(values), len(values)
+        self.is_whole = all(each == int(each) for each in values)
         self.widest_gap = max((b - a for a, b in pairwise(self._values)), default=0)
         # A single number gets a neighbour, so that there is a gap to measure by.
         numbers = self._values if self.size > 1 else [values[0], values[0] + (abs(values[0]) or 1)]
