@@ -1,7 +1,8 @@
 """Generalized linear bandits (Filippi, Cappé, Garivier and Szepesvári 2010)."""
 
-from typing import Any
+from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from kids_bo import checks
@@ -20,6 +21,8 @@ class GLBGame:
         norm_bound: A bound `S` on `‖θ‖`.
     """
 
+    is_ball = False
+
     def __init__(
         self, features: Tensor, link: str | Link = "logistic", norm_bound: float = 5.0
     ) -> None:
@@ -28,6 +31,17 @@ class GLBGame:
         self.norm_bound = checks.number("norm_bound", norm_bound, strict=True)
         self.runs = len(self.features) if self.features.ndim == 3 else None
         self.longest = float(self.features.norm(dim=-1).max()) or 1.0
+
+    @classmethod
+    def unit_ball(cls, d: int, link: str | Link = "logistic", norm_bound: float = 5.0) -> Self:
+        """Return the game whose arms are all vectors of length at most 1.
+
+        Its actions are `runs x d` arms, and not indices. Its `features` are the axes.
+        """
+        axes = torch.eye(checks.integer("d", d, 1, 1000), dtype=torch.float64)
+        game = cls(axes, link, norm_bound)
+        game.is_ball = True
+        return game
 
     @property
     def num_actions(self) -> int:

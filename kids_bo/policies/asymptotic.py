@@ -14,7 +14,7 @@ from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.snapshot import Snapshot
 
-GAIN_NAMES = ("a-ucb", "a", "a-ucb-cell", "a-cell")
+GAIN_NAMES = ("a-ucb", "a", "a-ucb-cell", "a-cell", "mutual-cell")
 
 
 def asymptotic_gain(
@@ -37,6 +37,15 @@ def asymptotic_gain(
     return squares.sum(dim=-1) / (2 * now.noise_var.squeeze(-1))
 
 
+def laplace_information(now: Snapshot, alternatives: Alternatives) -> Tensor:
+    """Each alternative counts by its chance `q`, times `log(q of the greedy action / q)`."""
+    shifts, distances = alternatives
+    odds = (-distances / 2).exp()
+    weights = -torch.special.xlogy(odds, odds) / (1 + odds.sum(dim=-1, keepdim=True))
+    squares = now.feedback_under(shifts).square().sum(dim=-2) * weights.unsqueeze(-2)
+    return squares.sum(dim=-1) / (2 * now.noise_var.squeeze(-1))
+
+
 class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
     """Explores by IDS until every other action is ruled out, and else plays the greedy one.
 
@@ -47,7 +56,8 @@ class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
             and gains of the `s`-th exploration have `delta = 1 / s²`.
         gain: `"a"` (Eq. 5.6) adds optimism to every action's gain, and `"a-ucb"` (Eq. 5.13) to the
             UCB action's only. With `"-cell"` (Eq. 5.14) an alternative makes its action optimal,
-            and not just better than the greedy one.
+            and not just better than the greedy one. `"mutual-cell"` is Laplace's approximation of
+            the mutual information with the best action (§5.1.7).
         eta: The rate at which near alternatives outweigh far ones. The default is Algorithm 5's.
         method: The rule of `ids_distribution`.
 
@@ -90,7 +100,10 @@ class AsymptoticIDS(ConfidencePolicy, RatioPolicy):
         bounds = now.upper_bounds if self.game.is_bandit else now.relative_bounds
         gaps, greedy = gaps_below(bounds, now.rewards), now.greedy.unsqueeze(-1)
         gaps = gaps.scatter(-1, greedy, exploring * gaps.gather(-1, greedy))
-        gains = asymptotic_gain(now, alternatives, self._rate(), self._optimistic(now))
+        if self._gain == "mutual-cell":
+            gains = laplace_information(now, alternatives)
+        else:
+            gains = asymptotic_gain(now, alternatives, self._rate(), self._optimistic(now))
         return torch.where(exploring.squeeze(-1), self._draw(gaps, gains), now.greedy)
 
     def _optimistic(self, now: Snapshot) -> Tensor | None:

@@ -63,6 +63,14 @@ class Policy(ABC, Generic[Game]):
             self._record(actions, self.game.readings(actions, observations), context)
         self._round, self._context = self._round + 1, None
 
+    def recommend(self, context: Any = None) -> Tensor:
+        """Return each run's action of the best estimated reward. It changes nothing."""
+        return self._estimates(self._checked_context(context)).argmax(dim=-1)
+
+    @abstractmethod
+    def _estimates(self, context: Tensor | None) -> Tensor:
+        """Return `runs x k` numbers that are ordered as the estimated rewards are."""
+
     @abstractmethod
     def _checked_context(self, context: Any) -> Tensor | None: ...
 

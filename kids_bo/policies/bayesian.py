@@ -9,6 +9,7 @@ from kids_bo.ids.sampling import argmax
 from kids_bo.policies.base import RatioPolicy
 from kids_bo.policies.estimator import LinearEstimator
 from kids_bo.policies.linear import LinearPolicy
+from kids_bo.policies.mutual import mutual_information
 
 
 class ThompsonSampling(LinearPolicy):
@@ -23,12 +24,14 @@ class ThompsonSampling(LinearPolicy):
 
 
 class BayesianIDS(LinearPolicy, RatioPolicy):
-    """IDS with the posterior's expected regret, and the variance gain (Kirschner 2021, Eq. 5.15).
+    """IDS with the posterior's expected regret (Kirschner 2021, §2.3).
 
     Args:
         samples: The posterior draws per round. An action less likely than `1 / samples` to be
             optimal is seldom tested, so very long runs need more.
         method: The rule of `ids_distribution`.
+        gain: `"variance"` (Eq. 5.15), or the `"mutual"` information with the best action, which
+            takes about ten times as long.
 
     Attributes:
         gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.
@@ -44,28 +47,42 @@ class BayesianIDS(LinearPolicy, RatioPolicy):
         *,
         samples: int = 1000,
         method: str = "approximate",
+        gain: str = "variance",
     ) -> None:
         super().__init__(game, runs, seed)
         self._samples = checks.integer("samples", samples, 2)
+        self._gain = checks.one_of("gain", gain, ("variance", "mutual"))
         self._set_rule(method)
 
     def _choose(self) -> Tensor:
-        return self._draw(
-            *sampled_scores(self._belief(), self._normal(self._estimator.mean, self._samples))
-        )
+        normal = self._normal(self._estimator.mean, self._samples)
+        return self._draw(*sampled_scores(self._belief(), normal, self._gain))
 
 
-def sampled_scores(estimator: LinearEstimator, normal: Tensor) -> tuple[Tensor, Tensor]:
-    """Return `runs x k` gaps and variance gains, from `samples x d` standard normal numbers."""
+def sampled_scores(
+    estimator: LinearEstimator, normal: Tensor, gain: str = "variance"
+) -> tuple[Tensor, Tensor]:
+    """Return `runs x k` gaps and gains, from `samples x d` standard normal numbers."""
     parameters = estimator.sample(normal)
     rewards = estimator.rewards_under(parameters)
     best, winners = rewards.max(dim=-1, keepdim=True)
-    runs, count, k = rewards.shape
+    gains = _variance_gains if gain == "variance" else _mutual_gains
+    return (best - rewards).mean(dim=-2), gains(estimator, parameters, winners)
+
+
+def _variance_gains(estimator: LinearEstimator, parameters: Tensor, winners: Tensor) -> Tensor:
+    (runs, count, d), k = parameters.shape, estimator.rewards.shape[-1]
     centred = parameters - parameters.mean(dim=-2, keepdim=True)
-    sums = centred.new_zeros(runs, k, centred.shape[-1])
-    sums = sums.scatter_add(1, winners.expand_as(centred), centred)
-    wins = torch.zeros_like(sums[..., :1]).scatter_add(1, winners, torch.ones_like(best))
+    sums = centred.new_zeros(runs, k, d).scatter_add(1, winners.expand_as(centred), centred)
+    ones = torch.ones_like(centred[..., :1])
+    wins = torch.zeros_like(sums[..., :1]).scatter_add(1, winners, ones)
     # Each row is the shift of the mean if that action is optimal, times the root of that chance.
     shifts = sums / (wins.clamp_min(1) * count).sqrt()
-    gains = estimator.feedback_under(shifts).square().sum(dim=(-2, -1)) / estimator.noise_var
-    return (best - rewards).mean(dim=-2), gains
+    return estimator.feedback_under(shifts).square().sum(dim=(-2, -1)) / estimator.noise_var
+
+
+def _mutual_gains(estimator: LinearEstimator, parameters: Tensor, winners: Tensor) -> Tensor:
+    signals = estimator.feedback_under(parameters) / estimator.noise_var.sqrt()[..., None, None]
+    k = signals.shape[1]
+    gains = [mutual_information(each.mT, winners.squeeze(-1), k) for each in signals.unbind(1)]
+    return torch.stack(gains, dim=-1)

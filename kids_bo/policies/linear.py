@@ -41,6 +41,13 @@ class LinearPolicy(Policy[LinearGame]):
         contextual = isinstance(self.game, ContextualGame)
         return rewards.unflatten(-1, (self.game.contexts, -1)) if contextual else rewards
 
+    def _estimates(self, context: Tensor | None) -> Tensor:
+        rewards = self._estimator.rewards
+        if context is None:
+            return rewards
+        runs = torch.arange(self.runs, device=context.device)
+        return rewards.unflatten(-1, (self.game.contexts, -1))[runs, context]
+
     def _checked_context(self, context: Any) -> Tensor | None:
         contextual = isinstance(self.game, ContextualGame)
         if contextual == (context is None):

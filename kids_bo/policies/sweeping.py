@@ -40,6 +40,9 @@ class _Sweeper(LinearPolicy):
     def _rewards(self) -> Tensor:
         return (self._features @ (self._centre + self._estimate).unsqueeze(-1)).squeeze(-1)
 
+    def _estimates(self, context: Tensor | None) -> Tensor:
+        return torch.nn.functional.one_hot(self._greedy, self.game.num_actions)
+
     def _choose(self) -> Tensor:
         return torch.where(
             self._sweeping(), pick(self._observers, self._position)[:, 0], self._greedy

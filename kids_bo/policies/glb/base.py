@@ -12,6 +12,7 @@ from kids_bo import checks
 from kids_bo.games import GLBGame
 from kids_bo.ids.projection import onto_ball
 from kids_bo.policies.base import Policy
+from kids_bo.policies.glb.ball import fan
 from kids_bo.policies.glb.loss import Loss, minimizer, projections
 from kids_bo.policies.glb.planner import Sublevel, optimistic_values
 from kids_bo.policies.glb.sets import CONVEX_SETS, Evidence, in_variance_sensitive
@@ -58,17 +59,46 @@ class GLBPolicy(Policy[GLBGame]):
         return self.game.link.mean(projections(self._fixed, self._theta))
 
     def ask(self, context: Any = None) -> Tensor:
+        if self.game.is_ball:
+            self._refuse_context(context)
+            arms = fan(self._theta, self._curvature())
+            return arms[torch.arange(self.runs, device=arms.device), super().ask(arms)]
         actions = super().ask(context)
         self._changing = context is not None
         return actions
 
     def tell(self, actions: Tensor, observations: Tensor, context: Any = None) -> None:
+        if self.game.is_ball:
+            self._refuse_context(context)
+            arms = checks.tensor("actions", actions, tuple(self._theta.shape))
+            lengths = arms.norm(dim=-1)
+            checks.refuse("The lengths of actions", lengths, lengths > 1 + 1e-6, "be at most 1")
+            actions, context = torch.zeros(self.runs, dtype=torch.long), arms.unsqueeze(-2)
         if self._changing and context is None and self._context is None:
             raise checks.InputError(
                 "The arms change from round to round, and those of the last ask have been told "
                 "already. Pass the arms that these actions index as context=."
             )
         super().tell(actions, observations, context)
+
+    def recommend(self, context: Any = None) -> Tensor:
+        if self.game.is_ball:
+            self._refuse_context(context)
+            return fan(self._theta, self._curvature())[:, 0]
+        return super().recommend(context)
+
+    def _estimates(self, context: Tensor | None) -> Tensor:
+        return projections(self._arms_in(context), self._theta)
+
+    def _curvature(self) -> Tensor:
+        """Return the `runs x d x d` precisions of the estimates."""
+        return self._loss.derivatives(self._theta)[1]
+
+    def _refuse_context(self, context: Any) -> None:
+        if context is not None:
+            raise checks.InputError(
+                "The arms of this game are the unit ball, but others came as context. Leave it out."
+            )
 
     def _checked_context(self, context: Any, name: str = "context") -> Tensor | None:
         if context is None:

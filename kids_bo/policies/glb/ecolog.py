@@ -65,6 +65,9 @@ class ECOLog(GLBPolicy):
         drawn = self._theta + (beta**0.5 if self._paper else 1) * noise
         return argmax(projections(arms, drawn), self._generator)
 
+    def _curvature(self) -> Tensor:
+        return self._matrix
+
     def _beta(self) -> float:
         if not self._paper:
             return self._evidence().log_rounds

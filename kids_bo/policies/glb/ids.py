@@ -49,7 +49,7 @@ class GeneralizedIDS(SetPolicy, RatioPolicy):
         arms, link = self._arms_in(self._context), self.game.link
         bounds, z = self._optimistic(arms), projections(arms, self._theta)
         gaps = gaps_below(link.mean(bounds), link.mean(z)).clamp_min(1e-9)
-        moved = arms @ inverse(self._loss.derivatives(self._theta)[1])
+        moved = arms @ inverse(self._curvature())
         variance, noise_var = (moved * arms).sum(dim=-1), 1 / link.slope(z).clamp_min(1e-100)
         reading = variance[..., None, None], noise_var.unsqueeze(-1)
         if self._gain == "logdet":

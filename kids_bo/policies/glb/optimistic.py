@@ -9,6 +9,7 @@ from kids_bo import checks
 from kids_bo.games import GLBGame
 from kids_bo.games.links import Logistic
 from kids_bo.ids.gaps import upper_bounds
+from kids_bo.ids.improvement import expected_improvement
 from kids_bo.ids.sampling import argmax
 from kids_bo.policies.glb.base import LikelihoodPolicy, SetPolicy
 from kids_bo.policies.glb.loss import projections, variances
@@ -40,9 +41,19 @@ class EllipsoidUCB(LikelihoodPolicy):
     """The shortcut without a planner: optimism over the Hessian's ellipsoid. It has no proof."""
 
     def _choose(self) -> Tensor:
-        arms, hessian = self._arms_in(self._context), self._loss.derivatives(self._theta)[1]
-        mean, variance = projections(arms, self._theta), variances(arms, hessian)
-        return argmax(upper_bounds(mean, variance, self._evidence().log_rounds), self._generator)
+        arms = self._arms_in(self._context)
+        mean, variance = projections(arms, self._theta), variances(arms, self._curvature())
+        return argmax(self._scores(mean, variance), self._generator)
+
+    def _scores(self, mean: Tensor, variance: Tensor) -> Tensor:
+        return upper_bounds(mean, variance, self._evidence().log_rounds)
+
+
+class EllipsoidEI(EllipsoidUCB):
+    """The expected improvement of `arm @ θ`, under Laplace's approximation."""
+
+    def _scores(self, mean: Tensor, variance: Tensor) -> Tensor:
+        return expected_improvement(mean, variance)
 
 
 class GLMUCB(LikelihoodPolicy):
