@@ -19,6 +19,10 @@ class Unsupported(InputError):
     """A request that is well formed, but that the readings so far do not support."""
 
 
+class UnknownKeyword(InputError, TypeError):
+    """A keyword that a call does not take. Python raises a `TypeError` for those."""
+
+
 class MissingExtra(InputError, ImportError):
     """An optional library is not installed."""
 

@@ -85,13 +85,13 @@ def joint(model, X, **options):
     return posterior.mean.detach().squeeze(-1), posterior.distribution.covariance_matrix.detach()
 
 
-def slow_rivals(mean, covariance, beta):
-    """The eight most optimistic actions but the greedy one, under each of three radii."""
+def slow_rivals(mean, covariance, beta, shares=(1, 0.3, 0.1), count=8):
+    """The most optimistic actions but the greedy one, under each of several radii."""
     g = int(mean.argmax())
     others = [b for b in range(len(mean)) if b != g]
     psi = (covariance.diag() + covariance[g, g] - 2 * covariance[g]).abs()
     return [
         rival
-        for share in (1, 0.3, 0.1)
-        for rival in sorted(others, key=lambda b: -mean[b] - (share * beta * psi[b]).sqrt())[:8]
+        for share in shares
+        for rival in sorted(others, key=lambda b: -mean[b] - (share * beta * psi[b]).sqrt())[:count]
     ]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
 from botorch.exceptions import InputDataWarning, UnsupportedError
-from botorch.models import SingleTaskGP
+from botorch.models import ModelList, SingleTaskGP
 from botorch.models.model import Model
 from botorch.models.transforms import Normalize, Standardize
 from botorch.utils.transforms import is_ensemble
@@ -78,13 +78,21 @@ def observed_points(model: Model, d: int) -> Tensor:
         return model.data.units.physical(model.data.functional.atoms.points)[:, :d].unique(dim=0)
     if isinstance(model, FunctionalGP):
         return torch.empty(0, d)
-    points = _train_inputs(model)
-    if points is None or points.shape[-1] != d:
-        return torch.empty(0, d)
-    transform = getattr(model, "input_transform", None)
-    if transform is None:
-        return points
-    return transform.untransform(points) if type(transform) is Normalize else points[:0]
+    if isinstance(model, ModelList):
+        return observed_points(model.models[0], d)
+    points = raw_inputs(model)
+    return points if points is not None and points.shape[-1] == d else torch.empty(0, d)
+
+
+def raw_inputs(model: Model) -> Tensor | None:
+    """Return a model's inputs as they were given. In evaluation mode it transforms them."""
+    if getattr(model, "_has_transformed_inputs", False):
+        return model._original_train_inputs.detach().flatten(end_dim=-2)
+    return _train_inputs(model)
+
+
+def device_of(model: Model) -> torch.device:
+    return next(model.parameters(), torch.empty(0)).device
 
 
 def objective_of(model: Model) -> AtPoints:

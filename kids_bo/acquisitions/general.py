@@ -2,27 +2,43 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from inspect import signature
+from typing import Any
 
 import torch
 from botorch.acquisition import AcquisitionFunction
-from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
+from botorch.acquisition.objective import MCAcquisitionObjective, PosteriorTransform
 from botorch.models.model import Model
 from torch import Generator, Tensor
 from torch.nn.functional import pad
 
 from kids_bo import checks
-from kids_bo.acquisitions.adapters import belief_of, in_float64, objective_of, observed_points
-from kids_bo.acquisitions.measurement import Measurement, Menu, Noise
+from kids_bo.acquisitions import structure
+from kids_bo.acquisitions.adapters import in_float64, objective_of, observed_points
+from kids_bo.acquisitions.costs import CostModel, spending
+from kids_bo.acquisitions.earnings import Earnings
+from kids_bo.acquisitions.feasibility import Failures, Feasibility
+from kids_bo.acquisitions.final import GOALS, FinalRule
+from kids_bo.acquisitions.keywords import refuse_keywords
+from kids_bo.acquisitions.measurement import Measurement, Menu, Noise, kinds_of
+from kids_bo.acquisitions.objectives import OutcomeConstraints, reward_and_limits
 from kids_bo.acquisitions.rule import Prices, Rule, mixture, optimism
-from kids_bo.acquisitions.search.domain import CHUNK, Domain, evaluate, fixed_settings
-from kids_bo.acquisitions.search.region import Constraints
+from kids_bo.acquisitions.search.domain import (
+    CHUNK,
+    by_column,
+    checked_domain,
+    evaluate,
+    fixed_settings,
+)
+from kids_bo.acquisitions.search.mixed import checked_lists, domain_of
+from kids_bo.acquisitions.search.region import Constraints, cuts_of
 from kids_bo.ids.distribution import METHODS, greedy_action
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
-from kids_bo.models.beliefs.moments import Comparison, Outlook, compared_with, spread
+from kids_bo.models.beliefs.moments import Belief, Comparison, Outlook, spread
 from kids_bo.models.beliefs.pending import GivenPending
-from kids_bo.models.functionals.base import AtPoints, functional_at
+from kids_bo.models.functionals.base import AtPoints, Functional, functional_at
 
 # They keep every value and gradient finite. The first is relative to the reward's spread.
 GAP_FLOOR, GAIN_FLOOR = 1e-15, 1e-15
@@ -54,8 +70,18 @@ class FunctionalIDS(AcquisitionFunction):
         X_pending: `n x d` points whose readings are still to come. They add information, and
             leave the mean as it is.
         seed: Seeds the searches. `None` draws a seed from torch's global generator.
-        inequality_constraints, fixed_features, fixed_features_list: As for BoTorch's optimizers,
-            which do not hand them on. Pass them here too, so that `greedy` is feasible.
+        inequality_constraints, equality_constraints, fixed_features, fixed_features_list: As for
+            BoTorch's optimizers, which do not hand them on. Pass them here too, so that `greedy`
+            is feasible.
+        discrete: The values that some columns take. The default is what the model shows.
+        objective, constraints: As for BoTorch's Monte Carlo acquisitions.
+        X_failed: `n x d` points that gave no reading. Those near them are taken to fail too.
+        target_fidelities: The value of each fidelity column at which the reward counts. The
+            default is the upper bound of those that the model shows. The gain is then directed.
+        cost_model: A model or a function, from `... x d` points to what their readings spend of
+            the budget. Gains then count for each unit spent.
+        goal: `"cumulative"` keeps the regret of the readings low. `"final"` cares only about
+            `greedy`, and takes no notice of `gain`.
     """
 
     _log = True
@@ -80,63 +106,79 @@ class FunctionalIDS(AcquisitionFunction):
         inequality_constraints: Constraints | None = None,
         fixed_features: Mapping[int, float] | None = None,
         fixed_features_list: Sequence[Mapping[int, float]] | None = None,
+        equality_constraints: Constraints | None = None,
+        discrete: Mapping[int, Sequence[float]] | None = None,
+        objective: MCAcquisitionObjective | None = None,
+        constraints: OutcomeConstraints | None = None,
+        X_failed: Tensor | None = None,
+        target_fidelities: Mapping[int, float] | None = None,
+        cost_model: CostModel | None = None,
+        goal: str = "cumulative",
+        **unknown: Any,
     ) -> None:
+        refuse_keywords(type(self).__name__, unknown, KEYWORDS)
         super().__init__(model)
         self._beta = checks.number("beta", beta)
         self._gain = checks.one_of("gain", gain, GAIN_NAMES)
-        self._has_kinds, kinds = isinstance(feedback, Sequence), _kinds(feedback, noise)
-        self._reward = objective_of(model) if reward is None else reward
-        seed = checks.seed(seed)
-        settings = fixed_settings(fixed_features, fixed_features_list)
-        self._domain = domain = Domain(
-            bounds, choices, inequality_constraints or [], settings, seed
-        )
-        if not maximize and posterior_transform is not None:
-            raise checks.InputError(
-                "maximize=False and posterior_transform both came. Negate the transform instead."
-            )
-        if not maximize:
-            posterior_transform = ScalarizedPosteriorTransform(domain.points.new_tensor([-1]))
-        with in_float64():
-            self._belief = belief_of(model, posterior_transform)
+        self._goal = checks.one_of("goal", goal, GOALS)
+        self._has_kinds, kinds = isinstance(feedback, Sequence), kinds_of(feedback, noise)
+        self._dtype = checks.float_type(bounds if choices is None else choices)
+        self._spent, seed = spending(cost_model, self._dtype), checks.seed(seed)
 
-        probes = domain.probes()
-        rewards = functional_at("reward", self._reward, probes, scalar=True)
-        try:
-            with in_float64():
-                self._belief.baseline = float(self._mean(probes[:1]))
-        except (RuntimeError, IndexError) as error:
-            raise checks.InputError(
-                f"model cannot predict at points of {probes.shape[-1]} columns ({error}). "
-                "Check that bounds and choices have as many columns as its inputs."
-            ) from error
-        self._gap_floor = GAP_FLOOR * float(spread(self._belief, rewards).sqrt())
-        hints = domain.near(observed_points(model, probes.shape[-1]))
-        points, means = domain.search(self._mean, hints)
+        bounds, choices = checked_domain(bounds, choices)
+        with in_float64():
+            self._belief, slacks = reward_and_limits(
+                model, posterior_transform, objective, constraints, maximize
+            )
+        d = bounds.shape[-1]
+        settings = fixed_settings(fixed_features, fixed_features_list, d)
+        lists = checked_lists({} if discrete is None else discrete, bounds)
+        if choices is None:
+            given = set(lists).union(set.intersection(*map(set, settings)))
+            lists |= checked_lists(structure.discrete_columns(model, bounds, given), bounds)
+        cuts = cuts_of(inequality_constraints or [], equality_constraints or [], bounds)
+        self._domain = domain_of(bounds, choices, cuts, settings, lists, seed)
+
+        self._reward = objective_of(model) if reward is None else reward
+        targets = by_column("target_fidelities", target_fidelities or {}, d)
+        targets = structure.fidelity_targets(model, bounds) | targets
+        self._gain = "directed" if targets or goal == "final" else self._gain
+        self._earnings = Earnings(self._belief, self._reward, targets)
+        self._take_scales()
+        self._earnings.feasibility = self._feasibility(slacks, X_failed)
+        hints = self._domain.near(observed_points(model, d))
+        points, means = self._domain.search(self._earnings.expected, hints)
         greedy = points[argmax(means, Generator().manual_seed(seed))]
-        self._greedy = greedy.to(domain.dtype).to(greedy)
-        self._menu = Menu(kinds, self._belief, probes, domain.dtype)
+        self._greedy = greedy.to(self._dtype).to(greedy)
+        self._menu = Menu(kinds, self._belief, self._domain.probes(), self._dtype)
         self.set_X_pending(X_pending)
 
     @property
     def greedy(self) -> Tensor:
-        """The `(d,)` maximizer of the estimated reward."""
-        return self._greedy.to(self._domain.dtype, copy=True)
+        """The `(d,)` maximizer of the estimated reward, among the points that seem feasible."""
+        return self._earnings.at_target(self._greedy).to(self._dtype, copy=True)
+
+    @property
+    def X_pending(self) -> Tensor | None:
+        """The points whose readings are still to come."""
+        return self._pending
+
+    @X_pending.setter
+    def X_pending(self, X_pending: Tensor | None) -> None:
+        self.set_X_pending(X_pending)
 
     def forward(self, X: Tensor) -> Tensor:
         """Return `-log(gap² / gain)` of `b` batches of `q` points, `b x q x d -> b`."""
-        return self._score(*self._terms_of_batches(X)).to(checks.float_type(X))
+        return self._score(*self._terms(*self._batches(X))).to(checks.float_type(X))
 
     def gap(self, X: Tensor) -> Tensor:
         """Return the bound on each batch's summed regret, `b x q x d -> b`."""
-        return self._terms_of_batches(X)[0].to(checks.float_type(X))
+        return self._gaps_and_gains(*self._batches(X))[0].to(checks.float_type(X))
 
     def information_gain(self, X: Tensor) -> Tensor:
         """Return each batch's joint gain in nats, beyond the pending points', `b x q x d -> b`."""
-        return self._terms_of_batches(X)[1].to(checks.float_type(X))
+        return self._gaps_and_gains(*self._batches(X))[1].to(checks.float_type(X))
 
-    @torch.inference_mode(False)
-    @torch.no_grad()
     def distribution(
         self, method: str = "approximate", generator: Generator | None = None
     ) -> tuple[Tensor, Tensor]:
@@ -147,43 +189,111 @@ class FunctionalIDS(AcquisitionFunction):
                 among the points that the search met.
             generator: Breaks ties at random.
         """
-        checks.one_of("method", method, METHODS)
-        finite = self._domain.is_finite
-        found = [self._domain.points] * len(self._menu.kinds) if finite else self._search(method)
-        gaps, gains = self._terms_of_each(found)
-        probabilities = mixture(gaps, gains, generator, method)
-        if self._has_kinds:
-            found = [pad(points, (0, 1), value=kind) for kind, points in enumerate(found)]
-        support = probabilities > 0
-        return torch.cat(found)[support].to(self._domain.dtype), probabilities[support]
+        return self._distribution(checks.one_of("method", method, METHODS), generator, False)
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count the information of `n x d` points whose readings are still to come."""
-        outlook: Outlook = self._belief
+        X, outlook = self._domain.points[:0], self._belief
         if X_pending is not None:
             X, kind = self._actions("X_pending", X_pending, "n")
-            X_pending = torch.as_tensor(X_pending, dtype=checks.float_type(X_pending)).detach()
-            if len(X):
-                feedback, noise_var = self._menu.read(X, kind)
-                outlook = GivenPending(outlook, feedback.joined(), noise_var.flatten())
-        super().set_X_pending(X_pending)
-        self._rule = self._rule_under(outlook)
+            X_pending = torch.as_tensor(X_pending, dtype=checks.float_type(X_pending))
+            X_pending = X_pending.detach().clone()
+            outlook = self._awaiting(X, kind) if len(X) else outlook  # type: ignore[assignment]
+        self._pending, self._rule = X_pending, self._rule_under(outlook)
+        feasibility, self._gain_of_limits = self._earnings.feasibility, None
+        if feasibility is not None:
+            leaders = torch.cat([self._greedy.expand_as(self._rule.rivals), self._rule.rivals])
+            self._gain_of_limits = feasibility.in_doubt_at(self._earnings.at_target(leaders), X)
+
+    def _take_scales(self) -> None:
+        """Set the baseline of the means and the least gap, from a few points."""
+        probes = self._domain.probes()
+        rewards = functional_at("reward", self._earnings.reward, probes, scalar=True)
+        try:
+            with in_float64():
+                self._belief.baseline = float(self._earnings.expected(probes[:1]))
+        except (RuntimeError, IndexError) as error:
+            raise checks.InputError(
+                f"model cannot predict at points of {probes.shape[-1]} columns ({error}). "
+                "Check that bounds and choices have as many columns as its inputs."
+            ) from error
+        self._spread = float(spread(self._belief, rewards).sqrt())
+
+    def _feasibility(self, slacks: list[Belief], X_failed: Tensor | None) -> Feasibility | None:
+        domain, failures = self._domain, None
+        if X_failed is not None:
+            d, ranges = domain.bounds.shape[-1], domain.bounds[1] - domain.bounds[0]
+            failed = checks.tensor("X_failed", X_failed, ("n", d)).detach()
+            worked = observed_points(self.model, d)
+            failures = Failures(failed, worked, ranges) if len(failed) else None
+        if not slacks and failures is None:
+            return None
+        floor = float(evaluate(self._earnings.expected, domain.points).min()) - self._spread
+        return Feasibility(slacks, failures, floor, self._beta, domain.probes())
+
+    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Outlook:
+        feedback, noise_var = self._menu.read(X, kind)
+        return GivenPending(self._belief, feedback.joined(), noise_var.flatten())
 
     def _rule_under(self, outlook: Outlook) -> Rule:
         """Search for the most optimistic points, which set the gaps and direct the gain."""
-        domain, reward, greedy, beta = self._domain, self._reward, self._greedy, self._beta
-        compare, points = compared_with(outlook, reward(greedy)), domain.points
-        if not domain.is_finite:
-            hints = domain.around(greedy)
-            points, _ = domain.search(lambda X: optimism(compare(reward(X)), beta), hints)
-        comparison = Comparison.joined([compare(reward(piece)) for piece in points.split(CHUNK)])
-        return Rule(outlook, reward, greedy, points, comparison, beta, self._gain)
+        domain, greedy, points = self._domain, self._greedy, self._domain.points
+        compare = self._earnings.compared_with(greedy, outlook)
+        rule = FinalRule if self._goal == "final" else Rule
 
-    def _search(self, method: str) -> list[Tensor]:
+        def most_optimistic(share: float) -> Tensor:
+            beta = share * self._beta
+            return domain.search(lambda X: optimism(compare(X), beta), domain.around(greedy))[0]
+
+        if not domain.is_finite:
+            points = torch.cat([most_optimistic(share) for share in rule.SEARCHED])
+        comparison = Comparison.joined([compare(piece) for piece in points.split(CHUNK)])
+        reward = self._earnings.reward
+        return rule(outlook, reward, greedy, points, comparison, self._beta, self._gain)
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def _distribution(
+        self, method: str, generator: Generator | None, unique: bool
+    ) -> tuple[Tensor, Tensor]:
+        """If `unique`, no pending point is drawn."""
+        domain, kinds = self._domain, range(len(self._menu.kinds))
+        if domain.is_finite:
+            found = [self._allowed(domain.points, kind, unique) for kind in kinds]
+        else:
+            found = self._search(method, unique)
+        if not any(map(len, found)):
+            raise checks.InputError(
+                "unique=True needs a point that is neither pending nor in the batch, but all are. "
+                "Lower q, or allow repeats."
+            )
+        gaps, gains = self._terms_of_each(found)
+        shares = mixture(gaps, gains, generator, method)
+        support = shares > 0
+        # The shares are of the budget, so a dear point is drawn less often.
+        counts = shares[support] / self._spent(torch.cat(found)[support].unsqueeze(-2))
+        if self._has_kinds:
+            found = [pad(points, (0, 1), value=kind) for kind, points in enumerate(found)]
+        return torch.cat(found)[support].to(self._dtype), counts / counts.sum()
+
+    def _allowed(self, points: Tensor, kind: int, unique: bool) -> Tensor:
+        return points[self._are_allowed(points, kind, unique)]
+
+    def _are_allowed(self, points: Tensor, kind: int, unique: bool) -> Tensor:
+        taken = points[:0]
+        if unique and self._pending is not None:
+            taken, kinds = self._actions("X_pending", self._pending, "n")
+            taken = taken[kinds == kind] if isinstance(kinds, Tensor) else taken
+        return self._domain.are_apart(points, taken)
+
+    def _search(self, method: str, unique: bool) -> list[Tensor]:
         """Return, for each kind, the points among which the least ratio is to be sought."""
         hints, found = self._hints(), []
+        for kind in range(len(self._menu.kinds)):
+            hints = self._allowed(hints, kind, unique)
+        hints = hints if len(hints) else self._domain.points
         gaps, gains = terms = self._terms_of_each([hints] * len(self._menu.kinds))
         first = int(greedy_action(gaps, gains, None))
         partner = None if method == "deterministic" else terms[:, first]
@@ -191,8 +301,9 @@ class FunctionalIDS(AcquisitionFunction):
             score = partial(self._mixture_score, partner, kind)
             points, scores = self._domain.search(score, hints, expense=size)
             if method != "exact":
+                scores = scores.where(self._are_allowed(points, kind, unique), -torch.inf)
                 points = torch.stack([hints[first % len(hints)], points[scores.argmax()]])
-            found.append(points)
+            found.append(self._allowed(points, kind, unique))
         return found
 
     def _hints(self) -> Tensor:
@@ -209,9 +320,6 @@ class FunctionalIDS(AcquisitionFunction):
             means, Prices(costs + (1 - earns) * self._belief.baseline, earns), kind
         )
 
-    def _mean(self, X: Tensor) -> Tensor:
-        return self._belief.mean(self._reward(X)).squeeze(-1)
-
     def _actions(self, name: str, X: Tensor, *batch: str) -> tuple[Tensor, Tensor | int]:
         """Check a user's rows, and split them into points and kinds."""
         X = checks.tensor(name, X, (*batch, len(self._greedy) + self._has_kinds))
@@ -220,16 +328,28 @@ class FunctionalIDS(AcquisitionFunction):
         last = f"The last column of {name}, its kind of measurement,"
         return X[..., :-1], checks.indices(last, X[..., -1].detach(), len(self._menu.kinds))
 
-    def _terms_of_batches(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        return self._terms(*self._actions("X", torch.atleast_2d(checks.tensor("X", X)), "...", "q"))
+    def _batches(self, X: Tensor) -> tuple[Tensor, Tensor | int]:
+        return self._actions("X", torch.atleast_2d(checks.tensor("X", X)), "...", "q")
+
+    def _read(self, X: Tensor, kind: Tensor | int) -> tuple[Functional, Tensor, bool]:
+        """Return what batches read, its noise variances, and whether that is their rewards."""
+        feedback, noise_var = self._menu.read(X, kind)
+        is_plain = not self._has_kinds and not self._earnings.targets
+        return feedback, noise_var, is_plain and self._menu.kinds[0].feedback is self._reward
+
+    def _gaps_and_gains(self, X: Tensor, kind: Tensor | int) -> tuple[Tensor, Tensor]:
+        """Return the gaps and gains of `... x q x d` batches."""
+        feedback, noise_var, are_rewards = self._read(X, kind)
+        means, gains = self._rule.means_and_gains(feedback.joined(), noise_var.flatten(-2))
+        means = self._earnings.expected(X, means if are_rewards else None)
+        if self._gain_of_limits is not None:
+            gains = gains + self._gain_of_limits(X)
+        return self._gaps(means, kind).sum(dim=-1), gains
 
     def _terms(self, X: Tensor, kind: Tensor | int) -> tuple[Tensor, Tensor]:
-        """Return the gaps and gains of `... x q x d` batches."""
-        feedback, noise_var = self._menu.read(X, kind)
-        means, gains = self._rule.means_and_gains(feedback.joined(), noise_var.flatten(-2))
-        if self._has_kinds or self._menu.kinds[0].feedback is not self._reward:
-            means = self._mean(X)
-        return self._gaps(means, kind).sum(dim=-1), gains
+        """Return the same, with the gains for each unit spent."""
+        gaps, gains = self._gaps_and_gains(X, kind)
+        return gaps, gains / self._spent(X)
 
     def _terms_of_each(self, points_by_kind: Sequence[Tensor]) -> Tensor:
         """Return the `2 x n` gaps and gains of each kind's points, one kind after another."""
@@ -237,11 +357,11 @@ class FunctionalIDS(AcquisitionFunction):
         def terms(kind: int, X: Tensor) -> Tensor:
             return torch.stack(self._terms(X.unsqueeze(-2), kind), dim=-1)
 
-        parts = (evaluate(partial(terms, kind), X) for kind, X in enumerate(points_by_kind))
-        return torch.cat(list(parts)).T
+        parts = enumerate(points_by_kind)
+        return torch.cat([evaluate(partial(terms, kind), X) for kind, X in parts if len(X)]).T
 
     def _score(self, gap: Tensor, gain: Tensor) -> Tensor:
-        return -log_ratio(gap + self._gap_floor, gain + GAIN_FLOOR)
+        return -log_ratio(gap + GAP_FLOOR * self._spread, gain + GAIN_FLOOR)
 
     def _mixture_score(self, partner: Tensor | None, kind: int, X: Tensor) -> Tensor:
         """Score `n x d` points, each in its best mixture with the partner's gap and gain."""
@@ -253,13 +373,4 @@ class FunctionalIDS(AcquisitionFunction):
         return self._score(partner[0].lerp(gap, share), partner[1].lerp(gain, share))
 
 
-def _kinds(feedback: AtPoints | Sequence[Measurement], noise: Noise | None) -> list[Measurement]:
-    if not isinstance(feedback, Sequence):
-        return [Measurement(feedback, noise)]
-    if noise is not None or not feedback or not all(isinstance(m, Measurement) for m in feedback):
-        raise checks.InputError(
-            "A list as feedback must hold one or more Measurements, and noise then belongs in each "
-            f"of them; but got {feedback!r} and noise={noise!r}. Pass for example "
-            "[Measurement(Value), Measurement(Gradient, noise=0.1, cost=0.5)]."
-        )
-    return list(feedback)
+KEYWORDS = list(signature(FunctionalIDS.__init__).parameters)[1:-1]

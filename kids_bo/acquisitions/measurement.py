@@ -36,6 +36,11 @@ class Measurement:
     earns: bool = True
 
     def __post_init__(self) -> None:
+        if callable(self.cost):
+            raise checks.InputError(
+                "Measurement's cost must be a number, but got a function. Pass a cost that depends "
+                "on the point to the acquisition, as cost_model=."
+            )
         checks.number("cost", self.cost)
         if self.noise is not None and not callable(self.noise):
             checks.variances("noise", self.noise, (), ("m",))
@@ -77,3 +82,15 @@ class Menu:
         else:
             variance = checks.tensor("noise", measurement.noise, (), shape[-1:]).to(X)
         return feedback, variance.maximum(self._floors[kind]).expand(shape)
+
+
+def kinds_of(feedback: AtPoints | Sequence[Measurement], noise: Noise | None) -> list[Measurement]:
+    if not isinstance(feedback, Sequence):
+        return [Measurement(feedback, noise)]
+    if noise is not None or not feedback or not all(isinstance(m, Measurement) for m in feedback):
+        raise checks.InputError(
+            "A list as feedback must hold one or more Measurements, and noise then belongs in each "
+            f"of them; but got {feedback!r} and noise={noise!r}. Pass for example "
+            "[Measurement(Value), Measurement(Gradient, noise=0.1, cost=0.5)]."
+        )
+    return list(feedback)

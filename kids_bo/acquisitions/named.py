@@ -4,22 +4,24 @@ from typing import Any
 
 import torch
 from botorch.exceptions import UnsupportedError
+from botorch.models import PairwiseGP
 from botorch.models.model import Model
-from torch import Tensor
+from torch import Generator, Tensor
 
 from kids_bo import checks
 from kids_bo.acquisitions.adapters import objective_of
 from kids_bo.acquisitions.general import FunctionalIDS
 from kids_bo.acquisitions.rule import duel
 from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
+from kids_bo.models.beliefs.moments import Outlook
+from kids_bo.models.beliefs.pending import GivenPending
 
 
 class KernelizedIDS(FunctionalIDS):
-    """IDS for readings of the objective itself, on any BoTorch GP with one outcome.
+    """IDS for readings of the objective itself, on any BoTorch GP.
 
-    It takes the keywords of `FunctionalIDS`: `choices`, `beta`, `gain`, `noise`, `maximize`,
-    `posterior_transform`, `X_pending`, `seed`, `inequality_constraints`, `fixed_features` and
-    `fixed_features_list`.
+    It takes all keywords of `FunctionalIDS` but `feedback` and `reward`. On a `PairwiseGP`, each
+    point is compared with the one before it: in its batch, or else the last pending one.
     """
 
     def __init__(
@@ -35,6 +37,39 @@ class KernelizedIDS(FunctionalIDS):
         super().__init__(
             model, bounds, reward=value, feedback=value, beta=beta, gain=gain, **options
         )
+
+    def _read(self, X: Tensor, kind: Tensor | int) -> tuple[Functional, Tensor, bool]:
+        if self._compares and X.shape[-2] == 1 and self._pending is not None and len(self._pending):
+            X = torch.cat([self._pending[-1].to(X).expand_as(X), X], dim=-2)
+        if self._compares and X.shape[-2] > 1:
+            return *self._comparisons(X), False
+        return super()._read(X, kind)
+
+    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Outlook:
+        if not self._compares:
+            return super()._awaiting(X, kind)
+        if len(X) == 1:
+            return self._belief
+        feedback, noise_var = self._comparisons(X)
+        return GivenPending(self._belief, feedback.joined(), noise_var.flatten())
+
+    def _distribution(
+        self, method: str, generator: Generator | None, unique: bool
+    ) -> tuple[Tensor, Tensor]:
+        # A mixture would often compare the greedy point with itself, which wastes a question.
+        if self._compares and self._pending is not None:
+            method = "deterministic"
+        return super()._distribution(method, generator, unique)
+
+    @property
+    def _compares(self) -> bool:
+        return isinstance(self.model, PairwiseGP)
+
+    def _comparisons(self, X: Tensor) -> tuple[Functional, Tensor]:
+        """Return the difference of each point from the one before, and its noise variance."""
+        noise_var = self._menu.read(X, 0)[1]
+        feedback = duel(self._reward, X[..., :-1, :], X[..., 1:, :])
+        return feedback, noise_var[..., :-1, :] + noise_var[..., 1:, :]
 
 
 class DuelingIDS(FunctionalIDS):

@@ -25,10 +25,6 @@ from kids_bo.models.beliefs.exact import Estimate
 from kids_bo.models.beliefs.moments import Comparison, Moments, Outlook
 from kids_bo.models.functionals.base import AtPoints, Functional
 
-# The rivals are the most optimistic candidates under each of these shares of beta. So the gain
-# counts what a reading teaches about likely improvements, and not only about long shots.
-RIVALS, OPTIMISM = 8, (1.0, 0.3, 0.1)
-
 
 class Prices(NamedTuple):
     """For each kind of measurement, an action earns `earns * reward - cost`."""
@@ -51,6 +47,13 @@ class Rule:
         rivals: `j x d` points.
     """
 
+    # The rivals are so many of the most optimistic candidates under each of these shares of beta.
+    # So the gain counts what a reading teaches about likely improvements, and not only long shots.
+    RIVALS = 8
+    OPTIMISM: tuple[float, ...] = (1.0, 0.3, 0.1)
+    # The shares under which it needs the most optimistic points among its candidates.
+    SEARCHED: tuple[float, ...] = (1.0,)
+
     def __init__(
         self,
         outlook: Outlook,
@@ -63,7 +66,8 @@ class Rule:
     ) -> None:
         self._greedy_mean = comparison.anchor_mean
         self._upper = optimism(comparison, beta).max().maximum(self._greedy_mean)
-        self.rivals = _rivals(points, greedy, comparison, beta)
+        rows = self._rival_rows(comparison, beta, is_greedy=(points == greedy).all(dim=-1))
+        self.rivals, self._leads = points[rows], comparison.lead[rows]
         self._is_directed, self._nuisance = gain == "directed", outlook.nuisance
         self._moments: Callable[[Functional | Estimate], Moments] = outlook.against(None)
         if self._is_directed:
@@ -89,7 +93,7 @@ class Rule:
         means, covariance, cross = self._moments(feedback)
         if self._is_directed:
             gains = directed_gain(covariance, noise_var, cross, self._lead_variances)
-            return means, gains.mean(dim=-1)
+            return means, self._pooled(gains)
         gains = logdet_gain(covariance, noise_var)
         if self._nuisance is not None:
             # What a reading would teach even if the function were known is not about the function.
@@ -97,18 +101,21 @@ class Rule:
             gains = gains - logdet_gain(unrelated, noise_var)
         return means, gains.clamp_min(0)
 
+    def _rival_rows(self, comparison: Comparison, beta: float, is_greedy: Tensor) -> Tensor:
+        """A point may be a rival several times, and then counts for more."""
+        shares = comparison.mean.new_tensor(self.OPTIMISM).unsqueeze(-1)
+        bounds = upper_bounds(comparison.mean, shares * comparison.variance, beta)
+        bounds = bounds.masked_fill(is_greedy, -torch.inf)
+        return bounds.topk(min(self.RIVALS, len(is_greedy))).indices.flatten()
+
+    def _pooled(self, gains: Tensor) -> Tensor:
+        """Join the gains about each rival, `... x j -> ...`."""
+        return gains.mean(dim=-1)
+
 
 def optimism(comparison: Comparison, beta: float) -> Tensor:
     """Return the bounds of the rewards that were compared with the greedy one."""
     return upper_bounds(comparison.mean, comparison.variance, beta)
-
-
-def _rivals(points: Tensor, greedy: Tensor, comparison: Comparison, beta: float) -> Tensor:
-    """Return the `j x d` rivals. A point may be one several times, and then counts for more."""
-    shares = comparison.mean.new_tensor(OPTIMISM).unsqueeze(-1)
-    bounds = upper_bounds(comparison.mean, shares * comparison.variance, beta)
-    bounds = bounds.masked_fill((points == greedy).all(dim=-1), -torch.inf)
-    return points[bounds.topk(min(RIVALS, len(points))).indices.flatten()]
 
 
 def duel(reward: AtPoints, greedy: Tensor, X: Tensor) -> Functional:

@@ -50,6 +50,21 @@ def test_gaps_and_gains(acquisition, gain, pending):
         assert_close(acqf.information_gain(choices[None, batch])[0], expected)
 
 
+def test_the_final_gain_is_the_weighted_share_of_each_leads_variance():
+    model, choices, eye = stock_gp(*hill_data(8)), torch.rand(30, 2), torch.eye(30)
+    acqf = KernelizedIDS(model, choices=choices, beta=3, noise=varying, goal="final")
+    mean, covariance = joint(model, choices)
+    g, noise, batch = mean.argmax(), varying(choices), [1, 2]
+    leads = eye[slow_rivals(mean, covariance, 3, (4, 1, 0.25, 0.04), 4)] - eye[g]
+    after = conditioned(mean, covariance, eye[batch], noise[batch], mean[batch])[1]
+    before, after = ((leads @ each @ leads.T).diag() for each in (covariance, after))
+    z = torch.linspace(-10, 10, 200_001)[:, None]
+    stakes = ((leads @ mean + before.sqrt() * z).relu() * (-z.square() / 2).exp()).sum(dim=0)
+    expected = (1 - after / before) @ stakes / stakes.sum()
+    assert_close(acqf.information_gain(choices[None, batch])[0], expected, rtol=1e-5, atol=0)
+    assert_close(acqf.gap(choices[:, None]), slow_gaps(mean, covariance, 3)[g].expand(30))
+
+
 @pytest.mark.parametrize("constraints", [None, [([0, 1], [1.0, 1.0], 1.0)]])
 def test_the_continuous_searches_match_a_dense_grid(constraints):
     model, X = stock_gp(*hill_data()), grid(50, 2)

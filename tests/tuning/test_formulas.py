@@ -12,7 +12,7 @@ from kids_bo import Tuner
 from kids_bo.checks import InputError
 from kids_bo.problems.rough import ROUGH
 from kids_bo.tuning import read_log
-from kids_bo.tuning.model.pushing import Pushed
+from kids_bo.tuning.model import pushing
 
 BOX, START = {"a": (0, 1), "b": (0, 1)}, {"a": 0.1, "b": 0.9}
 MISS = {"miss": "abs(u - 0.9) + abs(v - 0.19)"}  # 0 at a = 0.7 and b = 0.4.
@@ -48,7 +48,7 @@ def scan(read=screen, count=25):
 def test_pushed_moments_match_many_random_draws():
     means = {"u": torch.tensor([0.9, 1.0, 0.0]), "v": torch.tensor([0.19, 0.19, 0.5])}
     stds = {"u": torch.tensor([0.1, 0.2, 0.05]), "v": torch.tensor([0.1, 0.01, 0.3])}
-    pushed = Pushed(aimer()._task, "miss", 1, torch.zeros(3, 2), means, stds)
+    pushed = pushing.pushed(aimer()._task, "miss", 1, torch.zeros(3, 2), means, stds)
     u, v = (means[name] + stds[name] * torch.randn(200_000, 3) for name in "uv")
     draws = (u - 0.9).abs() + (v - 0.19).abs()
     mean, variance = pushed.moments()
@@ -59,7 +59,7 @@ def test_pushed_moments_match_many_random_draws():
 def test_a_linear_formula_has_its_own_slopes_and_ceiling():
     task = aimer(formulas={"miss": "3 * u - v / 2"})._task
     ones = {"u": torch.ones(1), "v": torch.ones(1)}
-    pushed = Pushed(task, "miss", 1, torch.zeros(1, 2), ones, ones)
+    pushed = pushing.pushed(task, "miss", 1, torch.zeros(1, 2), ones, ones)
     assert_close(pushed.slopes(), {"u": 3 * ones["u"], "v": -ones["v"] / 2})
     assert float(pushed.ceiling(4)) == pytest.approx(2.5 + 2 * 3.5)
 

@@ -7,12 +7,14 @@ from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from kids_bo import checks
-from kids_bo.acquisitions.search.region import Constraints, Objective, Region
+from kids_bo.acquisitions.search.region import Cuts, Objective, Region
 
 RAW_SAMPLES, FEWEST_SAMPLES = 512, 96
 RAW_STARTS, HINTED_STARTS = 8, 3
 NEIGHBOURS, PROBES = 48, 16
 CHUNK = 192
+# As a share of each column's range, how near two choices or two points are if they are the same.
+SAME_CHOICE, SAME_POINT = 1e-9, 1e-3
 
 
 class Domain:
@@ -20,21 +22,18 @@ class Domain:
 
     Attributes:
         points: `n x d` feasible points: all choices, or a sample whose prefixes fill the space.
-        dtype: The floating-point type in which the user gave the domain.
     """
 
     def __init__(
         self,
-        bounds: Tensor | None,
+        bounds: Tensor,
         choices: Tensor | None,
-        constraints: Constraints,
+        cuts: Cuts,
         settings: Sequence[Mapping[int, float]],
         seed: int,
     ) -> None:
-        self.dtype = checks.float_type(bounds if choices is None else choices)
-        self.is_finite = choices is not None
-        bounds, choices = _checked(bounds, choices)
-        regions = (Region(bounds, constraints, fixed) for fixed in settings)
+        self.bounds, self.is_finite = bounds, choices is not None
+        regions = (Region(bounds, cuts, fixed) for fixed in settings)
         self._regions = [region for region in regions if not region.is_empty]
         self.points = bounds[:0]
         if choices is not None and self._regions:
@@ -46,11 +45,7 @@ class Domain:
             self.points = torch.stack([r.spread(unit) for r in self._regions], 1).flatten(0, 1)
             lengths = torch.logspace(-3, -0.5, NEIGHBOURS, dtype=unit.dtype).to(unit).unsqueeze(-1)
             self._steps = (2 * engine.draw(NEIGHBOURS, dtype=unit.dtype).to(unit) - 1) * lengths
-        if not len(self.points):
-            raise checks.InputError(
-                f"No {'choice' if self.is_finite else 'point'} meets the bounds, "
-                "inequality_constraints and fixed_features together. Loosen one of them."
-            )
+        self._require_points()
 
     def probes(self) -> Tensor:
         """Return a few points from all over the domain."""
@@ -88,14 +83,32 @@ class Domain:
         raw, hinted = (part.argsort(descending=True) for part in values.tensor_split([n]))
         starts = points[torch.cat([raw[:RAW_STARTS], n + hinted[:HINTED_STARTS]])]
         spread = float(values.max() - values.median()) or 1.0
+        peaks = self._climbed(objective, starts, spread)
+        return torch.cat([peaks, points]), torch.cat([evaluate(objective, peaks), values])
+
+    def are_apart(self, points: Tensor, others: Tensor) -> Tensor:
+        """Return whether each of `n x d` points is a repeat of none of `j x d` others."""
+        room = (SAME_CHOICE if self.is_finite else SAME_POINT) * self.bounds.diff(dim=0)
+        # The others may have been rounded to float32.
+        room = room + torch.finfo(torch.float32).eps * others.abs()
+        return ((points.unsqueeze(-2) - others).abs() > room).any(dim=-1).all(dim=-1)
+
+    def _climbed(self, objective: Objective, starts: Tensor, spread: float) -> Tensor:
         homes = self._membership(starts).byte().argmax(dim=0)
-        peaks = torch.cat(
+        return torch.cat(
             [
                 self._regions[home].climb(objective, starts[homes == home], spread)
                 for home in homes.unique().tolist()
             ]
         )
-        return torch.cat([peaks, points]), torch.cat([evaluate(objective, peaks), values])
+
+    def _require_points(self) -> None:
+        if not len(self.points):
+            raise checks.InputError(
+                f"No {'choice' if self.is_finite else 'point'} meets the bounds, "
+                "inequality_constraints and fixed_features together, with any "
+                "equality_constraints and discrete values. Loosen one of them."
+            )
 
     def _membership(self, points: Tensor) -> Tensor:
         return torch.stack([region.contains(points) for region in self._regions])
@@ -108,19 +121,34 @@ def evaluate(function: Objective, points: Tensor) -> Tensor:
 
 
 def fixed_settings(
-    common: Mapping[int, float] | None, alternatives: Sequence[Mapping[int, float]] | None
+    common: Mapping[int, float] | None, alternatives: Sequence[Mapping[int, float]] | None, d: int
 ) -> list[dict[int, float]]:
     """Merge BoTorch's `fixed_features` into each member of its `fixed_features_list`."""
     try:
-        return [{**(common or {}), **fixed} for fixed in alternatives or [{}]]
+        settings = [{**(common or {}), **fixed} for fixed in alternatives or [{}]]
     except TypeError as error:
         raise checks.InputError(
             "fixed_features must be a dict from columns to values, and fixed_features_list a list "
             f"of such, but got {common!r} and {alternatives!r}. Pass for example {{0: 0.5}}."
         ) from error
+    return [by_column("fixed_features", fixed, d) for fixed in settings]
 
 
-def _checked(bounds: Tensor | None, choices: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def by_column(name: str, values: Mapping[int, float], d: int) -> dict[int, float]:
+    """Check a number for each of some columns, which may count from the end."""
+    if not isinstance(values, Mapping):
+        raise checks.InputError(
+            f"{name} must map columns to values, but got {values!r:.80}. Pass for example {{0: 1}}."
+        )
+    result = {}
+    for key, value in values.items():
+        column = checks.integer(f"Each key of {name}", key, -d, d - 1) % d
+        result[column] = checks.tensor(f"{name}[{key}]", value, (), (1,)).item()
+    return result
+
+
+def checked_domain(bounds: Tensor | None, choices: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Return the bounds, which choices imply if there are none, and the choices."""
     if bounds is not None:
         remedy = "Stack the lower and upper bounds, or pass a set of points as choices=."
         checks.shaped("bounds", checks.tensor("bounds", bounds), (2, "d"), remedy=remedy)

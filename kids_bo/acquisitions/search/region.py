@@ -13,11 +13,13 @@ from kids_bo.acquisitions.search.ascent import newton_ascent
 
 Objective = Callable[[Tensor], Tensor]
 Constraints = Sequence[tuple[Tensor, Tensor, float]]
+# The `c x d` normals and `(c,)` levels of `normals @ x >= levels`.
+Cuts = tuple[Tensor, Tensor]
 
 # Slack in the unit box: for points that users give, perhaps in float32, and for our own.
 GIVEN_SLACK, OWN_SLACK = 1e-6, 1e-12
 TOLERANCE = 1e-6
-PROJECTIONS = 50
+PROJECTIONS = 200
 # Past this many free columns, Hessians cost more than they save.
 NEWTON_COLUMNS = 20
 
@@ -25,20 +27,15 @@ NEWTON_COLUMNS = 20
 class Region:
     """Takes and returns physical units, and works in the unit box."""
 
-    def __init__(
-        self, bounds: Tensor, constraints: Constraints, fixed: Mapping[int, float]
-    ) -> None:
-        d = bounds.shape[-1]
+    def __init__(self, bounds: Tensor, cuts: Cuts, fixed: Mapping[int, float]) -> None:
         self._span = torch.where(bounds[1] > bounds[0], bounds[1] - bounds[0], bounds[0].abs())
         self._lower, self._upper = bounds.clone()
-        for key, value in fixed.items():
-            column = checks.integer("Each key of fixed_features", key, -d, d - 1)
-            held = checks.tensor(f"fixed_features[{key}]", value, (), (1,))
-            self._lower[column] = self._upper[column] = held.item()
+        for column, value in fixed.items():
+            self._lower[column] = self._upper[column] = value
         self._width = self._upper - self._lower
         self._free = self._width > 0
         # Each constraint becomes `normal @ u >= level`, in which `normal` has length 1 or 0.
-        normals, levels = _dense(constraints, bounds)
+        normals, levels = cuts
         size = (normals * self._span).norm(dim=-1).clamp_min(1e-300)
         self._normals = normals * self._span / size.unsqueeze(-1)
         self._levels = (levels - normals @ self._lower) / size
@@ -113,13 +110,15 @@ class Region:
         if not len(self._levels):
             return unit
         normals = self._normals * self._free
-        steps = normals / normals.square().sum(dim=-1, keepdim=True).clamp_min(1e-300)
         # Else a thin region, as between opposed inequalities, would collapse to its centre.
         for _ in range(PROJECTIONS):
             slack, worst = self._slack(unit).min(dim=-1)
             if (slack >= -OWN_SLACK).all():
                 return unit
-            unit = (unit - slack.clamp_max(0).unsqueeze(-1) * steps[worst]).clamp(0, 1)
+            # A column that is pressed against the box cannot help.
+            push = normals[worst] * torch.where(normals[worst] > 0, unit < 1, unit > 0)
+            step = push / push.square().sum(dim=-1, keepdim=True).clamp_min(1e-300)
+            unit = (unit - slack.clamp_max(0).unsqueeze(-1) * step).clamp(0, 1)
         slack, room = self._slack(unit), self._slack(self._centre)
         share = torch.where(slack < -OWN_SLACK, room / (room - slack), 1.0).clamp(0, 1)
         return self._centre.lerp(unit, share.amin(dim=-1, keepdim=True))
@@ -137,16 +136,25 @@ class Region:
         return self._lower.new_tensor(result.x[:-1]) * self._free
 
 
-def _dense(constraints: Constraints, bounds: Tensor) -> tuple[Tensor, Tensor]:
-    """Turn BoTorch's inequality constraints into `normals @ x >= levels`."""
+def cuts_of(inequalities: Constraints, equalities: Constraints, bounds: Tensor) -> Cuts:
+    """Take BoTorch's linear constraints. An equality is two opposed inequalities."""
+    above = _dense("inequality_constraints", ">=", inequalities, bounds)
+    level = _dense("equality_constraints", "==", equalities, bounds)
+    normals, levels = (
+        torch.cat([one, both, -both]) for one, both in zip(above, level, strict=True)
+    )
+    return normals, levels
+
+
+def _dense(argument: str, relation: str, constraints: Constraints, bounds: Tensor) -> Cuts:
     d = bounds.shape[-1]
     normals, levels = bounds.new_zeros(len(constraints), d), bounds.new_zeros(len(constraints))
     for row, constraint in enumerate(constraints):
-        name = f"inequality_constraints[{row}]"
+        name = f"{argument}[{row}]"
         if not isinstance(constraint, tuple | list) or len(constraint) != 3:
             raise checks.InputError(
                 f"{name} must be a tuple (indices, coefficients, rhs), but got {constraint!r}. "
-                "Pass a list of such tuples, each meaning sum(coefficients * x[indices]) >= rhs."
+                f"Pass a list of such, each meaning sum(coefficients * x[indices]) {relation} rhs."
             )
         indices = checks.indices(f"{name}'s indices", constraint[0], d, least=-d)
         remedy = "List columns of one point: constraints across a batch are not supported."

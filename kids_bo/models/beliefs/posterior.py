@@ -1,8 +1,6 @@
 """Posterior moments of functionals, through a model's `posterior`."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
 from itertools import chain
 
 import torch
@@ -14,65 +12,28 @@ from botorch.utils.transforms import is_ensemble
 from gpytorch.distributions import MultivariateNormal
 from torch import Tensor
 
-from kids_bo import checks
-from kids_bo.models.beliefs.moments import Moments
-from kids_bo.models.functionals.base import Functional, stack
-from kids_bo.models.functionals.nodes import on_nodes
+from kids_bo.models.beliefs.values import ValueBelief
 
 
-class PosteriorBelief:
+class PosteriorBelief(ValueBelief):
     """The general path, for any model with a Gaussian `posterior` over values."""
 
-    nuisance = None
-
     def __init__(self, model: Model, transform: PosteriorTransform | None) -> None:
+        super().__init__(f"model is a {type(model).__name__}")
         tensors = chain(model.parameters(), model.buffers())
         if any(tensor.dtype == torch.float32 for tensor in tensors):
             model = copy.deepcopy(model).double()
         self._model = model
         self._transform = transform and copy.deepcopy(transform).double()
-        self.baseline = 0.0
 
-    def mean(self, functional: Functional) -> Tensor:
-        return self.against(None)(functional).mean
-
-    def estimate(self, functional: Functional) -> Functional:
-        return functional
-
-    def against(self, anchors: Functional | None) -> Callable[[Functional], Moments]:
-        return partial(self._moments, anchors)
-
-    def noise_var(self, functional: Functional) -> Tensor:
-        if not functional.atoms.are_values:
-            raise checks.InputError(
-                f"noise is needed for {functional}, since the model reads only values. "
-                "Pass its variance as noise=."
-            )
-        points = functional.atoms.points
+    def _noise(self, points: Tensor) -> Tensor:
         if isinstance(self._model, PairwiseGP):
             # It reports no noise, but its utilities are in units of the noise on each side.
-            noise = torch.ones_like(points[..., 0])
-        else:
-            excess = self._of_values(points, noisy=True)[1] - self._of_values(points)[1]
-            noise = excess.diagonal(dim1=-2, dim2=-1)
-        return functional.noise_of_values(noise.unsqueeze(-1))
-
-    def _moments(self, anchors: Functional | None, functional: Functional) -> Moments:
-        joint, m = functional if anchors is None else stack(functional, anchors), functional.size
-        joint = on_nodes(joint)
-        if not joint.atoms.are_values:
-            raise UnsupportedError(
-                f"Gradients and further outputs need a FunctionalGP, but model is a "
-                f"{type(self._model).__name__}. Use for example GradientGP."
-            )
-        mean, covariance = self._of_values(joint.atoms.points)
-        weights = joint.atoms.weights
-        mean = joint.total(weights * mean.unsqueeze(-1)).squeeze(-1) - self.baseline
-        covariance = joint.total(joint.total(weights * covariance * weights.mT), dim=-1)
-        return Moments(mean[..., :m], covariance[..., :m, :m], covariance[..., :m, m:])
+            return torch.ones_like(points[..., 0])
+        excess = self._of_values(points, noisy=True)[1] - self._of_values(points)[1]
+        return excess.diagonal(dim1=-2, dim2=-1)
 
     def _of_values(self, points: Tensor, noisy: bool = False) -> tuple[Tensor, Tensor]:
-        """Return the mean and covariance at `... x a x d` points."""
         name, shape = type(self._model).__name__, points.shape[:-1]
         posterior = self._model.posterior(
             points.reshape(-1, *points.shape[-2:]),
@@ -95,7 +56,7 @@ class PosteriorBelief:
             mean = mean.mean(dim=-2)
         if mean.numel() != shape.numel():
             raise UnsupportedError(
-                f"model must have a single outcome, but this {name} has several. Pass a "
-                "posterior_transform that gives one, such as ScalarizedPosteriorTransform(weights)."
+                f"model must have a single outcome, but this {name} has several. Pass an "
+                "objective, or a posterior_transform such as ScalarizedPosteriorTransform(weights)."
             )
         return mean.reshape(shape), covariance.reshape(*shape, -1)

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.moments import Comparison, compared_with
+from kids_bo.models.beliefs.pushing import Pushed
 from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.learner import ROWS
 from kids_bo.models.fitting.newton import chance_of_no_effect
+from kids_bo.tuning.model import pushing
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.gauges import Forecast, Gauges
 from kids_bo.tuning.model.objective import Change, Objective
-from kids_bo.tuning.model.pushing import Pushed
 
 BEST_ROWS = 5
 
@@ -54,7 +55,7 @@ class Derived(Objective):
         return self.gauges.forecasts(X, self.names)
 
     def pushed(self, X: Tensor, forecasts: Forecasts) -> Pushed:
-        return Pushed.of(self._task, self._task.objective, self._task.sign, X, forecasts)
+        return pushing.forecast(self._task, self._task.objective, self._task.sign, X, forecasts)
 
     def operands(self, X: Tensor) -> Tensor:
         """Return the `k x q` values that the formula takes: its readings' means, and variables."""
@@ -167,4 +168,4 @@ class Derived(Objective):
     def _as_shown(self, stds: Mapping[str, Tensor]) -> Pushed:
         """Return the objective of each row, in its own context."""
         task, X = self._task, self._evidence.circumstances.placed[self._rows.source]
-        return Pushed(task, task.objective, task.sign, X, self._shown, stds)
+        return pushing.pushed(task, task.objective, task.sign, X, self._shown, stds)

@@ -12,9 +12,9 @@ from kids_bo.models import Value
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
+from kids_bo.tuning.model import pushing
 from kids_bo.tuning.model.evidence import Evidence, Past, room
 from kids_bo.tuning.model.gauges import Gauges
-from kids_bo.tuning.model.pushing import Pushed
 from kids_bo.tuning.task.axes import STEP
 from kids_bo.tuning.task.task import WORST, End
 
@@ -96,7 +96,7 @@ class FormulaLimit(NamedTuple):
         task, (column, limit, sign) = self.gauges.task, self.end
         name = task.outputs[column]
         forecasts = self.gauges.forecasts(X, task.formulas.unknowns([name]))
-        mean, variance = Pushed.of(task, name, -sign, X, forecasts).moments()
+        mean, variance = pushing.forecast(task, name, -sign, X, forecasts).moments()
         return ((mean + sign * limit) / variance.sqrt()).nan_to_num(0)
 
 

@@ -1,101 +1,27 @@
-"""Pushes independent Gaussian readings through a formula, by a fixed set of draws."""
+"""A task's formula, at points where its readings are uncertain."""
 
 from collections.abc import Mapping
-from functools import cache
 
-import torch
 from torch import Tensor
 
+from kids_bo.models.beliefs.pushing import Named, Pushed
 from kids_bo.tuning.model.gauges import Forecast
 from kids_bo.tuning.task.task import Task
 
-DRAWS = 32
-# So many draws at each end are held at the next one's value. A pole then has no say.
-TAMED = 2
-# The levels of each reading among which the formula's best is looked for.
-LEVELS = 33
 
-Named = Mapping[str, Tensor]
+def pushed(task: Task, name: str, sign: int, X: Tensor, means: Named, stds: Named) -> Pushed:
+    """Return a quantity at `k x d` points, times the sign that makes larger better."""
+    knobs = task.space.values(X)
 
+    def formula(readings: Named) -> Tensor:
+        return sign * task.formulas.evaluate(name, {**knobs, **readings})
 
-class Pushed:
-    """A quantity at `k x d` points, where its readings have `k` means and deviations each.
-
-    Args:
-        sign: Multiplies the quantity, so that larger is better. Undefined is as bad as can be.
-    """
-
-    def __init__(
-        self, task: Task, name: str, sign: int, X: Tensor, means: Named, stds: Named
-    ) -> None:
-        self._formulas, self._name, self._sign = task.formulas, name, sign
-        self._centre = {**task.space.values(X), **means}
-        self._means, self._stds, self._k = means, stds, len(X)
-
-    @classmethod
-    def of(
-        cls, task: Task, name: str, sign: int, X: Tensor, forecasts: Mapping[str, Forecast]
-    ) -> "Pushed":
-        means = {reading: each.mean for reading, each in forecasts.items()}
-        stds = {reading: each.std for reading, each in forecasts.items()}
-        return cls(task, name, sign, X, means, stds)
-
-    def at(self, readings: Named) -> Tensor:
-        """Return the `... x k` values if some readings are not at their means."""
-        values = self._formulas.evaluate(self._name, {**self._centre, **readings})
-        shapes = (each.shape for each in readings.values())
-        return (self._sign * values).expand(torch.broadcast_shapes((self._k,), *shapes))
-
-    def moments(self) -> tuple[Tensor, Tensor]:
-        """Return the `k` means and variances."""
-        normals = zip(self._means, _normals(len(self._means)), strict=True)
-        draws = self.at({name: self._shifted(name, z) for name, z in normals})
-        draws = _tamed(draws.expand(DRAWS, self._k))
-        mean = draws.mean(dim=0)
-        return mean, (draws - mean).square().mean(dim=0) / _tamed(_normals(1)[0]).square().mean()
-
-    def slopes(self) -> dict[str, Tensor]:
-        """Return the `k` weights of the linear formula that each reading sways just as much."""
-        z, result = _normals(1)[0], {}
-        for name, std in self._stds.items():
-            draws = self.at({name: self._shifted(name, z)})
-            draws = draws.nan_to_num(torch.nan, torch.nan, torch.nan)
-            sign = ((draws - draws.nanmean(dim=0)) * z).nansum(dim=0).sgn()
-            sway = _tamed(draws).std(dim=0) / _tamed(z).std()
-            result[name] = (torch.where(sign < 0, -sway, sway) / std).nan_to_num(0, 0, 0)
-        return result
-
-    def ceiling(self, beta: float) -> Tensor:
-        """Return the `k` best values if each reading may stray by `sqrt(beta)` deviations."""
-        levels = beta**0.5 * torch.linspace(-1, 1, LEVELS, dtype=torch.float64)[:, None]
-        best: dict[str, Tensor] = {}
-        for name in self._means:
-            trials = self._shifted(name, levels)
-            values = self.at({**best, name: trials}).nan_to_num(-torch.inf, -torch.inf)
-            best[name] = trials.gather(0, values.argmax(dim=0, keepdim=True))[0]
-        return self.at(best).nan_to_num(torch.inf, torch.inf)
-
-    def _shifted(self, name: str, z: Tensor) -> Tensor:
-        return self._means[name].addcmul(self._stds[name], z)
+    return Pushed(formula, len(X), means, stds)
 
 
-@cache
-@torch.inference_mode(False)
-def _normals(count: int) -> Tensor:
-    """Return `count x DRAWS x 1` evenly spread normal draws, in pairs of opposite sign."""
-    generator, half = torch.Generator().manual_seed(0), DRAWS // 2
-    quantiles = torch.special.ndtri((torch.arange(DRAWS, dtype=torch.float64) + 0.5) / DRAWS)
-    orders = torch.rand(count, half, generator=generator, dtype=torch.float64).argsort(dim=-1)
-    signs = 2 * torch.randint(2, (count, half), generator=generator) - 1
-    first = signs * quantiles[orders] / quantiles.square().mean().sqrt()
-    return torch.cat([first, -first], dim=-1).unsqueeze(-1)
-
-
-def _tamed(draws: Tensor) -> Tensor:
-    """Hold the extremes of `DRAWS x k` values. An undefined one counts as the worst of all."""
-    if not (is_defined := draws.isfinite()).all():
-        defined = draws[is_defined]
-        worst = 2 * defined.min() - defined.max() if len(defined) else 0.0
-        draws = draws.where(is_defined, worst)
-    ordered = draws.sort(dim=0).values
-    return draws.clamp(ordered[TAMED], ordered[-TAMED - 1])
+def forecast(
+    task: Task, name: str, sign: int, X: Tensor, forecasts: Mapping[str, Forecast]
+) -> Pushed:
+    means = {reading: each.mean for reading, each in forecasts.items()}
+    stds = {reading: each.std for reading, each in forecasts.items()}
+    return pushed(task, name, sign, X, means, stds)

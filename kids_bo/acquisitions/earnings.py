@@ -1,0 +1,43 @@
+"""What a point earns: its reward, at the target fidelity, where it is feasible."""
+
+from collections.abc import Callable, Mapping
+
+from torch import Tensor
+
+from kids_bo.acquisitions.feasibility import Feasibility
+from kids_bo.models.beliefs.moments import Belief, Comparison, Outlook, compared_with
+from kids_bo.models.functionals.base import AtPoints, Functional
+
+
+class Earnings:
+    """Takes the value that each fidelity column has when the reward is earned.
+
+    Attributes:
+        feasibility: `None` if all points are feasible.
+    """
+
+    def __init__(self, belief: Belief, reward: AtPoints, targets: Mapping[int, float]) -> None:
+        self._belief, self._reward, self.targets = belief, reward, targets
+        self.feasibility: Feasibility | None = None
+
+    def at_target(self, X: Tensor) -> Tensor:
+        X = X.clone() if self.targets else X
+        for column, value in self.targets.items():
+            X[..., column] = value
+        return X
+
+    def reward(self, X: Tensor) -> Functional:
+        return self._reward(self.at_target(X))
+
+    def expected(self, X: Tensor, means: Tensor | None = None) -> Tensor:
+        """Return what `... x d` points earn. The means of their rewards may be known already."""
+        means = self._belief.mean(self.reward(X)).squeeze(-1) if means is None else means
+        return self.feasibility.expected(self.at_target(X), means) if self.feasibility else means
+
+    def compared_with(self, greedy: Tensor, outlook: Outlook) -> Callable[[Tensor], Comparison]:
+        """Return a function that compares what points earn with what the greedy one does."""
+        compare = compared_with(outlook, self.reward(greedy))
+        if (feasibility := self.feasibility) is None:
+            return lambda X: compare(self.reward(X))
+        best = self.expected(greedy.unsqueeze(0))[0]
+        return lambda X: feasibility.compared(self.at_target(X), compare(self.reward(X)), best)
