@@ -1,6 +1,6 @@
 """Plays several policies on one problem."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -10,18 +10,20 @@ from botorch.utils.sampling import draw_sobol_samples
 
 from kids_bo import checks
 from kids_bo.experiments.catalogue.entry import Entry, Player
-from kids_bo.experiments.catalogue.index import PROBLEMS, function_entry
-from kids_bo.experiments.catalogue.own import game_entry, own_players
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.catalogue.own import game_entry, own_players, problem_entry
 from kids_bo.experiments.results import Results, writable_folder
 from kids_bo.experiments.running.sweep import Sweep
 from kids_bo.games import GLBGame, LinearGame
+from kids_bo.problems import Problem
+from kids_bo.problems.named import as_problem
 
-MAX_RUNS, MAX_ROUNDS = 10_000, 10**8
-Policies = str | Iterable[str] | Mapping[str, str | Callable[..., Any]] | None
+MAX_RUNS, MAX_ROUNDS, MAX_RECORDED = 10_000, 10**8, 10**7
+Policies = str | Iterable[str] | Mapping[str, Any] | None
 
 
 def compare(
-    problem: str | SyntheticTestFunction | LinearGame | GLBGame,
+    problem: str | Problem | type[Problem] | SyntheticTestFunction | LinearGame | GLBGame,
     policies: Policies = None,
     *,
     theta: Any = None,
@@ -34,33 +36,38 @@ def compare(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str | torch.device = "cpu",
+    record: bool = False,
 ) -> Results:
     """Play each policy on the same instances and noise, and return their regrets.
 
     Args:
-        problem: A name from `list_problems`, a BoTorch test function, or a game.
+        problem: A name from `list_problems`, a `Problem`, a BoTorch test function, or a game. A
+            `Problem` is built anew, with this call's `runs` and `seed`.
         policies: Names, in a list or joined by commas. The default is all of the problem's.
-            Or a dict from your own labels to such names, or to functions of `(game, runs, seed)`
-            like the classes of `kids_bo.policies`.
+            Or a dict from your own labels to such names, to results of `from_acquisition`, or to
+            functions of `(game, runs, seed)` like the classes of `kids_bo.policies`.
         theta: The true `(d,)` parameter of a game.
         rounds: The number of evaluations in a run. The default is the problem's.
         runs: The number of independent runs. The default is the problem's.
         seed: With `runs`, it fixes each policy's result, whichever others are listed.
         out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
             It keeps the finished pieces of an interrupted call, with which the same call goes on,
-            unless the game or the policies are your own.
+            unless the problem or the policies are your own, or `record` is set.
         progress: Whether to show a progress bar on standard error.
         log_time: Whether the saved plot has a log time axis, as for `Results.plot`.
         workers: The number of local Dask processes to start. They do not change the regrets.
         scheduler: Or the address of your own Dask cluster.
         device: Where the batched policies compute.
+        record: Whether the results also hold every action and reading.
     """
     entry, identity = _entry(problem, theta, runs)
     entry = entry._replace(policies=_players(entry, policies), **sized(entry, rounds, runs))
-    sweep = Sweep(seed, progress, workers, scheduler, device)
+    if record:
+        checks.integer("With record, rounds times runs", entry.rounds * entry.runs, 1, MAX_RECORDED)
+    sweep = Sweep(seed, progress, workers, scheduler, device, record)
     folder = None if out is None else writable_folder(out)
     # Nothing would tell us that a user's own code had changed since a piece was kept.
-    if folder and identity and not _are_own(policies):
+    if folder and identity and not (_are_own(policies) or record):
         size = [entry.rounds, entry.runs]
         sweep.keep_in(folder, {"problem": identity, "policies": [*entry.policies], "size": size})
     (results,) = sweep.play([entry])
@@ -84,14 +91,13 @@ def _entry(problem: Any, theta: Any, runs: int | None) -> tuple[Entry, str | Non
         return game_entry(problem, theta, runs)._replace(summary=name), None
     if theta is not None:
         raise checks.InputError(f"theta belongs to a game, but got {problem!r}. Leave it out.")
+    if isinstance(problem, str):
+        entry = PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]
+        return entry._replace(summary=problem), problem
+    entry = problem_entry(instance := as_problem(problem))
     if isinstance(problem, SyntheticTestFunction):
-        return function_entry(problem)._replace(summary=name), _fingerprint(problem)
-    if not isinstance(problem, str):
-        raise checks.InputError(
-            "problem must be a name, a game or a BoTorch SyntheticTestFunction with one objective, "
-            f"but got {problem!r}. Pass for example 'camelback' or Branin(noise_std=1.0)."
-        )
-    return PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]._replace(summary=problem), problem
+        return entry._replace(summary=name), _fingerprint(problem)
+    return entry._replace(summary=instance.catalogued or type(instance).__name__), None
 
 
 def _players(entry: Entry, policies: Any) -> dict[str, Player]:

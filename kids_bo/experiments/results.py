@@ -25,6 +25,10 @@ class Results:
         problem: The problem's name.
         regret: Cumulative regret, with the columns `policy`, `run`, `round` and `regret`. Past 200
             rounds they are thinned, and include the last.
+        simple_regret: A table like it, of the regret of what each policy would then recommend. It
+            is NaN for a policy that has no `recommend`.
+        models: For each policy, the model that it had.
+        actions, readings: With `record`, each policy's `runs x rounds x ...` tensor. Else empty.
         summary: For each policy, the mean final `regret`, its `standard_error`, and the policy's
             `seconds_per_round` for all runs together.
         slope: The problem's `lower_bound`, if all runs share one linear game. Otherwise `None`.
@@ -34,21 +38,24 @@ class Results:
         self, problem: str, traces: Mapping[str, Trace], slope: float | None = None
     ) -> None:
         self.problem, self.slope = problem, slope
-        tables = {
-            policy: pd.DataFrame(trace.regret.numpy(), columns=trace.rounds).stack()
-            for policy, trace in traces.items()
-        }
-        table = pd.concat(tables).rename_axis(["policy", "run", "round"])
-        self.regret: pd.DataFrame = table.rename("regret").reset_index()
-        final = self.regret[self.regret["round"] == self.regret["round"].max()]
-        self.summary: pd.DataFrame = _mean_and_error(final, "policy").assign(
+        self.regret: pd.DataFrame = _table(traces, "regret")
+        self.simple_regret: pd.DataFrame = _table(traces, "simple_regret")
+        self.models = {policy: trace.model for policy, trace in traces.items()}
+        recorded = {policy: trace for policy, trace in traces.items() if trace.actions is not None}
+        self.actions = {policy: trace.actions for policy, trace in recorded.items()}
+        self.readings = {policy: trace.readings for policy, trace in recorded.items()}
+        self.summary: pd.DataFrame = _final(self.regret).assign(
             seconds_per_round=[trace.seconds_per_round for trace in traces.values()]
         )
 
     def __str__(self) -> str:
         table = self.summary.assign(seconds_per_round=1000 * self.summary["seconds_per_round"])
         table = table.set_axis(["regret", "standard error", "ms per round"], axis="columns")
-        text = table.rename_axis(None).to_string(float_format="{:.2f}".format, na_rep="-")
+        table["simple regret"] = _final(self.simple_regret)["regret"]
+        table["model"] = self.models
+        text = table.rename_axis(None).to_string(
+            float_format="{:.2f}".format, formatters={"simple regret": "{:.3g}".format}, na_rep="-"
+        )
         return f"{self._title()}\n{text}"
 
     def plot(self, *, log_time: bool = False) -> Figure:
@@ -116,6 +123,21 @@ def _refusing(folder: str | PathLike[str]) -> Iterator[None]:
             f"out must be a folder that can be written, but '{folder}' is not "
             f"({error.strerror or error}). Choose another folder."
         ) from error
+
+
+def _table(traces: Mapping[str, Trace], field: str) -> pd.DataFrame:
+    tables = {
+        policy: pd.Series(
+            getattr(trace, field).flatten().numpy(),
+            pd.MultiIndex.from_product([range(len(trace.regret)), trace.rounds]),
+        )
+        for policy, trace in traces.items()
+    }
+    return pd.concat(tables).rename_axis(["policy", "run", "round"]).rename("regret").reset_index()
+
+
+def _final(table: pd.DataFrame) -> pd.DataFrame:
+    return _mean_and_error(table[table["round"] == table["round"].max()], "policy")
 
 
 def _mean_and_error(table: pd.DataFrame, key: str) -> pd.DataFrame:

@@ -1,6 +1,8 @@
-"""Simulated problems: what the learner is told, plus the truth and its regret.
+"""Simulated problems: what the learner is told, plus the truth and its regret."""
 
-They are played through `kids_bo.experiments.compare`, and export no names of their own.
-"""
+from kids_bo.problems.base import Problem
+from kids_bo.problems.drifting import with_drift
+from kids_bo.problems.named import get
+from kids_bo.problems.synthetic import AresMiss, BeamRadius, Camelback, LaserPower
 
-__all__: list[str] = []
+__all__ = ["AresMiss", "BeamRadius", "Camelback", "LaserPower", "Problem", "get", "with_drift"]

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.problems.base import Problem
 from kids_bo.problems.beamline import KICK, SPACING, START, Machine, spot
 
@@ -65,10 +66,11 @@ class Ares(Problem):
         self, runs: int, seed: int, noise_std: float = 0, flaws: float = 0, finite: bool = False
     ) -> None:
         super().__init__(runs, seed)
-        self._noise_std, self._finite = noise_std, finite
+        self._noise_std, self._finite = checks.number("noise_std", noise_std), bool(finite)
+        flaws = checks.number("flaws", flaws)
         self.unknowns = self._within(list(UNKNOWNS.values()))
-        self._strengths = 1 + flaws * self._normal(len(VARIABLES))
-        self._lengths = 1 + flaws * self._normal(len(SPACING) + 1)
+        self._strengths = 1 + flaws * self.normal(len(VARIABLES))
+        self._lengths = 1 + flaws * self.normal(len(SPACING) + 1)
         self.draw_targets()
 
     def draw_targets(self) -> None:
@@ -82,23 +84,30 @@ class Ares(Problem):
 
     def misses(self, settings: Tensor) -> Tensor:
         """Return the `(runs,)` misses, free of noise."""
-        return (self._shown(settings) - self.targets).abs().mean(dim=-1)
+        return self._miss(self._shown(settings))
+
+    def scored(self, readings: Tensor) -> Tensor:
+        """Return the `runs x 1` values that a learner is to maximize."""
+        return -1e3 * self._miss(readings).unsqueeze(-1)
 
     def observe(self, actions: Tensor) -> Tensor:
         shown = self._shown(actions)
         is_off = (shown[:, ::2].abs() > shown.new_tensor(HALF_SCREEN)).any(dim=-1, keepdim=True)
-        readings = shown + self._noise_std * self._normal(len(READINGS))
+        readings = shown + self._noise_std * self.normal(len(READINGS))
         return readings.masked_fill(is_off & self._finite, torch.nan)
 
     def regret(self, actions: Tensor) -> Tensor:
         return 1e3 * self.misses(actions)
+
+    def _miss(self, readings: Tensor) -> Tensor:
+        return (readings - self.targets).abs().mean(dim=-1)
 
     def _shown(self, settings: Tensor) -> Tensor:
         return _screen(self.unknowns, self._strengths * settings, self._lengths)
 
     def _within(self, ranges: list[tuple[float, float]]) -> Tensor:
         least, most = torch.tensor(ranges, dtype=torch.float64).T
-        return least.lerp(most, self._uniform(len(ranges)))
+        return least.lerp(most, self.uniform(len(ranges)))
 
 
 def _screen(unknowns: Tensor, settings: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -1,25 +1,44 @@
 """The problem's side of the loop's protocol."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from inspect import signature
+from typing import Any, Self
 
 import torch
 from torch import Tensor
+
+from kids_bo import checks
 
 
 class Problem(ABC):
     """`runs` independent plays of a problem, which may each have their own instance.
 
-    Actions are `(runs,)` indices or `(runs, d)` points. A problem draws the same random numbers
+    A subclass writes `observe` and `regret`, and has either `bounds` or a `game`. Its actions are
+    then `runs x d` points or `(runs,)` indices. It draws by `normal` and `uniform`, and as often
     whatever the actions are, so that all policies meet the same instances and noise.
+
+    Attributes:
+        drifts: Whether the learner is told to expect a drift in the readings.
+        recipe: Builds the same problem anew, from a number of runs and a seed.
     """
 
+    drifts = False
+    recipe: Callable[[int, int], "Problem"]
+    # Its name in `get`, if it came from there.
+    catalogued: str | None = None
     # How many will be played, for the baselines that need to know.
     rounds: int
 
-    def __init__(self, runs: int, seed: int) -> None:
-        self.runs = runs
-        self._generator = torch.Generator().manual_seed(seed)
+    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
+        problem = super().__new__(cls)
+        problem.recipe = partial(_rebuilt, cls, arguments, settings)
+        return problem
+
+    def __init__(self, runs: int = 1, seed: int = 0) -> None:
+        self.runs, self.seed = checks.integer("runs", runs, 1), checks.seed(seed)
+        self._generator = torch.Generator().manual_seed(self.seed)
 
     @cached_property
     def slope(self) -> float | None:
@@ -32,16 +51,44 @@ class Problem(ABC):
 
     @abstractmethod
     def observe(self, actions: Tensor) -> Tensor:
-        """Play one round, and return its `(runs, m)` observations."""
+        """Play one round, and return its `runs x m` readings. Larger values are better."""
 
     @abstractmethod
     def regret(self, actions: Tensor) -> Tensor:
-        """Return the `(runs,)` regrets of this round, free of noise and bias."""
+        """Return the `(runs,)` regrets of this round, without noise or bias. It changes nothing."""
 
-    def _normal(self, *shape: int) -> Tensor:
+    def normal(self, *shape: int) -> Tensor:
         """Draw `runs x shape` standard normal numbers."""
         return torch.randn(self.runs, *shape, generator=self._generator, dtype=torch.float64)
 
-    def _uniform(self, *shape: int) -> Tensor:
+    def uniform(self, *shape: int) -> Tensor:
         """Draw `runs x shape` numbers between 0 and 1."""
         return torch.rand(self.runs, *shape, generator=self._generator, dtype=torch.float64)
+
+    def _shifted(self, observe: Callable[[Tensor], Tensor], actions: Tensor, by: float) -> Tensor:
+        """Play a round in which a drift has reached this value."""
+        return observe(actions) + by
+
+
+class ShiftedInside(Problem):
+    """Its readings are draws to which nothing can be added, so `observe` itself uses the drift."""
+
+    _shift = 0.0
+
+    def _shifted(self, observe: Callable[[Tensor], Tensor], actions: Tensor, by: float) -> Tensor:
+        self._shift += by
+        try:
+            return observe(actions)
+        finally:
+            self._shift = 0.0
+
+
+def _rebuilt(kind: type, arguments: tuple, settings: dict[str, Any], runs: int, seed: int) -> Any:
+    call = signature(kind.__init__).bind_partial(None, *arguments, **settings)  # type: ignore[misc]
+    if not {"runs", "seed"} <= set(call.signature.parameters):
+        raise checks.InputError(
+            f"{kind.__name__} is built anew for each policy, so its __init__ must take runs and "
+            "seed. Add them, and call super().__init__(runs, seed)."
+        )
+    call.arguments.update(runs=runs, seed=seed)
+    return kind(*call.args[1:], **call.kwargs)

@@ -13,6 +13,7 @@ import torch
 from scipy.optimize import differential_evolution
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.problems.base import Problem
 
 KICK = 6.1782e-3
@@ -95,15 +96,22 @@ class Beamline(Problem):
     variables, start, readings = VARIABLES, START, ("reading",)
     max_step: ClassVar = {name: (upper - lower) / 10 for name, (lower, upper) in VARIABLES.items()}
 
-    def __init__(self, runs: int, seed: int, drift: str = "smooth") -> None:
+    def __init__(
+        self, runs: int, seed: int, drift: str = "smooth", noise_std: float = NOISE_STD
+    ) -> None:
         super().__init__(runs, seed)
-        self._drift, self._seconds = DRIFTS[drift], 0
+        self._drift, self._seconds = DRIFTS[checks.one_of("drift", drift, DRIFTS)], 0
+        self._noise_std, self.drifts = checks.number("noise_std", noise_std), drift != "none"
         least, most = torch.tensor([LEAST, MOST], dtype=torch.float64).unsqueeze(-1)
-        self.machines = Machine(*least.lerp(most, self._uniform(len(LEAST), 2)).unbind(1))
+        self.machines = Machine(*least.lerp(most, self.uniform(len(LEAST), 2)).unbind(1))
 
     def aim(self, run: int) -> dict[str, Any]:
         """Return the arguments that tell a Tuner its objective."""
         return {"maximize": "reading"}
+
+    def scored(self, readings: Tensor) -> Tensor:
+        """Return the `runs x 1` values that a learner is to maximize."""
+        return readings
 
     def rewards(self, settings: Tensor) -> Tensor:
         """Return the `(runs,)` objectives, free of noise and drift."""
@@ -112,7 +120,7 @@ class Beamline(Problem):
     def observe(self, actions: Tensor) -> Tensor:
         bias = self._drift(self._seconds)
         self._seconds += SECONDS_PER_READING
-        return self.rewards(actions).unsqueeze(-1) + bias + NOISE_STD * self._normal(1)
+        return self.rewards(actions).unsqueeze(-1) + bias + self._noise_std * self.normal(1)
 
     def regret(self, actions: Tensor) -> Tensor:
         return (self.best - self.rewards(actions)).clamp_min(0)

@@ -13,15 +13,19 @@ from torch import Tensor
 Bias = Callable[[Tensor], Tensor]
 
 
+def falling_wave(round_: int) -> float:
+    return math.sin(0.2 * round_) - 0.1 * round_
+
+
 class Drift:
-    """Adds `sin(0.2 t) - 0.1 t` in round `t`, counted from 1."""
+    """Adds the `falling_wave` of the round, counted from 1."""
 
     def __init__(self) -> None:
         self._round = 0
 
     def __call__(self, readings: Tensor) -> Tensor:
         self._round += 1
-        return readings + math.sin(0.2 * self._round) - 0.1 * self._round
+        return readings + falling_wave(self._round)
 
 
 class Calibration:
@@ -38,3 +42,6 @@ class Calibration:
             mean = torch.stack(list(self._recent)).mean(dim=0)
             self._bias = (mean + self._bias).clamp(-0.1, 0.1) - mean
         return biased
+
+
+BIASES: dict[str, Callable[[], Bias]] = {"drift": Drift, "calibration": Calibration}

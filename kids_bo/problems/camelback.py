@@ -1,44 +1,54 @@
 """The clipped six-hump camel, on a 30 x 30 grid or anywhere (Kirschner 2021, §8.2.4)."""
 
-from collections.abc import Callable
-
 import torch
 from botorch.test_functions import SixHumpCamel
 from gpytorch.kernels import RBFKernel
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.problems.base import Problem
-from kids_bo.problems.biases import Bias, Drift
+from kids_bo.problems.biases import BIASES, Drift
 from kids_bo.problems.finite import GameProblem
 
 NOISE_VAR = 0.1
 
 
+def clipped_camel(X: Tensor) -> Tensor:
+    a, b = X.unbind(-1)
+    return (a**2 * (4 - 2.1 * a**2 + a**4 / 3) + a * b + b**2 * (4 * b**2 - 4)).clamp_max(2.5)
+
+
 def camel(unit: Tensor) -> Tensor:
     """Return the rewards at `... x 2` points of the unit square."""
-    return -SixHumpCamel().evaluate_true((2 * unit - 1) * unit.new_tensor([2, 1])).clamp_max(2.5)
+    return -clipped_camel((2 * unit - 1) * unit.new_tensor([2, 1]))
 
 
 class DriftingCamelback(Problem):
     """Any point of the unit square may be read."""
 
-    def __init__(self, runs: int, seed: int) -> None:
+    drifts = True
+
+    def __init__(self, runs: int, seed: int, noise_var: float = NOISE_VAR) -> None:
         super().__init__(runs, seed)
+        self._noise_std = checks.number("noise_var", noise_var) ** 0.5
         self.bounds, self._drift = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64), Drift()
 
     def observe(self, actions: Tensor) -> Tensor:
-        return self._drift(camel(actions).unsqueeze(-1) + NOISE_VAR**0.5 * self._normal(1))
+        return self._drift(camel(actions).unsqueeze(-1) + self._noise_std * self.normal(1))
 
     def regret(self, actions: Tensor) -> Tensor:
         return (-SixHumpCamel().optimal_value - camel(actions)).clamp_min(0)
 
 
 @torch.no_grad()
-def camelback(runs: int, seed: int, bias: Callable[[], Bias] | None = None) -> GameProblem:
-    ticks = torch.linspace(0, 1, 30, dtype=torch.float64)
+def camelback(
+    runs: int, seed: int, bias: str | None = None, noise_var: float = NOISE_VAR, grid: int = 30
+) -> GameProblem:
+    ticks = torch.linspace(0, 1, checks.integer("grid", grid, 2, 64), dtype=torch.float64)
     unit = torch.cartesian_prod(ticks, ticks)
     kernel = RBFKernel().double()
     kernel.lengthscale = unit.new_tensor(0.15)
-    game = LinearGame(kernel_features(kernel(unit).to_dense()), noise_var=NOISE_VAR, norm_bound=1.5)
-    return GameProblem(runs, seed, game, camel(unit), bias=None if bias is None else bias())
+    game = LinearGame(kernel_features(kernel(unit).to_dense()), noise_var=noise_var, norm_bound=1.5)
+    sensor = None if bias is None else BIASES[checks.one_of("bias", bias, BIASES)]()
+    return GameProblem(runs, seed, game, camel(unit), bias=sensor)

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -37,21 +38,24 @@ class ContextualProblem(LinearProblem):
         return super().regret(actions + self.game.num_actions * self._context)
 
 
-def random_contexts(runs: int, seed: int) -> ContextualProblem:
-    return ContextualProblem(runs, seed, ContextualGame(unit_vectors(seed, runs, 5, 20, 4)), None)
+def random_contexts(
+    runs: int, seed: int, contexts: int = 5, k: int = 20, d: int = 4, **options: Any
+) -> ContextualProblem:
+    game = ContextualGame(unit_vectors(seed, runs, contexts, k, d), **options)
+    return ContextualProblem(runs, seed, game, None)
 
 
-def other_context(runs: int, seed: int) -> ContextualProblem:
+def other_context(runs: int, seed: int, **options: Any) -> ContextualProblem:
     """The first context must guess the sign of `θ[1]`, and reads nothing. The second has an action
     that is known to be its best, and a worse one that reads `θ[1]`."""
     features = torch.tensor([[[0, 1], [0, -1]], [[1, 0], [0, 0]]], dtype=torch.float64)
     feedback = torch.zeros(2, 2, 1, 2, dtype=torch.float64)
     feedback[1, :, 0] = torch.eye(2)
     theta = 0.5 * torch.cat([features.new_ones(runs, 1), unit_vectors(seed, runs, 1)], dim=-1)
-    return ContextualProblem(runs, seed, ContextualGame(features, feedback), theta)
+    return ContextualProblem(runs, seed, ContextualGame(features, feedback, **options), theta)
 
 
-def air_quality(runs: int, seed: int) -> ContextualProblem:
+def air_quality(runs: int, seed: int, noise_var: float = 1.0) -> ContextualProblem:
     """§8.1.3: 8 traffic plans in 3 kinds of weather, read by 5 stations, of which 3 count.
 
     Air quality is a Gaussian process over the plan, the weather and the station.
@@ -61,12 +65,12 @@ def air_quality(runs: int, seed: int) -> ContextualProblem:
     covariance = (-torch.cdist(points, points).square() / 2).exp()
     stations = kernel_features(covariance, tolerance=1e-3).unflatten(0, (3, 8, 5))
     features = (stations.new_tensor([0.5, 0, 0.3, 0, 0.2]).unsqueeze(-1) * stations).sum(dim=-2)
-    game = ContextualGame(features, stations, noise_var=1.0, probabilities=[0.6, 0.3, 0.1])
+    game = ContextualGame(features, stations, noise_var=noise_var, probabilities=[0.6, 0.3, 0.1])
     d = features.shape[-1]
     return ContextualProblem(runs, seed, game, math.sqrt(d) * unit_vectors(seed, runs, d))
 
 
-def ice_cream(runs: int, seed: int, survey: bool) -> ContextualProblem:
+def ice_cream(runs: int, seed: int, survey: bool, noise_var: float = 0.05) -> ContextualProblem:
     """§8.1.4: 5 flavours of 4 recipes, whose made-up ratings lie between 0.5 and 1.
 
     In the survey, a sale reads nothing, and asking for a rating earns nothing. A rating is its
@@ -80,5 +84,5 @@ def ice_cream(runs: int, seed: int, survey: bool) -> ContextualProblem:
     if survey:
         features = torch.cat([recipes, 0 * recipes], dim=-2)
         feedback = features.roll(4, dims=-2).unsqueeze(-2)
-    game = ContextualGame(features, feedback, noise_var=0.05, probabilities=chances)
+    game = ContextualGame(features, feedback, noise_var=noise_var, probabilities=chances)
     return ContextualProblem(runs, seed, game, theta)

@@ -28,7 +28,7 @@ class GameProblem(Problem):
         bias: Bias | None = None,
     ) -> None:
         super().__init__(runs, seed)
-        self.game, self._bias = game, bias
+        self.game, self._bias, self.drifts = game, bias, bias is not None
         self._gaps = (rewards.amax(dim=-1, keepdim=True) - rewards).expand(runs, -1)
         if readings is None and not game.is_bandit:
             raise ValueError("A game with feedback maps needs its readings, but none came.")
@@ -37,7 +37,7 @@ class GameProblem(Problem):
         self._each_run = torch.arange(runs)
 
     def observe(self, actions: Tensor) -> Tensor:
-        noise = self.game.noise_var[actions, None].sqrt() * self._normal(self._readings.shape[-1])
+        noise = self.game.noise_var[actions, None].sqrt() * self.normal(self._readings.shape[-1])
         readings = self._readings[self._each_run, actions] + noise
         return readings if self._bias is None else self._bias(readings)
 

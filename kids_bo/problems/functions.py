@@ -36,7 +36,7 @@ class FunctionProblem(Problem):
             ) from error
 
     def observe(self, actions: Tensor) -> Tensor:
-        return self._rewards(actions).unsqueeze(-1) + self._noise_std * self._normal(1)
+        return self._rewards(actions).unsqueeze(-1) + self._noise_std * self.normal(1)
 
     def regret(self, actions: Tensor) -> Tensor:
         return (self._best - self._rewards(actions)).clamp_min(0)

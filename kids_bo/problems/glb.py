@@ -7,14 +7,15 @@ import torch
 from scipy import stats
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.games import GLBGame
-from kids_bo.games.links import Logistic
+from kids_bo.games.links import Logistic, Poisson
 from kids_bo.ids.sampling import pick
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import ShiftedInside
 from kids_bo.problems.linear import unit_vectors
 
 
-class GLBProblem(Problem):
+class GLBProblem(ShiftedInside):
     """Rewards are coin tosses for the logistic link, and else counts.
 
     Args:
@@ -31,6 +32,11 @@ class GLBProblem(Problem):
         changing: bool = False,
     ) -> None:
         super().__init__(runs, seed)
+        if type(game.link) not in (Logistic, Poisson):
+            raise checks.InputError(
+                f"A problem draws logistic and Poisson rewards, but the link is "
+                f"{type(game.link).__name__}. Draw them yourself, between ask and tell."
+            )
         self.game, self.theta, self._changing, self._round = game, theta, changing, 0
         self._advance()
 
@@ -38,21 +44,30 @@ class GLBProblem(Problem):
         return (self._arms,) if self._changing else ()
 
     def regret(self, actions: Tensor) -> Tensor:
-        return self._means.amax(dim=-1) - pick(self._means, actions).squeeze(-1)
+        mean = self.game.link.mean
+        return (mean(self._z.amax(dim=-1)) - mean(self._played(actions)).squeeze(-1)).relu()
 
     def observe(self, actions: Tensor) -> Tensor:
-        means, chances = pick(self._means, actions), self._uniform(1)
+        means, chances = self.game.link.mean(self._played(actions) + self._shift), self.uniform(1)
         self._advance()
         if isinstance(self.game.link, Logistic):
             return (chances < means).double()
         return torch.as_tensor(stats.poisson.ppf(chances, means)).relu()
 
+    def _played(self, actions: Tensor) -> Tensor:
+        """Return the `runs x 1` products of the arms and the parameter."""
+        if self.game.is_ball:
+            return (actions * self.theta(self._round)).sum(dim=-1, keepdim=True)
+        return pick(self._z, actions)
+
     def _advance(self) -> None:
         self._round, self._arms = self._round + 1, self.game.features
         if self._changing:
-            self._arms = torch.nn.functional.normalize(self._normal(*self._arms.shape[-2:]), dim=-1)
-        z = (self._arms * self.theta(self._round).unsqueeze(-2)).sum(dim=-1)
-        self._means = self.game.link.mean(z).expand(self.runs, -1)
+            self._arms = torch.nn.functional.normalize(self.normal(*self._arms.shape[-2:]), dim=-1)
+        theta = self.theta(self._round).unsqueeze(-2)
+        # Of all arms in the ball, only the best is needed here.
+        z = theta.norm(dim=-1) if self.game.is_ball else (self._arms * theta).sum(dim=-1)
+        self._z = z.expand(self.runs, -1)
 
 
 def circle(
@@ -75,8 +90,24 @@ def circle(
     return GLBProblem(runs, seed, GLBGame(arms, link, bound), theta)
 
 
-def random_arms(runs: int, seed: int, d: int, k: int, changing: bool = False) -> GLBProblem:
-    """Logistic rewards, for a parameter of length 3 under the bound 4."""
-    vectors = unit_vectors(seed, runs, k + 1, d)
-    game, theta = GLBGame(vectors[:, 1:], norm_bound=4), 3 * vectors[:, 0]
+def random_arms(
+    runs: int,
+    seed: int,
+    d: int,
+    k: int,
+    changing: bool = False,
+    link: str = "logistic",
+    norm: float = 3.0,
+    bound: float = 4.0,
+) -> GLBProblem:
+    """The parameter has the length `norm`, of which the learner knows the `bound`."""
+    vectors = unit_vectors(seed, runs, checks.integer("k", k, 1) + 1, d)
+    game, theta = GLBGame(vectors[:, 1:], link, bound), checks.number("norm", norm) * vectors[:, 0]
     return GLBProblem(runs, seed, game, lambda round_: theta, changing)
+
+
+def ball(
+    runs: int, seed: int, d: int = 3, link: str = "logistic", norm: float = 3.0, bound: float = 4.0
+) -> GLBProblem:
+    theta = checks.number("norm", norm) * unit_vectors(seed, runs, d)
+    return GLBProblem(runs, seed, GLBGame.unit_ball(d, link, bound), lambda round_: theta)

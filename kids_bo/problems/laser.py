@@ -7,6 +7,7 @@ from gpytorch.kernels import RBFKernel
 from torch import Tensor
 from torch.nn.functional import pad
 
+from kids_bo import checks
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.models import Functional, Integral, Value, stack
 from kids_bo.models.kernels.covariance import Covariance
@@ -39,20 +40,52 @@ def power(shifts: Tensor, centre: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def laser(runs: int, seed: int, centre: tuple[float, float], plate_reads: bool) -> GameProblem:
-    """Actions 0 to 8 put the plate at one of nine shifts, and actions 9 to 17 the screen."""
+def laser(
+    runs: int,
+    seed: int,
+    centre: tuple[float, float],
+    plate_reads: bool,
+    plate_noise_var: float = PLATE_NOISE_VAR,
+    pixel_noise_var: float = PIXEL_NOISE_VAR,
+) -> GameProblem:
+    """The learner takes the intensity for a sample of a Gaussian process."""
     kernel = RBFKernel().double()
     kernel.lengthscale = SHIFTS.new_tensor(0.7)
     everything = stack(plate(SHIFTS).joined(), screen(SHIFTS).joined())
     features = kernel_features(Covariance(kernel, SHIFTS[0])(everything, everything), 1e-10)
-    spot = SHIFTS.new_tensor(centre)
+    spot = checks.tensor("centre", centre, (2,))
     truth = torch.cat([power(SHIFTS, spot), intensity(SHIFTS[:, None] + PIXELS, spot).flatten()])
-    # The truth goes along as one more column, so that both are laid out alike.
     plates, pixels = torch.cat([features, truth.unsqueeze(-1)], dim=-1).split([9, 81])
+    noise_vars = plate_noise_var, pixel_noise_var
+    return _played(runs, seed, plates, pixels.unflatten(0, (9, 9)), plate_reads, noise_vars)
+
+
+def original_laser(runs: int, seed: int, plate_reads: bool, noise_var: float = 1.0) -> GameProblem:
+    """The instance of the thesis's code. The intensity is one of 25 Gaussian features, the pixels
+    reach the plate's edges, and the plate earns their mean."""
+    ticks = torch.linspace(-1, 1, 5, dtype=torch.float64)
+    centres = torch.cat([torch.cartesian_prod(ticks, ticks), ticks.new_full((1, 2), 0.5)])
+    pixels = intensity((SHIFTS[:, None] + SHIFTS).unsqueeze(-2), centres)
+    return _played(runs, seed, pixels.mean(dim=1), pixels, plate_reads, (noise_var, noise_var))
+
+
+def _played(
+    runs: int,
+    seed: int,
+    plates: Tensor,
+    pixels: Tensor,
+    plate_reads: bool,
+    noise_vars: tuple[float, float],
+) -> GameProblem:
+    """Actions 0 to 8 put the plate at one of nine shifts, and actions 9 to 17 the screen.
+
+    Args:
+        plates, pixels: `9 x d` and `9 x 9 x d` features, with the truth as one more column.
+    """
     rewards = pad(plates, (0, 0, 0, 9))
-    read = pad(plate_reads * plates.unsqueeze(-2), (0, 0, 0, 8))
-    feedback = torch.cat([read, pixels.unflatten(0, (9, 9))])
-    noise_var = SHIFTS.new_tensor([PLATE_NOISE_VAR, PIXEL_NOISE_VAR]).repeat_interleave(9)
+    read = pad(bool(plate_reads) * plates.unsqueeze(-2), (0, 0, 0, 8))
+    feedback = torch.cat([read, pixels])
+    noise_var = checks.tensor("The noise variances", noise_vars, (2,)).repeat_interleave(9)
     game = LinearGame(rewards[..., :-1], feedback[..., :-1], noise_var)
     return GameProblem(runs, seed, game, rewards[..., -1], feedback[..., -1])
 
@@ -66,13 +99,13 @@ class ContinuousLaser(PlaneProblem):
     def __init__(self, runs: int, seed: int) -> None:
         super().__init__(runs, seed)
         self.bounds = torch.tensor([[-1, -1, 0], [1, 1, 0]], dtype=torch.float64)
-        self.centres = self._uniform(1, 2) - 0.5
+        self.centres = self.uniform(1, 2) - 0.5
 
     def rewards(self, designs: Tensor) -> Tensor:
         return power(designs, self.centres)
 
     def observe(self, actions: Tensor) -> Tensor:
-        noise, shifts = self._normal(9), actions[:, None, :2]
+        noise, shifts = self.normal(9), actions[:, None, :2]
         pixels = intensity(shifts + PIXELS, self.centres) + PIXEL_NOISE_VAR**0.5 * noise
         direct = self.rewards(shifts) + PLATE_NOISE_VAR**0.5 * noise[:, :1]
         return torch.where(actions[:, 2:] == 1, pixels, pad(direct, (0, 8)))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kids_bo import games
+from kids_bo import checks, games
 from kids_bo.games import LinearGame
 from kids_bo.problems.finite import GameProblem
 
@@ -58,6 +58,8 @@ class ConfoundedProblem(LinearProblem):
 
 def unit_vectors(seed: int, *shape: int) -> Tensor:
     """Draw directions, from other random numbers than a problem with this seed uses as noise."""
+    for size in shape:
+        checks.integer("Each number of arms or dimensions", size, 1)
     generator = torch.Generator().manual_seed(seed + 1)
     vectors = torch.randn(shape, generator=generator, dtype=torch.float64)
     return vectors / vectors.norm(dim=-1, keepdim=True)
@@ -69,7 +71,9 @@ def random_arms(runs: int, seed: int, k: int = 6, d: int = 2, **options: Any) ->
 
 def unequal_noise(runs: int, seed: int, least: float = 0.1, most: float = 3.0) -> LinearProblem:
     """The noise's standard deviations are spread evenly on a log scale."""
-    stds = torch.linspace(math.log(least), math.log(most), 30, dtype=torch.float64).exp()
+    ends = (checks.number("Each of least and most", each, strict=True) for each in (least, most))
+    least, most = map(math.log, ends)
+    stds = torch.linspace(least, most, 30, dtype=torch.float64).exp()
     return random_arms(runs, seed, k=30, d=3, noise_var=stds.square())
 
 
@@ -82,14 +86,15 @@ def two_spheres(runs: int, seed: int, gap: float = 0.1, outer_std: float = 10.0)
     return LinearProblem(runs, seed, game, unit_vectors(seed, runs, 2))
 
 
-def end_of_optimism(runs: int, seed: int, **options: Any) -> LinearProblem:
+def end_of_optimism(runs: int, seed: int, gap: float = 0.01, **options: Any) -> LinearProblem:
     """The bad third arm is the cheapest way to tell the first two apart (Example 5.1)."""
-    arms = torch.tensor([[1, 0], [0.99, 0.04], [0, 1]], dtype=torch.float64)
+    gap = checks.number("gap", gap, strict=True)
+    arms = torch.tensor([[1, 0], [1 - gap, 4 * gap], [0, 1]], dtype=torch.float64)
     return LinearProblem(runs, seed, LinearGame(arms, **options))
 
 
-def dueling(runs: int, seed: int, **options: Any) -> LinearProblem:
-    return LinearProblem(runs, seed, games.dueling(unit_vectors(seed, runs, 6, 2), **options))
+def dueling(runs: int, seed: int, k: int = 6, d: int = 2, **options: Any) -> LinearProblem:
+    return LinearProblem(runs, seed, games.dueling(unit_vectors(seed, runs, k, d), **options))
 
 
 def localized_dueling(runs: int, seed: int, **options: Any) -> LinearProblem:
@@ -97,6 +102,8 @@ def localized_dueling(runs: int, seed: int, **options: Any) -> LinearProblem:
     return LinearProblem(runs, seed, games.localized_dueling(torch.eye(3), **options), [1, 0, 0.9])
 
 
-def confounded(runs: int, seed: int, confounder: str) -> ConfoundedProblem:
-    game = LinearGame(unit_vectors(seed, runs, 20, 4), noise_var=1.0)
-    return ConfoundedProblem(runs, seed, game, confounder)
+def confounded(
+    runs: int, seed: int, confounder: str, k: int = 20, d: int = 4, noise_var: float = 1.0
+) -> ConfoundedProblem:
+    game = LinearGame(unit_vectors(seed, runs, k, d), noise_var=noise_var)
+    return ConfoundedProblem(runs, seed, game, checks.one_of("confounder", confounder, CONFOUNDERS))

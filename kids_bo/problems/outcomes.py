@@ -1,14 +1,19 @@
 """Finite games, in which each round draws a hidden outcome."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any
+
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.games import FiniteGame
 from kids_bo.games.classics import all_bits
 from kids_bo.ids.sampling import draw, pick
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import ShiftedInside
 
 
-class OutcomeProblem(Problem):
+class OutcomeProblem(ShiftedInside):
     """`theta` holds `[runs x] d` distributions. By default each run draws one uniformly or, for
     outcomes that are independent `bits`, the chance of each bit."""
 
@@ -17,15 +22,45 @@ class OutcomeProblem(Problem):
     ) -> None:
         super().__init__(runs, seed)
         if theta is None and bits:
-            theta = (self._uniform(bits, 1) - 1 + all_bits("bits", bits)).abs().prod(dim=-2)
+            theta = (self.uniform(bits, 1) - 1 + all_bits("bits", bits)).abs().prod(dim=-2)
         elif theta is None:
-            theta = -(1 - self._uniform(len(game.outcome_names))).log()
+            theta = -(1 - self.uniform(len(game.outcome_names))).log()
         self.game, self.theta = game, (theta / theta.sum(dim=-1, keepdim=True)).expand(runs, -1)
         rewards = self.theta @ game.rewards.T
         self._gaps = rewards.amax(dim=-1, keepdim=True) - rewards
 
     def observe(self, actions: Tensor) -> Tensor:
-        return self.game.signals[actions, draw(self.theta, self._generator)]
+        chances = self.theta
+        if self._shift:
+            logs = chances.log()
+            logs[:, -1] += self._shift
+            chances = logs.softmax(dim=-1)
+        return self.game.signals[actions, draw(chances, self._generator)]
 
     def regret(self, actions: Tensor) -> Tensor:
         return pick(self._gaps, actions).squeeze(-1)
+
+
+def of(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
+    """Return a maker whose settings are `theta` and those of the game."""
+
+    def make(runs: int, seed: int, theta: Any = None, **settings: Any) -> OutcomeProblem:
+        game = build(**settings)
+        return OutcomeProblem(runs, seed, game, _checked(theta, game))
+
+    *own, _ = signature(make).parameters.values()
+    games = (p.replace(kind=Parameter.KEYWORD_ONLY) for p in signature(build).parameters.values())
+    make.__signature__ = signature(make).replace(parameters=[*own, *games])  # type: ignore[attr-defined]
+    return make
+
+
+def of_coins(build: Callable[[int], FiniteGame]) -> Callable[..., OutcomeProblem]:
+    def make(runs: int, seed: int, theta: Any = None, coins: int = 3) -> OutcomeProblem:
+        game = build(coins)
+        return OutcomeProblem(runs, seed, game, _checked(theta, game), bits=coins)
+
+    return make
+
+
+def _checked(theta: Any, game: FiniteGame) -> Tensor | None:
+    return None if theta is None else checks.distribution("theta", theta, len(game.outcome_names))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.problems.plane import PlaneProblem
 
 HEIGHTS = [1.0, 0.7, 0.55, 0.4]
@@ -17,11 +18,12 @@ class Peaks(PlaneProblem):
         centres: `runs x 4 x 2`, from the highest peak to the lowest.
     """
 
-    def __init__(self, runs: int, seed: int) -> None:
+    def __init__(self, runs: int, seed: int, noise_std: float = NOISE_STD) -> None:
         super().__init__(runs, seed)
+        self._noise_std = checks.number("noise_std", noise_std)
         self.bounds = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
-        quarters = torch.cartesian_prod(*self.bounds.T)[self._uniform(4).argsort(dim=-1)]
-        self.centres = 0.1 + 0.6 * quarters + 0.2 * self._uniform(4, 2)
+        quarters = torch.cartesian_prod(*self.bounds.T)[self.uniform(4).argsort(dim=-1)]
+        self.centres = 0.1 + 0.6 * quarters + 0.2 * self.uniform(4, 2)
 
     def rewards(self, designs: Tensor) -> Tensor:
         squares = (designs.unsqueeze(-2) - self.centres.unsqueeze(1)).square().sum(dim=-1)
@@ -30,6 +32,5 @@ class Peaks(PlaneProblem):
     @torch.enable_grad()
     def observe(self, actions: Tensor) -> Tensor:
         points = actions.detach().requires_grad_()
-        return torch.autograd.grad(self._earned(points).sum(), points)[
-            0
-        ] + NOISE_STD * self._normal(2)
+        (gradients,) = torch.autograd.grad(self._earned(points).sum(), points)
+        return gradients + self._noise_std * self.normal(2)

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.problems.plane import PlaneProblem
 
 WAVES = 64
@@ -18,12 +19,13 @@ class Quadrature(PlaneProblem):
     Each run's `f` is a sum of random waves, which is close to a sample of a GP with an RBF kernel.
     """
 
-    def __init__(self, runs: int, seed: int) -> None:
+    def __init__(self, runs: int, seed: int, noise_std: float = NOISE_STD) -> None:
         super().__init__(runs, seed)
+        self._noise_std = checks.number("noise_std", noise_std)
         self.bounds = torch.tensor([[0, 0, 0], [1, 1, 1]], dtype=torch.float64)
-        self._frequencies = self._normal(3, WAVES) / LENGTHSCALE
-        self._phases = 2 * math.pi * self._uniform(1, WAVES)
-        self._amplitudes = math.sqrt(2 / WAVES) * self._normal(WAVES, 1)
+        self._frequencies = self.normal(3, WAVES) / LENGTHSCALE
+        self._phases = 2 * math.pi * self.uniform(1, WAVES)
+        self._amplitudes = math.sqrt(2 / WAVES) * self.normal(WAVES, 1)
 
     def rewards(self, designs: Tensor) -> Tensor:
         across, along = self._frequencies.split([2, 1], dim=-2)
@@ -32,4 +34,4 @@ class Quadrature(PlaneProblem):
 
     def observe(self, actions: Tensor) -> Tensor:
         waves = (actions.unsqueeze(-2) @ self._frequencies + self._phases).cos()
-        return (waves @ self._amplitudes).squeeze(-1) + NOISE_STD * self._normal(1)
+        return (waves @ self._amplitudes).squeeze(-1) + self._noise_std * self.normal(1)

@@ -28,6 +28,9 @@ def test_every_problem_is_seeded_and_playable_by_all_its_policies(name):
             observations = problem.observe(actions)
             assert torch.equal(observations, twin.observe(actions))
             policy.tell(actions, observations)
+        assert_close(twin.context(), problem.context())
+        if player != "gradient-ascent":
+            assert problem.regret(policy.recommend(*problem.context())) >= 0
 
 
 def test_camelback_is_the_clipped_camel_with_noise_variance_a_tenth():

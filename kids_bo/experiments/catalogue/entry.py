@@ -8,21 +8,30 @@ from kids_bo.problems.base import Problem
 
 # From a problem and a seed to a policy that is told only what a learner may know.
 Player = Callable[[Any, int], Policy]
+# From a number of runs and a seed to a problem.
+Maker = Callable[[int, int], Problem]
 
 
 class Entry(NamedTuple):
-    """`problem` takes the number of runs and a seed. `ids` is the variant that we recommend.
+    """Among the policies, `ids` is the variant that we recommend.
 
     `batch` is the most runs that play together. More would hardly be faster, and could not be
-    shared among workers.
+    shared among workers. If a continuous problem's readings are not of its objective, `fit` gives
+    its model, and the objective may depend on only the first `design` columns.
     """
 
     summary: str
-    problem: Callable[[int, int], Problem]
+    problem: Maker
     policies: Mapping[str, Player]
     rounds: int = 1000
     runs: int = 20
     batch: int = 400
+    fit: Callable[..., Any] | None = None
+    design: int | None = None
+
+
+# From a problem's summary and its maker to its entry.
+SetUp = Callable[[str, Maker], Entry]
 
 
 def on_game(policy: Callable[..., Policy], drift: bool = False, **options: Any) -> Player:

@@ -1,15 +1,14 @@
-"""The catalogue's generalized linear bandits."""
+"""The policies that play the generalized linear bandits."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from kids_bo.experiments.catalogue.entry import Entry, on_game
+from kids_bo.experiments.catalogue.entry import Entry, Maker, SetUp, on_game
 from kids_bo.policies import GLMUCB, IDS, OFUGLB, ECOLog, EllipsoidUCB
-from kids_bo.problems.glb import circle, random_arms
+from kids_bo.policies.glb.optimistic import EllipsoidEI
+from kids_bo.problems.glb import circle
 
 
-def glb_entry(summary: str, problem: Callable[..., Any], discount: float = 1.0) -> Entry:
+def glb_entry(summary: str, problem: Maker, discount: float = 1.0) -> Entry:
     player = partial(on_game, discount=discount)
     players = {
         "ids": player(IDS),
@@ -22,6 +21,8 @@ def glb_entry(summary: str, problem: Callable[..., Any], discount: float = 1.0) 
         "ecolog-ts": player(ECOLog, thompson=True),
         "glm-ucb": player(GLMUCB),
         "glm-ucb-provable": player(GLMUCB, beta="provable"),
+        "ucb": player(EllipsoidUCB),
+        "ei": player(EllipsoidEI),
     }
     undiscounted = {"ids-undiscounted": on_game(IDS), "ofuglb-undiscounted": on_game(OFUGLB)}
     return Entry(summary, problem, players | undiscounted if discount < 1 else players)
@@ -31,32 +32,14 @@ def kappa_entry(norm: float) -> Entry:
     return glb_entry("", partial(circle, norm=norm, bound=norm + 1, uneven=True))
 
 
-poisson = partial(circle, link="poisson", norm=1.5, bound=2)
+def _with_new_arms(summary: str, problem: Maker) -> Entry:
+    """Each round adds an arm to the loss, so rounds grow dearer."""
+    return glb_entry(summary, problem)._replace(rounds=500, runs=10)
 
-GLB_PROBLEMS = {
-    "logistic": glb_entry("Success or failure of 20 arms on a circle", circle),
-    "poisson": glb_entry("Counts from 20 arms on a circle", poisson),
-    "logistic-uneven": glb_entry(
-        "Successes of 20 arms of uneven length", partial(circle, uneven=True)
-    ),
-    "poisson-uneven": glb_entry(
-        "Counts from 20 arms of uneven length", partial(poisson, uneven=True)
-    ),
-    "logistic-5d": glb_entry("Successes of 20 random arms in 5-D", partial(random_arms, d=5, k=20)),
-    "logistic-20d": glb_entry(
-        "Successes of 50 random arms in 20-D", partial(random_arms, d=20, k=50)
-    ),
-    "logistic-switch": glb_entry(
-        "The circle, whose parameter jumps after 500 rounds",
-        partial(circle, angle=lambda round_: 0.3 if round_ <= 500 else 2.3),
-        discount=0.99,
-    ),
-    "logistic-rotating": glb_entry(
-        "The circle, whose parameter turns by 3 radians in 1,000 rounds",
-        partial(circle, angle=lambda round_: 0.3 + 0.003 * round_),
-        discount=0.99,
-    ),
-    "logistic-contextual": glb_entry(
-        "10 new random arms in 5-D in every round", partial(random_arms, d=5, k=10, changing=True)
-    )._replace(rounds=500, runs=10),
+
+GLB: dict[str, SetUp] = {
+    **dict.fromkeys(["logistic", "poisson", "logistic-uneven", "poisson-uneven"], glb_entry),
+    **dict.fromkeys(["logistic-5d", "logistic-20d"], glb_entry),
+    **dict.fromkeys(["logistic-switch", "logistic-rotating"], partial(glb_entry, discount=0.99)),
+    **dict.fromkeys(["logistic-contextual", "logistic-ball"], _with_new_arms),
 }

@@ -1,11 +1,12 @@
-"""The catalogue's linear games. In each, all policies that take a radius get the same."""
+"""The policies that play the linear games. In each, all that take a radius get the same."""
 
 from functools import partial
 from typing import Any
 
-from kids_bo.experiments.catalogue.entry import Entry, Player, on_game
+from kids_bo.experiments.catalogue.entry import Entry, Maker, Player, SetUp, on_game
 from kids_bo.policies import (
     BOSE,
+    EI,
     GCB,
     IDS,
     PEGE,
@@ -19,7 +20,8 @@ from kids_bo.policies import (
     ThompsonSampling,
     TwoPointIDS,
 )
-from kids_bo.problems import linear
+
+BASELINES = {"ucb": on_game(UCB), "ei": on_game(EI)}
 
 
 def bandit_players(**radius: Any) -> dict[str, Player]:
@@ -73,48 +75,38 @@ def confounded_players(**radius: Any) -> dict[str, Player]:
     }
 
 
-def _confounded(confounder: str, bias: str) -> Entry:
-    problem = partial(linear.confounded, confounder=confounder)
-    return Entry(f"20 random arms in 4-D, {bias}", problem, confounded_players(), 2000)
+def camelback_entry(summary: str, problem: Maker, drifts: bool = True) -> Entry:
+    policies = {
+        "ids": on_game(IDS, drift=drifts),
+        "ids-two-point": on_game(TwoPointIDS),
+        "ids-one-point": on_game(OnePointIDS),
+        **BASELINES,
+        "ucb-bias-model": on_game(UCB, drift=True),
+    }
+    return Entry(summary, problem, policies, batch=10)
 
 
-LINEAR_PROBLEMS = {
-    "random-arms": Entry(
-        "6 random arms in 2-D", linear.random_arms, bandit_players(beta="practical"), 1000, 100
+def _played_by(policies: dict[str, Player], rounds: int, runs: int = 20) -> SetUp:
+    """The baselines are added where the problem has none of its own by that name."""
+    lacking = {name: each for name, each in BASELINES.items() if name not in policies}
+    return partial(Entry, policies=policies | lacking, rounds=rounds, runs=runs)
+
+
+_laser = _played_by({"ids": on_game(IDS), "ids-logdet": on_game(IDS, gain="logdet")}, 2000)
+
+LINEAR: dict[str, SetUp] = {
+    "camelback": partial(camelback_entry, drifts=False),
+    **dict.fromkeys(["camelback-drift", "camelback-calibration"], camelback_entry),
+    **dict.fromkeys(["laser-invasive", "laser-invasive-off-centre"], _laser),
+    **dict.fromkeys(["laser-transductive", "laser-transductive-off-centre"], _laser),
+    **dict.fromkeys(["laser-original-invasive", "laser-original-transductive"], _laser),
+    "random-arms": _played_by(bandit_players(beta="practical"), 1000, 100),
+    **dict.fromkeys(["unequal-noise", "two-spheres"], _played_by(noise_players(), 1000, 100)),
+    "end-of-optimism": _played_by(bandit_players(beta="logarithmic"), 10_000),
+    "dueling": _played_by(duel_players(beta="practical") | {"maxinp": on_game(MaxInP)}, 2000),
+    "localized-dueling": _played_by(duel_players(beta="practical"), 10_000),
+    **dict.fromkeys(
+        ["confounded-none", "confounded-repeat", "confounded-drift"],
+        _played_by(confounded_players(), 2000),
     ),
-    "unequal-noise": Entry(
-        "30 random arms in 3-D, with known and unequal noise",
-        linear.unequal_noise,
-        noise_players(),
-        1000,
-        100,
-    ),
-    "two-spheres": Entry(
-        "Good noisy arms around slightly worse quiet ones",
-        linear.two_spheres,
-        noise_players(),
-        1000,
-        100,
-    ),
-    "end-of-optimism": Entry(
-        "Three arms, of which the worst teaches most",
-        linear.end_of_optimism,
-        bandit_players(beta="logarithmic"),
-        10_000,
-    ),
-    "dueling": Entry(
-        "Duels among 6 random items in 2-D",
-        linear.dueling,
-        duel_players(beta="practical") | {"maxinp": on_game(MaxInP)},
-        2000,
-    ),
-    "localized-dueling": Entry(
-        "Three items in a row, of which only neighbours duel",
-        linear.localized_dueling,
-        duel_players(beta="practical"),
-        10_000,
-    ),
-    "confounded-none": _confounded("none", "without a bias"),
-    "confounded-repeat": _confounded("repeat", "read less the last round's reward"),
-    "confounded-drift": _confounded("drift", "read as changes under a steady drift"),
 }

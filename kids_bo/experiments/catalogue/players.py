@@ -1,54 +1,150 @@
 """Lets a BoTorch loop or the Tuner play as a policy."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
+from botorch.models.model import Model
 from botorch.utils.sampling import draw_sobol_samples, manual_seed
 from torch import Tensor
 
+from kids_bo import checks
+from kids_bo.experiments.catalogue import suggestions
+from kids_bo.experiments.catalogue.entry import Player
+from kids_bo.experiments.catalogue.suggestions import Fit
 from kids_bo.problems.ares import Ares
 from kids_bo.problems.beamline import Beamline
 from kids_bo.tuning import Tuner
 
-# From one run's `n x d` points, `n x m` observations and the bounds, to its next `1 x d` point.
-Suggest = Callable[[Tensor, Tensor, Tensor], Tensor]
+# From one run's model, its `n x d` points, `n x m` readings and the box, to a `1 x d` point.
+Suggest = Callable[[Model, Tensor, Tensor, Tensor], Tensor]
+
+
+def on_box(
+    suggest: Callable[..., Tensor],
+    fit: Fit | None = None,
+    design: int | None = None,
+    **options: Any,
+) -> Player:
+    """Let a BoTorch loop play a continuous problem. By default its model follows any drift."""
+
+    def player(problem: Any, seed: int) -> Any:
+        usual = suggestions.drift_model if problem.drifts else suggestions.stock_model
+        steps = fit or usual, partial(suggest, **options)
+        if isinstance(problem, Beamline | Ares):
+            return SteppingPolicy(problem, seed, *steps)
+        return SuggestionPolicy(checks.bounds(problem.bounds), problem.runs, seed, *steps, design)
+
+    return player
 
 
 class SuggestionPolicy:
-    """Plays `2 d + 1` Sobol points, and then each run's suggestions, one run at a time."""
+    """Plays `2 d + 1` Sobol points, and then each run's suggestions, one run at a time.
 
-    def __init__(self, bounds: Tensor, runs: int, seed: int, suggest: Suggest) -> None:
-        self._bounds, self._suggest = bounds, suggest
+    Args:
+        design: The objective depends on only so many columns. A suggestion may leave the others
+            out, and they are then drawn at random.
+    """
+
+    def __init__(
+        self,
+        bounds: Tensor,
+        runs: int,
+        seed: int,
+        fit: Fit,
+        suggest: Suggest,
+        design: int | None = None,
+    ) -> None:
+        self._bounds, self._fit, self._suggest, self._columns = bounds, fit, suggest, slice(design)
         self._runs, self._generator = runs, torch.Generator().manual_seed(seed)
-        size = 2 * self._bounds.shape[-1] + 1
-        designs = [draw_sobol_samples(self._bounds, size, 1, seed=seed) for seed in self._seeds()]
-        self._design = torch.cat(designs, dim=1)
+        size = 2 * bounds.shape[-1] + 1
+        designs = [draw_sobol_samples(bounds, size, 1, seed=seed) for seed in self._seeds()]
+        self._opening = torch.cat(designs, dim=1)
         self._actions: list[Tensor] = []
         self._observations: list[Tensor] = []
+        self._models: list[Model] = []
+
+    @property
+    def model_name(self) -> str:
+        return type(self._models[0]).__name__ if self._models else "none yet"
 
     def ask(self) -> Tensor:
-        if len(self._actions) < len(self._design):
-            return self._design[len(self._actions)]
-        X, Y = self.history()
+        if not self._models:
+            return self._opening[len(self._actions)]
         points = []
-        for run, seed in enumerate(self._seeds()):
-            # BoTorch draws from the global generator, and warns of each retry that it makes.
-            with manual_seed(seed), torch.enable_grad(), warnings.catch_warnings(record=True):
-                points.append(self._suggest(X[run], Y[run], self._bounds).detach())
-        return torch.cat(points)
+        for model, X, Y, seed in zip(self._models, *self.history(), self._seeds(), strict=True):
+            with _seeded(seed):
+                x = self._suggest(model, X[:, self._columns], Y, self._reach(X)[:, self._columns])[
+                    0
+                ].detach()
+                lower, upper = self._bounds[:, len(x) :]
+                points.append(torch.cat([x, lower.lerp(upper, torch.rand_like(lower))]))
+        return torch.stack(points)
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
         self._actions.append(actions)
         self._observations.append(observations)
+        if len(self._actions) >= len(self._opening):
+            self._models = []
+            for X, Y, seed in zip(*self.history(), self._seeds(), strict=True):
+                with _seeded(seed):
+                    self._models.append(self._fit(X, Y, self._bounds))
+
+    def recommend(self) -> Tensor:
+        """Return where each model's mean is largest. Before any fit, it is the first point."""
+        if not self._models:
+            return self._opening[0]
+        points, columns = self._bounds[0].repeat(self._runs, 1), self._columns
+        for point, model, X in zip(points, self._models, self.history()[0], strict=True):
+            point[columns] = suggestions.best_mean(model, X[:, columns], self._bounds[:, columns])
+        return points
 
     def history(self) -> tuple[Tensor, Tensor]:
-        """Return the `runs x n x d` actions and `runs x n x m` observations so far."""
-        return torch.stack(self._actions, dim=1), torch.stack(self._observations, dim=1)
+        """Return `runs x n x d` actions and their readings. One that failed counts as the worst."""
+        Y = torch.stack(self._observations, dim=1)
+        worst = Y.nan_to_num(torch.inf).amin(dim=1, keepdim=True).nan_to_num(posinf=0)
+        return torch.stack(self._actions, dim=1), Y.where(~Y.isnan(), worst)
+
+    def _reach(self, X: Tensor) -> Tensor:
+        return self._bounds
 
     def _seeds(self) -> list[int]:
         return torch.randint(2**31, (self._runs,), generator=self._generator).tolist()
+
+
+class SteppingPolicy(SuggestionPolicy):
+    """The same from a machine's start and within its step limits. It works in the unit cube."""
+
+    def __init__(self, problem: Beamline | Ares, seed: int, fit: Fit, suggest: Suggest) -> None:
+        names, self._scored = list(problem.variables), problem.scored
+        self._ends = torch.tensor([*problem.variables.values()], dtype=torch.float64).T
+        start, steps = (
+            self._ends.new_tensor([each[name] for name in names])
+            for each in (problem.start, problem.max_step)
+        )
+        # Rounding must not take a step past its limit.
+        self._steps = (1 - 1e-9) * steps / (self._ends[1] - self._ends[0])
+        super().__init__(self._unit(self._ends), problem.runs, seed, fit, suggest)
+        self._opening[0] = 0.5
+        self._opening = (self._unit(start) + (self._opening - 0.5) * self._steps).clamp(0, 1)
+
+    def ask(self) -> Tensor:
+        return self._ends[0].lerp(self._ends[1], super().ask())
+
+    def tell(self, actions: Tensor, observations: Tensor) -> None:
+        super().tell(self._unit(actions).clamp(0, 1), self._scored(observations))
+
+    def recommend(self) -> Tensor:
+        return self._ends[0].lerp(self._ends[1], super().recommend())
+
+    def _reach(self, X: Tensor) -> Tensor:
+        return torch.stack([X[-1] - self._steps, X[-1] + self._steps]).clamp(0, 1)
+
+    def _unit(self, settings: Tensor) -> Tensor:
+        return (settings - self._ends[0]) / (self._ends[1] - self._ends[0])
 
 
 class TunerPolicy:
@@ -56,6 +152,8 @@ class TunerPolicy:
 
     def __init__(self, problem: Beamline | Ares, seed: int, **options: Any) -> None:
         self._problem = problem
+        simulated = ", with a simulator" if "simulator" in options else ""
+        self.model_name = f"Tuner, drift={options.get('drift', 'model')!r}{simulated}"
         options |= {"start": problem.start, "max_step": problem.max_step}
         self._tuners = [
             Tuner(problem.variables, seed=seed + run, **problem.aim(run), **options)
@@ -63,9 +161,7 @@ class TunerPolicy:
         ]
 
     def ask(self) -> Tensor:
-        return torch.tensor(
-            [[*tuner.ask().values()] for tuner in self._tuners], dtype=torch.float64
-        )
+        return _rows([tuner.ask() for tuner in self._tuners])
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
         variables, readings = self._problem.variables, self._problem.readings
@@ -73,3 +169,24 @@ class TunerPolicy:
             tuner.tell(
                 dict(zip(variables, point, strict=True)), dict(zip(readings, shown, strict=True))
             )
+
+    def recommend(self) -> Tensor:
+        return _rows([self._advice(tuner) for tuner in self._tuners])
+
+    def _advice(self, tuner: Tuner) -> Any:
+        try:
+            return tuner.recommend().setting
+        except checks.InputError:
+            # No reading has succeeded yet.
+            return self._problem.start
+
+
+def _rows(settings: list[dict[str, Any]]) -> Tensor:
+    return torch.tensor([[*each.values()] for each in settings], dtype=torch.float64)
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """BoTorch draws from the global generator, and warns of each retry that it makes."""
+    with manual_seed(seed), torch.enable_grad(), warnings.catch_warnings(record=True):
+        yield

@@ -1,6 +1,6 @@
 """One step of a BoTorch loop for each kind of feedback: fit a model, and maximize an acquisition.
 
-Each takes one run's `n x d` actions, its `n x m` observations and the `2 x d` bounds.
+Each takes one run's `n x d` actions `X`, its `n x m` observations `Y` and the `2 x d` bounds.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,10 @@ from botorch.optim import optimize_acqf
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch import Tensor
 
-from kids_bo.acquisitions import FunctionalIDS, Measurement, optimize_ids
+from kids_bo.acquisitions import FunctionalIDS, Measurement, QuadratureIDS, optimize_ids
+from kids_bo.acquisitions.adapters import belief_of, objective_of
+from kids_bo.acquisitions.search.domain import Domain
+from kids_bo.acquisitions.search.region import cuts_of
 from kids_bo.models import DriftGP, FunctionalGP, GradientGP, QuadratureGP
 from kids_bo.problems import laser
 
@@ -51,43 +54,54 @@ def laser_model(actions: Tensor, Y: Tensor, bounds: Tensor) -> FunctionalGP:
     return _fitted(FunctionalGP(readings, bounds=reach, objective=laser.plate))
 
 
+def quadrature_ids(model: QuadratureGP, bounds: Tensor, **options: Any) -> QuadratureIDS:
+    """It chooses the environment too, so it takes all of the model's columns."""
+    return QuadratureIDS(model, model.bounds, **options)
+
+
 def laser_ids(model: FunctionalGP, bounds: Tensor, **options: Any) -> FunctionalIDS:
     kinds = [
         Measurement(laser.plate, laser.PLATE_NOISE_VAR),
         Measurement(laser.screen, laser.PIXEL_NOISE_VAR, earns=False),
     ]
-    return FunctionalIDS(model, bounds[:, :2], feedback=kinds, **options)
+    return FunctionalIDS(model, bounds, feedback=kinds, **options)
 
 
 def by_ids(
+    model: Model,
     X: Tensor,
     Y: Tensor,
     bounds: Tensor,
-    fit: Fit,
     ids: Callable[..., FunctionalIDS],
     **options: Any,
 ) -> Tensor:
-    return optimize_ids(ids(fit(X, Y, bounds), bounds, **options))[0]
+    return optimize_ids(ids(model, bounds, **options))[0]
 
 
-def by_ucb(
-    X: Tensor, Y: Tensor, bounds: Tensor, fit: Fit, design: int | None = None, beta: float = 2.0
-) -> Tensor:
-    """The objective depends on the first `design` columns, and the others are drawn at random."""
-    return stock_maximum(UpperConfidenceBound(fit(X, Y, bounds), beta), bounds, design)
+def by_ucb(model: Model, X: Tensor, Y: Tensor, bounds: Tensor, beta: float = 2.0) -> Tensor:
+    return stock_maximum(UpperConfidenceBound(model, beta), bounds)
 
 
-def by_ei(X: Tensor, Y: Tensor, bounds: Tensor, fit: Fit, design: int | None = None) -> Tensor:
-    model = fit(X, Y, bounds)
-    # Under noise, the best estimate is a fairer incumbent than the best reading.
-    incumbent = model.posterior(X[:, :design]).mean.max().detach()
-    return stock_maximum(LogExpectedImprovement(model, incumbent), bounds, design)
+def by_ei(model: Model, X: Tensor, Y: Tensor, bounds: Tensor) -> Tensor:
+    return stock_maximum(LogExpectedImprovement(model, incumbent(model, X)), bounds)
 
 
-def stock_maximum(acqf: AcquisitionFunction, bounds: Tensor, design: int | None = None) -> Tensor:
-    x, _ = optimize_acqf(acqf, bounds[:, :design], q=1, num_restarts=8, raw_samples=256)
-    lower, upper = bounds[:, x.shape[-1] :]
-    return torch.cat([x, lower.lerp(upper, torch.rand_like(lower)).unsqueeze(0)], dim=-1)
+def incumbent(model: Model, X: Tensor) -> Tensor:
+    """Under noise, the best estimate is a fairer incumbent than the best reading."""
+    return model.posterior(X).mean.max().detach()
+
+
+def stock_maximum(acqf: AcquisitionFunction, bounds: Tensor) -> Tensor:
+    return optimize_acqf(acqf, bounds, q=1, num_restarts=8, raw_samples=256)[0]
+
+
+@torch.no_grad()
+def best_mean(model: Model, X: Tensor, bounds: Tensor) -> Tensor:
+    """Return the maximum of a model's mean. The search starts from `X` too."""
+    belief, objective = belief_of(model, None), objective_of(model)
+    domain = Domain(bounds, None, cuts_of([], [], bounds), [{}], seed=0)
+    points, means = domain.search(lambda X: belief.mean(objective(X)).squeeze(-1), X)
+    return points[means.argmax()]
 
 
 def _fitted(model: Any) -> Any:

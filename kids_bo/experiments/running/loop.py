@@ -1,8 +1,8 @@
 """The one loop, in which a policy plays a problem."""
 
 import time
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,7 +12,10 @@ from kids_bo.problems.base import Problem
 
 
 class Policy(Protocol):
-    """Acts for all runs at once. `ask` takes the problem's context, if there is one."""
+    """Acts for all runs at once. `ask` takes the problem's context, if there is one.
+
+    It may also have `recommend`, which takes the same, and a `game` or a `model_name`.
+    """
 
     @property
     def ask(self) -> Callable[..., Tensor]: ...
@@ -24,6 +27,20 @@ class Trace(NamedTuple):
     rounds: list[int]
     regret: Tensor  # runs x len(rounds), cumulative
     seconds_per_round: float  # In the policy, for all runs together.
+    simple_regret: Tensor  # runs x len(rounds), or NaN if the policy recommends nothing
+    model: str
+    actions: Tensor | None = None  # runs x all rounds x ..., if they were recorded
+    readings: Tensor | None = None
+
+    @classmethod
+    def joined(cls, batches: Sequence["Trace"]) -> "Trace":
+        tensors = {
+            name: torch.cat([getattr(each, name) for each in batches])
+            for name, value in batches[0]._asdict().items()
+            if isinstance(value, Tensor)
+        }
+        seconds = sum(each.seconds_per_round for each in batches)
+        return batches[0]._replace(seconds_per_round=seconds, **tensors)  # type: ignore[arg-type]
 
 
 def kept_rounds(rounds: int) -> set[int]:
@@ -32,11 +49,16 @@ def kept_rounds(rounds: int) -> set[int]:
 
 
 def play(
-    problem: Problem, policy: Policy, rounds: int, on_round: Callable[[], object] = lambda: None
+    problem: Problem,
+    policy: Policy,
+    rounds: int,
+    on_round: Callable[[], object] = lambda: None,
+    record: bool = False,
 ) -> Trace:
     """Play, and keep the regret of a few hundred rounds, so that memory does not grow with time."""
-    kept = kept_rounds(rounds)
-    total, totals, seconds = torch.zeros(problem.runs, dtype=torch.float64), [], 0.0
+    kept, seconds = kept_rounds(rounds), 0.0
+    total = torch.zeros(problem.runs, dtype=torch.float64)
+    totals, simple_regrets, played = [], [], []
     for round_ in range(1, rounds + 1):
         context = problem.context()
         start = time.perf_counter()
@@ -44,10 +66,29 @@ def play(
         seconds += time.perf_counter() - start
         total = total + problem.regret(actions)
         observations = problem.observe(actions)
+        if record:
+            played.append((actions.clone(), observations.reshape(problem.runs, -1).clone()))
         start = time.perf_counter()
         policy.tell(actions, observations)
         seconds += time.perf_counter() - start
         if round_ in kept:
             totals.append(total)
+            simple_regrets.append(_simple_regret(problem, policy))
         on_round()
-    return Trace(sorted(kept), torch.stack(totals, dim=-1), seconds / rounds)
+    regret, simple_regret = (torch.stack(each, dim=-1) for each in (totals, simple_regrets))
+    recorded = (torch.stack(each, dim=1) for each in zip(*played, strict=True))
+    return Trace(sorted(kept), regret, seconds / rounds, simple_regret, _model(policy), *recorded)
+
+
+def _simple_regret(problem: Problem, policy: Any) -> Tensor:
+    """Return the regret that the policy's recommendation would have in the next round."""
+    advice = policy.recommend(*problem.context()) if hasattr(policy, "recommend") else None
+    if advice is None:
+        return torch.full((problem.runs,), torch.nan, dtype=torch.float64)
+    return problem.regret(advice.cpu()).double()
+
+
+def _model(policy: Any) -> str:
+    if (game := getattr(policy, "game", None)) is None:
+        return getattr(policy, "model_name", "none")
+    return type(game).__name__ + ("" if getattr(game, "drift_var", None) is None else " with drift")

@@ -27,6 +27,7 @@ class Piece(NamedTuple):
     seed: int
     batch: int = 0
     device: str = "cpu"
+    record: bool = False
 
     def problem(self) -> Problem:
         problem = self.entry.problem(self.entry.runs, self._seeds()[0])
@@ -40,16 +41,16 @@ class Piece(NamedTuple):
 
     def play(self, on_round: Callable[[], object] = lambda: None) -> Trace:
         with _alone():
-            return play(*self.set_up(), self.entry.rounds, on_round)
+            return play(*self.set_up(), self.entry.rounds, on_round, self.record)
 
     def _seeds(self) -> list[int]:
         return np.random.SeedSequence(self.seed).generate_state(2 * self.batch + 2)[-2:].tolist()
 
 
-def pieces_of(entry: Entry, seed: int, device: str) -> list[Piece]:
+def pieces_of(entry: Entry, seed: int, device: str, record: bool = False) -> list[Piece]:
     batches = np.array_split(range(entry.runs), -(-entry.runs // entry.batch))
     return [
-        Piece(entry._replace(runs=len(runs)), policy, seed, batch, device)
+        Piece(entry._replace(runs=len(runs)), policy, seed, batch, device, record)
         for policy in entry.policies
         for batch, runs in enumerate(batches)
     ]

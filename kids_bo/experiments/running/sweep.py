@@ -19,7 +19,7 @@ from kids_bo.experiments.running.loop import Trace, kept_rounds
 from kids_bo.experiments.running.pieces import Piece, pieces_of
 from kids_bo.tables.files import write_text
 
-FORMAT, MAX_WORKERS = 1, 256
+FORMAT, MAX_WORKERS = 2, 256
 
 
 class Sweep:
@@ -32,6 +32,7 @@ class Sweep:
         workers: int | None = None,
         scheduler: str | None = None,
         device: str | torch.device = "cpu",
+        record: bool = False,
     ) -> None:
         if workers is not None and scheduler is not None:
             raise checks.InputError(
@@ -43,6 +44,7 @@ class Sweep:
         self._workers, self._scheduler = workers, scheduler
         # A cluster may have a device that this machine lacks.
         self._device = checks.device(device, here=scheduler is None)
+        self._record = record
         self._kept: Path | None = None
 
     def keep_in(self, folder: Path, subject: Mapping[str, Any]) -> None:
@@ -58,7 +60,7 @@ class Sweep:
 
     def play(self, entries: Sequence[Entry]) -> list[Results]:
         """Return the results of each entry, under its summary."""
-        groups = [pieces_of(entry, self.seed, self._device) for entry in entries]
+        groups = [pieces_of(entry, self.seed, self._device, self._record) for entry in entries]
         pieces = [piece for group in groups for piece in group]
         traces = [self._load(index, piece.entry) for index, piece in enumerate(pieces)]
         due = {index: piece for index, piece in enumerate(pieces) if traces[index] is None}
@@ -100,18 +102,18 @@ class Sweep:
             if self._kept is not None:
                 fields = json.loads((self._kept / f"{index}.json").read_bytes())
                 rounds = sorted(kept_rounds(entry.rounds))
-                regret = torch.tensor(fields["regret"], dtype=torch.float64)
-                if fields["format"] == FORMAT and regret.shape == (entry.runs, len(rounds)):
-                    return Trace(rounds, regret, float(fields["seconds_per_round"]))
+                names = "regret", "simple_regret"
+                regret, simple = (torch.tensor(fields[n], dtype=torch.float64) for n in names)
+                shape = entry.runs, len(rounds)
+                if fields["format"] == FORMAT and regret.shape == simple.shape == shape:
+                    seconds = float(fields["seconds_per_round"])
+                    return Trace(rounds, regret, seconds, simple, str(fields["model"]))
         return None
 
 
 def _joined(entry: Entry, played: Sequence[tuple[Piece, Trace]]) -> Results:
-    traces = {}
-    for policy in entry.policies:
-        own = [trace for piece, trace in played if piece.policy == policy]
-        traces[policy] = own[0]._replace(
-            regret=torch.cat([trace.regret for trace in own]),
-            seconds_per_round=sum(trace.seconds_per_round for trace in own),
-        )
+    traces = {
+        policy: Trace.joined([trace for piece, trace in played if piece.policy == policy])
+        for policy in entry.policies
+    }
     return Results(entry.summary, traces, played[0][0].problem().slope)

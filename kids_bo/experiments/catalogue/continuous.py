@@ -1,0 +1,97 @@
+"""The policies that play the continuous problems."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kids_bo.acquisitions import GradientIDS, KernelizedIDS
+from kids_bo.experiments.catalogue import suggestions
+from kids_bo.experiments.catalogue.entry import Entry, Maker, Player, SetUp
+from kids_bo.experiments.catalogue.players import TunerPolicy, on_box
+from kids_bo.experiments.catalogue.suggestions import Fit, by_ei, by_ids, by_ucb, stock_model
+from kids_bo.policies.ascent import GradientAscent
+from kids_bo.problems import ares
+from kids_bo.tuning import Simulator
+
+
+def box_entry(summary: str, problem: Maker, drifts: bool = False) -> Entry:
+    """For readings of the objective itself."""
+    policies = {"ids": on_box(by_ids, ids=KernelizedIDS)}
+    policies |= {"ucb-drift-model": on_box(by_ucb)} if drifts else {}
+    policies |= {"ucb": on_box(by_ucb, stock_model), "ei": on_box(by_ei, stock_model)}
+    rounds, runs = (100, 3) if drifts else (50, 5)
+    return Entry(summary, problem, policies, rounds, runs, batch=1)
+
+
+def feedback_entry(
+    summary: str,
+    problem: Maker,
+    fit: Fit,
+    ids: Callable[..., Any],
+    rounds: int,
+    design: int | None = None,
+    **others: Player,
+) -> Entry:
+    """For other readings, from which a model of ours infers the objective for all policies."""
+    policies = {
+        "ids": on_box(by_ids, fit, design, ids=ids),
+        "ids-logdet": on_box(by_ids, fit, design, ids=ids, gain="logdet"),
+        "ucb": on_box(by_ucb, fit, design),
+        "ei": on_box(by_ei, fit, design),
+    }
+    return Entry(summary, problem, policies | others, rounds, 3, 1, fit, design)
+
+
+def ascent(**options: Any) -> Player:
+    return lambda problem, seed: GradientAscent(problem.bounds, problem.runs, seed, **options)
+
+
+def beamline_entry(summary: str, problem: Maker) -> Entry:
+    policies: dict[str, Player] = {
+        "ids": TunerPolicy,
+        "ids-paired": partial(TunerPolicy, drift="paired"),
+        "ucb": partial(TunerPolicy, policy="ucb"),
+        "ei": partial(TunerPolicy, policy="ei"),
+        "ucb-no-drift-model": partial(TunerPolicy, policy="ucb", drift="none"),
+    }
+    return Entry(summary, problem, policies, rounds=100, runs=4, batch=1)
+
+
+def ares_entry(summary: str, problem: Maker, optics: Any = ares.optics) -> Entry:
+    policies: dict[str, Player] = {
+        "ids": _on_ares,
+        "ids-simulator": partial(_on_ares, simulator=Simulator(optics, ares.PRIORS)),
+        "ucb": partial(_on_ares, policy="ucb"),
+        "ei": partial(_on_ares, policy="ei"),
+    }
+    return Entry(summary, problem, policies, rounds=40, runs=4, batch=1)
+
+
+def _on_ares(problem: ares.Ares, seed: int, **options: Any) -> TunerPolicy:
+    return TunerPolicy(problem, seed, drift="model" if problem.drifts else "none", **options)
+
+
+CONTINUOUS: dict[str, SetUp] = {
+    "camelback-drift-fitted": partial(box_entry, drifts=True),
+    "laser-continuous": partial(
+        feedback_entry, fit=suggestions.laser_model, ids=suggestions.laser_ids, rounds=50, design=2
+    ),
+    "gradient-peaks": partial(
+        feedback_entry,
+        fit=suggestions.gradient_model,
+        ids=GradientIDS,
+        rounds=80,
+        **{"gradient-ascent": ascent()},  # type: ignore[arg-type]
+    ),
+    "quadrature": partial(
+        feedback_entry,
+        fit=suggestions.quadrature_model,
+        ids=suggestions.quadrature_ids,
+        rounds=40,
+        design=2,
+    ),
+    **dict.fromkeys(["beamline", "beamline-step", "beamline-steady"], beamline_entry),
+    **dict.fromkeys(["ares", "ares-noisy", "ares-finite"], ares_entry),
+    "ares-miswired": partial(ares_entry, optics=ares.miswired_optics),
+    **dict.fromkeys(["branin", "hartmann3", "hartmann6"], box_entry),
+}
