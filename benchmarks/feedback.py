@@ -8,7 +8,9 @@ from botorch.utils.sampling import manual_seed
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
 from kids_bo.experiments.catalogue import suggestions
-from kids_bo.experiments.catalogue.index import PROBLEMS, ascent, on_box
+from kids_bo.experiments.catalogue.continuous import ascent
+from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.catalogue.players import on_box
 from kids_bo.experiments.running.loop import play
 from kids_bo.experiments.running.pieces import Piece
 

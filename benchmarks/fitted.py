@@ -1,13 +1,17 @@
 """The drop-in acquisition beside stock LogEI and UCB, on a `SingleTaskGP` refitted every round."""
 
+from functools import partial
+
 import torch
 import typer
 from botorch.test_functions import Branin, Hartmann
 from report import final_regrets, played, print_regrets
 
 from kids_bo.acquisitions import KernelizedIDS
-from kids_bo.experiments.catalogue.index import function_entry, on_box
+from kids_bo.experiments.catalogue.continuous import box_entry
+from kids_bo.experiments.catalogue.players import on_box
 from kids_bo.experiments.catalogue.suggestions import by_ei, by_ids, by_ucb
+from kids_bo.problems.functions import FunctionProblem
 
 FUNCTIONS = [
     Branin(noise_std=1.0),
@@ -28,7 +32,7 @@ def main(suggestions: int = 40, runs: int = 12, seed: int = 0) -> None:
     torch.set_num_threads(1)
     for index, function in enumerate(FUNCTIONS):
         design = 2 * function.dim + 1
-        entry = function_entry(function)._replace(
+        entry = box_entry("", partial(FunctionProblem, function=function))._replace(
             policies=POLICIES, rounds=design + suggestions, runs=runs, batch=runs
         )
         name = f"{type(function).__name__}, {function.dim}-D, noise {function.noise_std:g}"

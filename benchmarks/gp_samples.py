@@ -14,7 +14,7 @@ from gpytorch.means import ZeroMean
 from report import final_regrets, played, print_regrets
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
-from kids_bo.experiments.catalogue.index import Entry, on_game
+from kids_bo.experiments.catalogue.entry import Entry, on_game
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.policies import EI, UCB
 from kids_bo.problems.finite import GameProblem

@@ -11,7 +11,7 @@ from kids_bo import style
 from kids_bo.experiments import compare, list_problems
 from kids_bo.problems import laser
 
-PROBLEMS = [name for name in list_problems() if name.startswith(("laser-inv", "laser-trans"))]
+PROBLEMS = [name for name in list_problems() if name.startswith(("laser-i", "laser-t", "laser-o"))]
 
 
 def draw_set_up(axes):

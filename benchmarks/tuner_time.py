@@ -44,7 +44,7 @@ def against_peers(seed):
 
     def botorch():
         X, Y = torch.tensor(rows, dtype=torch.float64).split(6, dim=-1)
-        x = by_ei(X, Y, bounds, stock_model)[0].numpy()
+        x = by_ei(stock_model(X, Y, bounds), X, Y, bounds)[0].numpy()
         rows.append([*x, machine.read(x)["value"]])
 
     space = dict.fromkeys(names, optuna.distributions.FloatDistribution(0, 1))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 PAGE = Path(__file__).with_suffix(".md")
 MODULES = (
-    "acquisitions models tuning integrations.xopt integrations.ax games policies experiments ids"
+    "acquisitions models tuning integrations.xopt integrations.ax integrations.optuna games "
+    "policies problems experiments ids"
 )
 XOPTS_OWN = "supports_", "returns_id"
 # What the layers call on each other, and users do not.

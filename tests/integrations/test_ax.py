@@ -1,9 +1,6 @@
 import pytest
-import torch
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
-from botorch.acquisition.input_constructors import get_acqf_input_constructor
-from botorch.models import SingleTaskGP
 
 from kids_bo.acquisitions import KernelizedIDS
 from kids_bo.integrations.ax import ids_strategy
@@ -93,20 +90,40 @@ def test_a_saved_client_goes_on(tmp_path):
 def test_unsupported_set_ups_are_refused_when_built():
     for client, message in (
         (configured("f, g"), "several objectives"),
-        (configured(outcome_limits=["g <= 1"]), "outcome constraints.*g <= 1"),
         (Client(), "configure_optimization first"),
     ):
         with pytest.raises(ValueError, match=message):
             ids_strategy(client)
 
 
-def test_outcome_constraints_are_never_dropped_later():
-    client = run(configured(), 5, lambda at: {"f": bowl(at)})
-    client.configure_optimization("-f", ["g <= 1"])
-    for index in range(5):
-        client.attach_data(index, {"g": float(index)})
-    with pytest.raises(ValueError, match="outcome constraints"):
-        client.get_next_trials(1)
-    model = SingleTaskGP(torch.rand(4, 1), torch.randn(4, 2))
-    with pytest.raises(ValueError, match="outcome constraints"):
-        get_acqf_input_constructor(KernelizedIDS)(model=model, bounds=[(0, 1)], constraints=[abs])
+def test_outcome_constraints_hold_for_the_greedy_point():
+    """The best point with `x + y <= 29` is (15, 14)."""
+    client = configured(outcome_limits=["g <= 29"])
+    run(client, 14, lambda at: {"f": bowl(at), "g": at["x"] + at["y"]})
+    greedy = acquisition(client).greedy
+    assert greedy.sum() <= 29.05
+    assert greedy.tolist() == pytest.approx([15, 14], abs=0.7)
+
+
+def test_an_unordered_choice_is_a_category_for_the_greedy_point():
+    costs = {"a": 9, "b": 5, "c": 0, "d": 7}
+    kind = ChoiceParameterConfig("kind", list(costs), "str", is_ordered=False)
+    client = configured(parameters=[X, kind])
+    run(client, 13, lambda at: {"f": (at["x"] - 17) ** 2 + costs[at["kind"]]}, initial_trials=9)
+    assert acquisition(client).greedy.tolist() == pytest.approx([17, 2], abs=0.5)
+    assert acquisition(client).greedy[1] == 2
+
+
+def test_it_moves_on_from_abandoned_trials():
+    client, tried = configured("f", [X]), []
+    client.set_generation_strategy(ids_strategy(client, seed=0))
+    for _ in range(13):
+        ((index, at),) = client.get_next_trials(1).items()
+        tried.append(at["x"])
+        if at["x"] > 18:
+            client.mark_trial_abandoned(index)
+        else:
+            client.complete_trial(index, {"f": at["x"]})
+    abandoned = [round(x, 2) for x in tried if x > 18]
+    assert len(set(abandoned)) == len(abandoned)
+    assert max(x for x in tried if x <= 18) > 17.5

@@ -1,0 +1,172 @@
+"""The Tuner as an Optuna sampler."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from kids_bo import checks
+from kids_bo.tuning import Tuner
+from kids_bo.tuning.task.variables import MAX_CATEGORIES
+
+with checks.extra("optuna"):
+    from optuna.distributions import BaseDistribution, CategoricalDistribution
+    from optuna.samplers import BaseSampler, RandomSampler
+    from optuna.search_space import intersection_search_space
+    from optuna.study import Study, StudyDirection
+    from optuna.trial import FrozenTrial, TrialState
+
+__all__ = ["IDSSampler"]
+
+Space = Mapping[str, BaseDistribution]
+# A broken constraint harms no machine here, so half a deviation of margin is enough.
+CAUTION = 0.5
+
+
+class IDSSampler(BaseSampler):
+    """Chooses by IDS the parameters that all completed trials share, and any others at random.
+
+    Args:
+        seed: Fixes the suggestions. `None` draws one from torch's global generator.
+        drift: As for the `Tuner`. Trials count as evenly spaced, in the order of their ends.
+        beta: The squared confidence radius. Larger explores more.
+    """
+
+    def __init__(
+        self, seed: int | None = 0, *, drift: str = "none", beta: float | None = None
+    ) -> None:
+        self._options: dict[str, Any] = {
+            "seed": checks.seed(seed),
+            "drift": checks.one_of("drift", drift, ("none", "model", "moving")),
+            "beta": None if beta is None else checks.number("beta", beta),
+        }
+        self._random = RandomSampler(self._options["seed"] % 2**32)
+        self._cache = _Cache()
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Space:
+        if len(study.directions) > 1:
+            raise checks.InputError(
+                f"IDSSampler needs one objective, but the study has {len(study.directions)}. "
+                "Return a weighted sum, or make the others constraints."
+            )
+        shared = intersection_search_space(study.get_trials(deepcopy=False))
+        return {name: each for name, each in shared.items() if _can_be_knob(each)}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: Space
+    ) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        with self._cache.lock:
+            trials, proposed = study.get_trials(deepcopy=False), self._cache.proposed
+            tuner = self._cache.tuner(study, trials, search_space, self._options)
+            running = (each for each in trials if each.state == TrialState.RUNNING)
+            # A trial shows a parameter only once its objective has asked for it.
+            known = (proposed.get(each.number, {}) | each.params for each in running)
+            settings = (_setting(search_space, params) for params in known)
+            setting = tuner.ask(pending=list(filter(None, settings)))
+            proposed[trial.number] = _params(search_space, setting)
+            return proposed[trial.number]
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
+    ) -> Any:
+        return self._random.sample_independent(study, trial, param_name, param_distribution)
+
+    def reseed_rng(self) -> None:
+        self._random.reseed_rng()
+
+    def recommend(self, study: Study) -> dict[str, Any]:
+        """Return the best shared parameters. Under noise, `study.best_params` are partly luck."""
+        if not (space := self.infer_relative_search_space(study, None)):
+            raise checks.InputError(
+                "recommend needs completed trials that share a parameter, but the study has none. "
+                "Run study.optimize first."
+            )
+        with self._cache.lock:
+            tuner = self._cache.tuner(study, study.get_trials(deepcopy=False), space, self._options)
+            return _params(space, tuner.recommend().setting)
+
+
+class _Cache:
+    """Tells a Tuner only the new trials, unless the study or its space has changed."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.proposed: dict[int, dict[str, Any]] = {}
+        self._subject: Any = None
+        self._told: list[FrozenTrial] = []
+
+    def __reduce__(self) -> tuple:
+        return _Cache, ()
+
+    def tuner(
+        self, study: Study, trials: list[FrozenTrial], space: Space, options: dict[str, Any]
+    ) -> Tuner:
+        ended = [each for each in trials if each.state.is_finished()]
+        ended.sort(key=lambda each: (each.datetime_complete, each.number))
+        limits = sorted({name for each in ended for name in each.constraints})
+        subject = study.direction, dict(space), limits
+        if subject != self._subject or _marks(ended[: len(self._told)]) != _marks(self._told):
+            goal = "maximize" if study.direction == StudyDirection.MAXIMIZE else "minimize"
+            self._tuner = Tuner(
+                {_knob(name): _traits(each) for name, each in space.items()},
+                constraints={_limit(name): (None, 0) for name in limits},
+                **{goal: "value", "caution": CAUTION, **options},
+            )
+            self._subject, self._told = subject, []
+        for trial in ended[len(self._told) :]:
+            self._tell(trial, space, limits)
+            self._told.append(trial)
+        return self._tuner
+
+    def _tell(self, trial: FrozenTrial, space: Space, limits: list[str]) -> None:
+        reading = {_limit(name): trial.constraints.get(name) for name in limits}
+        is_unchecked = trial.state == TrialState.COMPLETE and None in reading.values()
+        if (setting := _setting(space, trial.params)) and not is_unchecked:
+            # A pruned trial's last value is of a run cut short, so it counts as a failure.
+            value = trial.value if trial.state == TrialState.COMPLETE else None
+            self._tuner.tell(setting, {"value": value, **reading})
+
+
+def _marks(trials: list[FrozenTrial]) -> list[tuple]:
+    return [(each.number, each.datetime_complete) for each in trials]
+
+
+def _knob(name: str) -> str:
+    """Prefixes keep the user's names apart from each other's, and from the Tuner's own."""
+    return f"parameter {name!r}"
+
+
+def _limit(name: str) -> str:
+    return f"constraint {name!r}"
+
+
+def _can_be_knob(distribution: Any) -> bool:
+    return not distribution.single() and len(getattr(distribution, "choices", ())) <= MAX_CATEGORIES
+
+
+def _traits(distribution: Any) -> dict[str, Any]:
+    """A category's text is its place, since Optuna's choices may be any objects."""
+    if isinstance(distribution, CategoricalDistribution):
+        return {"values": [str(place) for place in range(len(distribution.choices))]}
+    ends = distribution.low, distribution.high
+    return {"bounds": ends, "step": distribution.step, "log": distribution.log}
+
+
+def _setting(space: Space, params: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return `None` for parameters of which one is missing, or not of this space."""
+    result = {}
+    for name, distribution in space.items():
+        try:
+            number = distribution.to_internal_repr(params[name])
+        except (KeyError, ValueError):
+            return None
+        is_category = isinstance(distribution, CategoricalDistribution)
+        result[_knob(name)] = str(int(number)) if is_category else number
+    return result
+
+
+def _params(space: Space, setting: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: each.to_external_repr(float(setting[_knob(name)])) for name, each in space.items()
+    }
