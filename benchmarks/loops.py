@@ -168,7 +168,7 @@ def final(runs: int = 12):
     print_row("Geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")
 
 
-def fidelity_run(varies, seed, fixed_cost=0.2, budget=40):
+def fidelity_run(varies, seed, fixed_cost=1.0, budget=30):
     """A reading costs `fixed_cost` plus its fidelity. Each side's design costs as much as 13 full
     readings would, or for IDS at most that."""
     function, cost = AugmentedHartmann(negate=True), AffineFidelityCostModel({6: 1.0}, fixed_cost)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 import torch
+from botorch.acquisition.cost_aware import InverseCostWeightedUtility
 from botorch.models.model import Model
 from torch import Tensor
 
@@ -17,6 +18,8 @@ def spending(cost_model: CostModel | None, dtype: torch.dtype) -> Callable[[Tens
     """Return a function from `... x q x d` batches to their `...` costs, or to 1 by default."""
     if cost_model is None:
         return _one
+    if isinstance(cost_model, InverseCostWeightedUtility):
+        cost_model = cost_model.cost_model
     if not callable(cost_model):
         raise checks.InputError(
             f"cost_model must be a BoTorch model or a function of the points, but got "

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
+from kids_bo import checks
 from kids_bo.acquisitions.feasibility import Feasibility
+from kids_bo.acquisitions.search.region import Cuts
 from kids_bo.models.beliefs.moments import Belief, Comparison, Outlook, compared_with
 from kids_bo.models.functionals.base import AtPoints, Functional
 
@@ -41,3 +43,13 @@ class Earnings:
             return lambda X: compare(self.reward(X))
         best = self.expected(greedy.unsqueeze(0))[0]
         return lambda X: feasibility.compared(self.at_target(X), compare(self.reward(X)), best)
+
+
+def refuse_cuts_on(targets: Mapping[int, float], cuts: Cuts) -> None:
+    """A point that meets a linear constraint at its own fidelity might not at the target."""
+    normals, _ = cuts
+    if tied := [column for column in targets if normals[:, column].any()]:
+        raise checks.InputError(
+            f"Linear constraints must leave out the fidelity columns, but one has {tied}. Limit "
+            "the fidelities by the bounds, or pass feasible points as choices=."
+        )

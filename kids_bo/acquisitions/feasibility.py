@@ -5,10 +5,12 @@ is its mean, drawn toward the floor by the chance of that. Its bound is drawn th
 that remains if each constraint is `sqrt(beta)` deviations kinder than expected.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
+from botorch.exceptions import OptimizationWarning
 from torch import Tensor
 from torch.special import ndtr
 
@@ -70,6 +72,15 @@ class Feasibility:
     def expected(self, X: Tensor, means: Tensor) -> Tensor:
         """Return the expected rewards at `... x d` points, from the means that ignore all this."""
         return self._floor + self._chances(X)[0] * (means - self._floor)
+
+    def warn_if_unlikely(self, greedy: Tensor) -> None:
+        if (chance := float(self._chances(greedy.unsqueeze(0))[0].detach())) < 0.5:
+            warnings.warn(
+                f"The model knows no point that is likely feasible: greedy has a chance of "
+                f"{chance:.0%}. Take more readings before you use it, or check the constraints.",
+                OptimizationWarning,
+                stacklevel=3,
+            )
 
     def compared(self, X: Tensor, plain: Comparison, anchor_mean: Tensor) -> Comparison:
         """Return a comparison whose means and bounds are drawn toward the floor."""

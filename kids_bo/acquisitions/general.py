@@ -16,7 +16,7 @@ from kids_bo import checks
 from kids_bo.acquisitions import structure
 from kids_bo.acquisitions.adapters import in_float64, objective_of, observed_points
 from kids_bo.acquisitions.costs import CostModel, spending
-from kids_bo.acquisitions.earnings import Earnings
+from kids_bo.acquisitions.earnings import Earnings, refuse_cuts_on
 from kids_bo.acquisitions.feasibility import Failures, Feasibility
 from kids_bo.acquisitions.final import GOALS, FinalRule
 from kids_bo.acquisitions.keywords import refuse_keywords
@@ -133,15 +133,18 @@ class FunctionalIDS(AcquisitionFunction):
         d = bounds.shape[-1]
         settings = fixed_settings(fixed_features, fixed_features_list, d)
         lists = checked_lists({} if discrete is None else discrete, bounds)
+        # The discrete columns that only the model shows, of which the user may not think.
+        self._watched: dict[int, Tensor] = {}
         if choices is None:
             given = set(lists).union(set.intersection(*map(set, settings)))
-            lists |= checked_lists(structure.discrete_columns(model, bounds, given), bounds)
+            self._watched = checked_lists(structure.discrete_columns(model, bounds, given), bounds)
         cuts = cuts_of(inequality_constraints or [], equality_constraints or [], bounds)
-        self._domain = domain_of(bounds, choices, cuts, settings, lists, seed)
+        self._domain = domain_of(bounds, choices, cuts, settings, lists | self._watched, seed)
 
         self._reward = objective_of(model) if reward is None else reward
         targets = by_column("target_fidelities", target_fidelities or {}, d)
         targets = structure.fidelity_targets(model, bounds) | targets
+        refuse_cuts_on(targets, cuts)
         self._gain = "directed" if targets or goal == "final" else self._gain
         self._earnings = Earnings(self._belief, self._reward, targets)
         self._take_scales()
@@ -156,6 +159,8 @@ class FunctionalIDS(AcquisitionFunction):
     @property
     def greedy(self) -> Tensor:
         """The `(d,)` maximizer of the estimated reward, among the points that seem feasible."""
+        if self._earnings.feasibility is not None:
+            self._earnings.feasibility.warn_if_unlikely(self._earnings.at_target(self._greedy))
         return self._earnings.at_target(self._greedy).to(self._dtype, copy=True)
 
     @property
@@ -169,7 +174,10 @@ class FunctionalIDS(AcquisitionFunction):
 
     def forward(self, X: Tensor) -> Tensor:
         """Return `-log(gap² / gain)` of `b` batches of `q` points, `b x q x d -> b`."""
-        return self._score(*self._terms(*self._batches(X))).to(checks.float_type(X))
+        points, kind = self._batches(X)
+        if structure.tell_of_unlisted(points, self._watched):
+            self._watched = {}
+        return self._score(*self._terms(points, kind)).to(checks.float_type(X))
 
     def gap(self, X: Tensor) -> Tensor:
         """Return the bound on each batch's summed regret, `b x q x d -> b`."""

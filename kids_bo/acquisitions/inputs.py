@@ -11,19 +11,18 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from kids_bo.acquisitions.adapters import device_of
-from kids_bo.acquisitions.general import KEYWORDS
-from kids_bo.acquisitions.named import KernelizedIDS
+from kids_bo.acquisitions.named import PASSED_ON, KernelizedIDS
 
 
 def inputs(
     model: Model,
-    bounds: Sequence[tuple[float, float]] | None = None,
+    bounds: Sequence[tuple[float, float]] | Tensor | None = None,
     constraints_tuple: Any = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Take the bounds as a pair for each column, and leave each `None` to its default."""
-    if bounds is not None:
-        options["bounds"] = torch.as_tensor(bounds, dtype=torch.float64).T
+    """Take bounds as a `2 x d` tensor or a list of pairs, and leave each `None` to its default."""
+    are_pairs = bounds is not None and not isinstance(bounds, Tensor)
+    options["bounds"] = torch.as_tensor(bounds, dtype=torch.float64).T if are_pairs else bounds
     if constraints_tuple is not None and options.get("posterior_transform") is not None:
         # These are Ax's constraints, which are on the outcomes before its weighted sum.
         options["objective"] = LinearMCObjective(options.pop("posterior_transform").weights)
@@ -39,8 +38,7 @@ def inputs(
 inputs.__signature__ = signature(inputs).replace(  # type: ignore[attr-defined]
     parameters=[
         Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None)
-        for name in [*KEYWORDS, "constraints_tuple"]
-        if name not in ("feedback", "reward")
+        for name in [*PASSED_ON, "constraints_tuple"]
     ]
 )
 acqf_input_constructor(KernelizedIDS)(inputs)

@@ -17,6 +17,7 @@ CURES = {
     **dict.fromkeys(["eta", "fat", "tau_max", "tau_relu"], _INDICATOR),
     **dict.fromkeys(["cost", "cost_aware_utility"], _COST),
     **dict.fromkeys(["project", "expand"], _FIDELITY),
+    **dict.fromkeys(["feedback", "reward"], "It sets that itself. Use FunctionalIDS for your own."),
     "candidate_set": "Pass the points to choose among as choices=.",
     "pref_model": "Pass it as the first argument, or as model=.",
     "previous_winner": "Pass the point to compare with as X_pending.",

@@ -10,11 +10,14 @@ from torch import Generator, Tensor
 
 from kids_bo import checks
 from kids_bo.acquisitions.adapters import objective_of
-from kids_bo.acquisitions.general import FunctionalIDS
+from kids_bo.acquisitions.general import KEYWORDS, FunctionalIDS
+from kids_bo.acquisitions.keywords import refuse_keywords
 from kids_bo.acquisitions.rule import duel
 from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
 from kids_bo.models.beliefs.moments import Outlook
 from kids_bo.models.beliefs.pending import GivenPending
+
+PASSED_ON = [name for name in KEYWORDS if name not in ("feedback", "reward")]
 
 
 class KernelizedIDS(FunctionalIDS):
@@ -34,6 +37,7 @@ class KernelizedIDS(FunctionalIDS):
         **options: Any,
     ) -> None:
         value = objective_of(model)
+        _check_keywords(self, options)
         super().__init__(
             model, bounds, reward=value, feedback=value, beta=beta, gain=gain, **options
         )
@@ -80,6 +84,7 @@ class DuelingIDS(FunctionalIDS):
     """
 
     def __init__(self, model: Model, bounds: Tensor | None = None, **options: Any) -> None:
+        _check_keywords(self, options)
         super().__init__(model, bounds, reward=None, feedback=self._duel, **options)
 
     def _duel(self, X: Tensor) -> Functional:
@@ -101,6 +106,7 @@ class GradientIDS(FunctionalIDS):
         self, model: Model, bounds: Tensor | None = None, *, beta: float = 9.0, **options: Any
     ) -> None:
         feedback = model.feedback if isinstance(model, GradientGP) else Gradient
+        _check_keywords(self, options)
         super().__init__(model, bounds, reward=None, feedback=feedback, beta=beta, **options)
 
 
@@ -116,6 +122,7 @@ class QuadratureIDS(FunctionalIDS):
                 f"model must be a QuadratureGP, but got a {type(model).__name__}. "
                 "Use QuadratureGP(XZ, Y, bounds=bounds, integrate=[...])."
             )
+        _check_keywords(self, options)
         super().__init__(model, bounds, reward=self._mean_of_design, feedback=Value, **options)
 
     @property
@@ -137,3 +144,8 @@ class QuadratureIDS(FunctionalIDS):
         leaders = torch.cat([self._greedy.expand(len(self._rule.rivals), -1), self._rule.rivals])
         points[:, design] = leaders[torch.arange(len(points)) % len(leaders)][:, design]
         return torch.cat([super()._hints(), self._domain.near(points)])
+
+
+def _check_keywords(acqf: FunctionalIDS, options: dict[str, Any]) -> None:
+    unknown = [name for name in options if name not in PASSED_ON]
+    refuse_keywords(type(acqf).__name__, unknown, PASSED_ON)

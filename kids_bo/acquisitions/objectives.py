@@ -40,7 +40,8 @@ def reward_and_limits(
     refuse_perturbations(model, transform)
     if not maximize and transform is not None:
         raise checks.InputError(
-            "maximize=False and posterior_transform both came. Negate the transform instead."
+            "maximize=False and posterior_transform both came. Negate the transform's weights, "
+            "or wrap the sign in an objective such as GenericMCObjective."
         )
     outcomes = _outcomes(model, transform) if objective is not None or constraints else []
     limits: list[Belief] = [
@@ -109,8 +110,14 @@ def _applied(name: str, function: Callable[[Tensor], Tensor], draws: Tensor) -> 
     except (IndexError, RuntimeError) as error:
         raise checks.InputError(
             f"{name} cannot take float64 draws of {draws.shape[-1]} outcomes ({error}). Check it "
-            "against the model's outcomes, after any posterior_transform."
+            "against the model's outcomes, after any posterior_transform, and make its own tensors "
+            "float64."
         ) from error
+    if isinstance(values, Tensor) and values.dtype == torch.bool:
+        raise checks.InputError(
+            f"{name} must return numbers, but gave True or False. A constraint holds at 0 or less, "
+            "so write Z[..., 1] <= 3 as Z[..., 1] - 3."
+        )
     remedy = "Give one value for each draw and point, as Z[..., 0] does."
     checks.shaped(f"What {name} returns", values, tuple(draws.shape[:-1]), remedy=remedy)
     return values.squeeze(-1)

@@ -1,13 +1,15 @@
 """What a model says about its inputs: categories, whole numbers, fidelities and perturbations."""
 
+import logging
 import math
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
 from botorch.exceptions import InputDataWarning, UnsupportedError
-from botorch.models import SingleTaskMultiFidelityGP
+from botorch.models import MultiTaskGP, SingleTaskMultiFidelityGP
+from botorch.models.approximate_gp import ApproximateGPyTorchModel
 from botorch.models.kernels import CategoricalKernel
 from botorch.models.model import Model
 from botorch.models.transforms import input as transforms
@@ -27,8 +29,9 @@ PERTURBED = (
 def discrete_columns(model: Model, bounds: Tensor, given: Collection[int]) -> dict[int, Any]:
     """Return the values of the columns that a model takes to be discrete, but for those given."""
     result: dict[int, set[float]] = {}
-    for member in _parts(model, ExactGP):
-        for column, found in [*_categories(member), *_whole_numbers(member, bounds, given)]:
+    for member in _parts(model, ExactGP | ApproximateGPyTorchModel):
+        _refuse_free_task(member, bounds, given)
+        for column, found in [*_categories(member), *_transformed(member, bounds, given)]:
             if column not in given:
                 result.setdefault(column, set()).update(found)
     for column, values in result.items():
@@ -61,7 +64,7 @@ def _parts(model: Any, kind: Any) -> list[Any]:
     return [part for part in modules if isinstance(part, kind)]
 
 
-def _categories(model: ExactGP) -> Iterator[tuple[int, list[float]]]:
+def _categories(model: Model) -> Iterator[tuple[int, list[float]]]:
     """Give the values that have readings."""
     kernels = _parts(model, CategoricalKernel)
     if kernels and (X := raw_inputs(model)) is not None:
@@ -71,31 +74,69 @@ def _categories(model: ExactGP) -> Iterator[tuple[int, list[float]]]:
                 yield column % X.shape[-1], X[:, column].unique().tolist()
 
 
-def _whole_numbers(
-    model: ExactGP, bounds: Tensor, given: Collection[int]
+def _refuse_free_task(model: Model, bounds: Tensor, given: Collection[int]) -> None:
+    if isinstance(model, MultiTaskGP) and bounds.shape[-1] > model.num_non_task_features:
+        column = model._task_feature % bounds.shape[-1]
+        if column not in given and bounds[0, column] < bounds[1, column]:
+            raise checks.InputError(
+                f"model's column {column} names a task, but the bounds leave it free. Pass the "
+                f"task that counts as fixed_features={{{column}: task}}."
+            )
+
+
+def _transformed(
+    model: Model, bounds: Tensor, given: Collection[int]
 ) -> Iterator[tuple[int, range]]:
-    """Rounding can be read if it comes first, so that it is in the units of the bounds."""
+    """A transform's integers can be read if it comes first, and so has the units of the bounds."""
     steps = _parts(model, transforms.InputTransform)
     steps = [each for each in steps if not isinstance(each, transforms.ChainedInputTransform)]
-    for step in _parts(model, transforms.Round):
-        integers = {column % bounds.shape[-1] for column in step.integer_indices.tolist()}
-        groups = step.categorical_features.items()
-        one_hot = {first + each for first, count in groups for each in range(count)}
-        if one_hot - set(given):
+    for step in steps:
+        if one_hot := _one_hot_columns(step) - set(given):
             raise checks.InputError(
-                f"model rounds the columns {sorted(one_hot)} to one-hot categories, which IDS "
+                f"model takes the columns {sorted(one_hot)} as one-hot categories, which IDS "
                 "cannot read. Pass each category's 0s and 1s as a member of fixed_features_list."
             )
-        if step is not steps[0] and integers - set(given):
+        integers = {column % bounds.shape[-1] for column in _integer_columns(step)} - set(given)
+        if integers and step is not steps[0]:
             raise checks.InputError(
                 f"model rounds the columns {sorted(integers)} after another transform, so IDS "
                 "cannot read their values. Pass them, in the units of the bounds, as discrete="
                 f"{{{min(integers)}: [...]}}."
             )
-        for column in integers - set(given):
+        for column in integers:
             lower, upper = bounds[:, column].tolist()
             checks.integer(f"The range of column {column}", int(upper - lower), 0, 10**6)
             yield column, range(math.ceil(lower), math.floor(upper) + 1)
+
+
+def _integer_columns(step: transforms.InputTransform) -> list[int]:
+    if isinstance(step, transforms.NumericToCategoricalEncoding):
+        return list(step.categorical_features)
+    return step.integer_indices.tolist() if isinstance(step, transforms.Round) else []
+
+
+def _one_hot_columns(step: transforms.InputTransform) -> set[int]:
+    if not isinstance(step, transforms.Round | transforms.OneHotToNumeric):
+        return set()
+    groups = step.categorical_features.items()
+    return {first + each for first, count in groups for each in range(count)}
+
+
+def tell_of_unlisted(X: Tensor, lists: Mapping[int, Tensor]) -> bool:
+    """Log, and return, whether any of `... x d` points lies between a column's values.
+
+    BoTorch's optimizers swallow warnings, and some rightly pass through such points on their way.
+    """
+    for column, values in lists.items():
+        is_between = X[..., column] != X[..., column].round()
+        if is_between.any() and values.equal(values.round()):
+            logging.getLogger(__name__).warning(
+                "Column %d of the model takes whole numbers, but points between them were scored. "
+                "optimize_acqf may return such a point: use optimize_ids or optimize_acqf_mixed.",
+                column,
+            )
+            return True
+    return False
 
 
 def _warn_of_unread(column: int, values: set[float], bounds: Tensor) -> None:

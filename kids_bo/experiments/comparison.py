@@ -11,6 +11,7 @@ from botorch.utils.sampling import draw_sobol_samples
 from kids_bo import checks
 from kids_bo.experiments.catalogue.entry import Entry, Player
 from kids_bo.experiments.catalogue.index import PROBLEMS
+from kids_bo.experiments.catalogue.outside import Acquiring
 from kids_bo.experiments.catalogue.own import game_entry, own_players, problem_entry
 from kids_bo.experiments.results import Results, writable_folder
 from kids_bo.experiments.running.sweep import Sweep
@@ -103,8 +104,17 @@ def _entry(problem: Any, theta: Any, runs: int | None) -> tuple[Entry, str | Non
 def _players(entry: Entry, policies: Any) -> dict[str, Player]:
     if _are_own(policies):
         return own_players(entry, policies)
+    if isinstance(policies, Acquiring) or callable(policies):
+        policies = [policies]
     if isinstance(policies, str):
         policies = [policy.strip() for policy in policies.split(",") if policy.strip()]
+    if policies is not None:
+        policies = list(policies)
+        if any(callable(each) or isinstance(each, Acquiring) for each in policies):
+            raise checks.InputError(
+                "A list of policies holds names, but this one has a policy of your own. Pass a "
+                "dict that gives each a label, such as {'mine': policy, 'ucb': 'ucb'}."
+            )
     chosen = {
         policy: entry.policies[checks.one_of("policy", policy, entry.policies)]
         for policy in (entry.policies if policies is None else policies)
@@ -121,5 +131,7 @@ def _are_own(policies: Any) -> bool:
 def _fingerprint(function: SyntheticTestFunction) -> str:
     """Functions of one name may differ, so they are known by what they give."""
     X = draw_sobol_samples(function.bounds, 4, 1, seed=0).squeeze(1)
+    integers = function.discrete_inds + function.categorical_inds
+    X[:, integers] = X[:, integers].round()
     values = function(X, noise=False).tolist()
     return repr([X.tolist(), values, function.noise_std, function.optimal_value])

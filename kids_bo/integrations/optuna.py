@@ -1,12 +1,14 @@
 """The Tuner as an Optuna sampler."""
 
 import threading
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from kids_bo import checks
 from kids_bo.tuning import Tuner
-from kids_bo.tuning.task.variables import MAX_CATEGORIES
+from kids_bo.tuning.task.space import MAX_COLUMNS, MAX_VARIABLES
+from kids_bo.tuning.task.variables import MAX_CATEGORIES, MAX_STEPS
 
 with checks.extra("optuna"):
     from optuna.distributions import BaseDistribution, CategoricalDistribution
@@ -29,17 +31,24 @@ class IDSSampler(BaseSampler):
         seed: Fixes the suggestions. `None` draws one from torch's global generator.
         drift: As for the `Tuner`. Trials count as evenly spaced, in the order of their ends.
         beta: The squared confidence radius. Larger explores more.
+        n_startup_trials: So many completed trials are drawn at random first, lest the search
+            settle on the first peak that it meets.
     """
 
     def __init__(
-        self, seed: int | None = 0, *, drift: str = "none", beta: float | None = None
+        self,
+        seed: int | None = 0,
+        *,
+        drift: str = "none",
+        beta: float | None = None,
+        n_startup_trials: int = 10,
     ) -> None:
         self._options: dict[str, Any] = {
             "seed": checks.seed(seed),
             "drift": checks.one_of("drift", drift, ("none", "model", "moving")),
             "beta": None if beta is None else checks.number("beta", beta),
         }
-        self._random = RandomSampler(self._options["seed"] % 2**32)
+        self._startup = checks.integer("n_startup_trials", n_startup_trials, 0)
         self._cache = _Cache()
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Space:
@@ -49,12 +58,21 @@ class IDSSampler(BaseSampler):
                 "Return a weighted sum, or make the others constraints."
             )
         shared = intersection_search_space(study.get_trials(deepcopy=False))
-        return {name: each for name, each in shared.items() if _can_be_knob(each)}
+        space = {name: each for name, each in shared.items() if _can_be_knob(each)}
+        columns = sum(len(getattr(each, "choices", [each])) for each in space.values())
+        if len(space) > MAX_VARIABLES or columns > MAX_COLUMNS:
+            raise checks.InputError(
+                f"IDSSampler takes up to {MAX_VARIABLES} parameters, or {MAX_COLUMNS} if each "
+                f"choice counts as one, but the study has {len(space)} and {columns}. Fix some, or "
+                "use another sampler."
+            )
+        return space
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: Space
     ) -> dict[str, Any]:
-        if not search_space:
+        completed = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        if not search_space or len(completed) < self._startup:
             return {}
         with self._cache.lock:
             trials, proposed = study.get_trials(deepcopy=False), self._cache.proposed
@@ -70,10 +88,10 @@ class IDSSampler(BaseSampler):
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
     ) -> Any:
-        return self._random.sample_independent(study, trial, param_name, param_distribution)
-
-    def reseed_rng(self) -> None:
-        self._random.reseed_rng()
+        # Each trial has its own draws, so that resumed and parallel studies repeat none.
+        seed = zlib.crc32(repr((self._options["seed"], trial.number, param_name)).encode())
+        sampler = RandomSampler(seed)
+        return sampler.sample_independent(study, trial, param_name, param_distribution)
 
     def recommend(self, study: Study) -> dict[str, Any]:
         """Return the best shared parameters. Under noise, `study.best_params` are partly luck."""
@@ -122,7 +140,8 @@ class _Cache:
     def _tell(self, trial: FrozenTrial, space: Space, limits: list[str]) -> None:
         reading = {_limit(name): trial.constraints.get(name) for name in limits}
         is_unchecked = trial.state == TrialState.COMPLETE and None in reading.values()
-        if (setting := _setting(space, trial.params)) and not is_unchecked:
+        params = self.proposed.get(trial.number, {}) | trial.params
+        if (setting := _setting(space, params)) and not is_unchecked:
             # A pruned trial's last value is of a run cut short, so it counts as a failure.
             value = trial.value if trial.state == TrialState.COMPLETE else None
             self._tuner.tell(setting, {"value": value, **reading})
@@ -142,7 +161,12 @@ def _limit(name: str) -> str:
 
 
 def _can_be_knob(distribution: Any) -> bool:
-    return not distribution.single() and len(getattr(distribution, "choices", ())) <= MAX_CATEGORIES
+    if distribution.single():
+        return False
+    if isinstance(distribution, CategoricalDistribution):
+        return len(distribution.choices) <= MAX_CATEGORIES
+    width = distribution.high - distribution.low
+    return distribution.step is None or width / distribution.step <= MAX_STEPS
 
 
 def _traits(distribution: Any) -> dict[str, Any]:

@@ -60,6 +60,7 @@ class Ares(Problem):
     """
 
     variables, start, readings = VARIABLES, START, READINGS
+    _drift_unit = 1e-3
     max_step: ClassVar = {"q1": 3, "q2": 3, "cv": 3e-4, "q3": 3, "ch": 6e-4}
 
     def __init__(

@@ -25,6 +25,8 @@ class Problem(ABC):
     """
 
     drifts = False
+    # The unit of the default drift, in those of the readings.
+    _drift_unit = 1.0
     recipe: Callable[[int, int], "Problem"]
     # Its name in `get`, if it came from there.
     catalogued: str | None = None

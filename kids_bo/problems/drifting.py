@@ -18,8 +18,8 @@ def with_drift(problem: Any, drift: Callable[[int], float] | None = None) -> Pro
     Args:
         problem: A `Problem`, a name for `get`, or a BoTorch test function.
         drift: From the round, counted from 1, to what is added to each reading, in its units. The
-            default is `sin(0.2 t) - 0.1 t`. In a GLB it is added before the link. In a finite game
-            it is added to the log odds of the last outcome.
+            default is `sin(0.2 t) - 0.1 t`, on ARES in millimetres. In a GLB it is added before
+            the link. In a finite game it is added to the log odds of the last outcome.
     """
     if drift is not None and not callable(drift):
         raise checks.InputError(
@@ -27,7 +27,12 @@ def with_drift(problem: Any, drift: Callable[[int], float] | None = None) -> Pro
             "lambda t: -0.01 * t."
         )
     plain = as_problem(problem)
-    return _drifting(plain.recipe, drift or falling_wave, plain.runs, plain.seed)
+    drift = drift or partial(_default, plain._drift_unit)
+    return _drifting(plain.recipe, drift, plain.runs, plain.seed)
+
+
+def _default(unit: float, round_: int) -> float:
+    return unit * falling_wave(round_)
 
 
 def _drifting(

@@ -6,10 +6,12 @@ from inspect import Parameter, isclass, signature
 from typing import Any, NamedTuple
 
 from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
+from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.games import classics
 from kids_bo.problems import contextual, glb, linear, outcomes
+from kids_bo.problems.actions import guarded
 from kids_bo.problems.ares import Ares
 from kids_bo.problems.base import Problem
 from kids_bo.problems.beamline import Beamline
@@ -38,7 +40,7 @@ def get(name: str, runs: int = 1, seed: int = 0, **settings: Any) -> Problem:
     """
     make = NAMED[checks.one_of("problem", name, NAMED)].make
     checks.named(f"get({name!r}, ...)", settings, (), _settings_of(make))
-    problem = make(checks.integer("runs", runs, 1), checks.seed(seed), **settings)
+    problem = guarded(make(checks.integer("runs", runs, 1), checks.seed(seed), **settings))
     problem.catalogued, problem.recipe = name, partial(get, name, **settings)
     return problem
 
@@ -68,12 +70,18 @@ def _refuse_changes(problem: Problem) -> None:
         )
     fresh = problem.recipe(problem.runs, problem.seed)
     for name, value in vars(problem).items():
-        is_setting = isinstance(value, int | float | str) and name[0] != "_" and name != "rounds"
-        if is_setting and value != getattr(fresh, name, None):
+        is_setting = name[0] != "_" and name != "rounds"
+        if is_setting and _differs(value, getattr(fresh, name, None)):
             raise checks.InputError(
                 f"problem is built anew for each policy, but its {name!r} has changed since it was "
                 "built. Pass a fresh one, and give it its settings as arguments."
             )
+
+
+def _differs(value: Any, fresh: Any) -> bool:
+    if isinstance(value, Tensor):
+        return not (isinstance(fresh, Tensor) and value.equal(fresh))
+    return isinstance(value, int | float | str) and value != fresh
 
 
 def _settings_of(make: Callable[..., Problem]) -> list[str]:

@@ -1,6 +1,6 @@
 """The problems that are functions, as BoTorch test functions.
 
-Each takes BoTorch's `noise_std`, `negate` and `bounds`.
+Each takes BoTorch's `noise_std` and `negate`, and those in the plane also `bounds`.
 """
 
 from functools import cached_property

@@ -6,6 +6,7 @@ import pytest
 import torch
 from botorch.acquisition import LogExpectedImprovement, PosteriorMean, UpperConfidenceBound
 from botorch.acquisition.logei import qLogNoisyExpectedImprovement
+from botorch.test_functions.synthetic import AckleyMixed
 from torch.testing import assert_close
 
 from kids_bo.acquisitions import KernelizedIDS
@@ -134,3 +135,41 @@ def test_bad_input():
     ]:
         with pytest.raises(ValueError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"context": lambda self: (torch.zeros(2),)}, "bounds and a context"),
+        ({"regret": lambda self, actions: -actions[:, 0]}, "at least 0"),
+        ({"game": get("random-arms").game, "regret": lambda self, a: a[:, None]}, r"shape \(2,\)"),
+    ],
+)
+def test_mistakes_in_a_problem_are_named(members, message):
+    with pytest.raises(ValueError, match=message):
+        run(type("Flawed", (Parabola,), members), rounds=2)
+
+
+def test_changed_bounds_are_not_lost_in_silence():
+    problem = Parabola()
+    problem.bounds = 2 * problem.bounds
+    with pytest.raises(ValueError, match="'bounds' has changed"):
+        run(problem, rounds=2)
+
+
+def test_readings_in_float32_and_whole_numbers_play(tmp_path):
+    class Single(Parabola):
+        def observe(self, actions):
+            return super().observe(actions).float()
+
+    for problem in Single, AckleyMixed(dim=4):
+        assert len(run(problem, "ids", rounds=4, out=tmp_path).regret) == 4
+
+
+def test_an_unlabelled_or_failing_acquisition_gets_a_cure():
+    for policies in UCB, ["ids", UCB]:
+        with pytest.raises(ValueError, match="Pass a dict"):
+            run("branin", policies)
+    failing = from_acquisition(lambda model, bounds: model.missing)
+    with pytest.raises(ValueError, match=r"failed on a SingleTaskGP.*model="):
+        run("branin", {"mine": failing}, rounds=6)

@@ -41,7 +41,7 @@ def test_every_kind_of_parameter_is_chosen_and_none_left_to_chance(monkeypatch):
             sum(error**2 for error in errors) + (kind is not None) + trial.suggest_int("one", 0, 0)
         )
 
-    study = optimized(objective, 1)
+    study = optimized(objective, 1, n_startup_trials=1)
     monkeypatch.setattr(study.sampler, "sample_independent", None)
     study.optimize(objective, n_trials=60)
     assert study.best_value < 0.3
@@ -75,15 +75,15 @@ def test_it_moves_on_from_trials_that_give_nothing(failure):
 
 
 def test_running_trials_get_different_parameters():
-    study = optimized(bowl, 6)
+    study = optimized(bowl, 6, n_startup_trials=3)
     trials = [study.ask() for _ in range(4)]
-    assert len({trial.suggest_float("value", 0, 10) for trial in trials}) == 4
+    assert len({bowl(trial) for trial in trials}) == 4
     study.optimize(bowl, n_trials=8, n_jobs=2)
     assert len(study.get_trials(states=[optuna.trial.TrialState.COMPLETE])) == 14
 
 
 def test_a_pickled_sampler_and_a_second_study_start_from_their_own_trials():
-    study = optimized(bowl, 8)
+    study = optimized(bowl, 12)
     twin = pickle.loads(pickle.dumps(study))
     for each in study, twin:
         each.optimize(bowl, n_trials=1)
@@ -91,6 +91,35 @@ def test_a_pickled_sampler_and_a_second_study_start_from_their_own_trials():
     other = optuna.create_study(sampler=study.sampler)
     other.optimize(lambda trial: -bowl(trial), n_trials=25)
     assert other.best_value < -60
+
+
+def test_the_first_trials_are_random():
+    pairs = zip(optimized(bowl, 11).trials, optimized(bowl, 11, "maximize").trials, strict=True)
+    assert [low.params == high.params for low, high in pairs] == [True] * 10 + [False]
+
+
+def test_a_resumed_study_repeats_no_random_trial():
+    study = optimized(bowl, 4)
+    study.sampler = IDSSampler()
+    study.optimize(bowl, n_trials=4)
+    assert len({value for each in study.trials for value in each.params.values()}) == 16
+
+
+def test_it_leaves_a_region_where_trials_are_pruned_before_their_last_parameter():
+    def objective(trial):
+        if (x := trial.suggest_float("x", 0, 1)) > 0.7:
+            raise optuna.TrialPruned
+        return (trial.suggest_float("y", 0, 1) - 0.5) ** 2 - x
+
+    late = optimized(objective, 45).trials[-15:]
+    assert sum(each.value is None for each in late) < 8
+
+
+def test_huge_ranges_are_random_and_huge_studies_refused():
+    study = optimized(lambda trial: bowl(trial) + 0 * trial.suggest_int("seed", 0, 2**60), 12)
+    assert set(study.sampler.recommend(study)) == {"value", "time"}
+    with pytest.raises(ValueError, match="IDSSampler takes up to 100 parameters"):
+        optimized(lambda trial: sum(trial.suggest_float(f"x{i}", 0, 1) for i in range(101)), 2)
 
 
 def test_conditional_parameters_are_drawn_at_random():

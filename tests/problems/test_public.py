@@ -105,3 +105,24 @@ def test_a_test_function_takes_the_default_drift():
     assert (problem.observe(x) + Branin()(x)).item() == pytest.approx(math.sin(0.2) - 0.1)
     with pytest.raises(ValueError, match="function of the round"):
         with_drift("branin", 0.1)
+
+
+@pytest.mark.parametrize("name", ["random-arms", "logistic-ball", "branin", "ares", "quadrature"])
+def test_actions_are_checked_and_converted(name):
+    problem = get(name)
+    action = an_action(problem)
+    assert_close(problem.regret(action.float()), problem.regret(action), atol=1e-4, rtol=1e-4)
+    for wrong in action.repeat_interleave(2, dim=0), action * torch.nan:
+        with pytest.raises(ValueError, match="actions must"):
+            problem.observe(wrong)
+
+
+def test_a_negative_index_is_no_action():
+    with pytest.raises(ValueError, match="integers from 0 to 5"):
+        get("random-arms").regret(torch.tensor([-1]))
+
+
+def test_the_default_drift_on_ares_is_in_millimetres():
+    action = an_action(get("ares"))
+    shift = with_drift("ares").observe(action) - get("ares").observe(action)
+    assert_close(shift, torch.full_like(shift, 1e-3 * (math.sin(0.2) - 0.1)))

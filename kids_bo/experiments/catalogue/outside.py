@@ -6,6 +6,7 @@ from inspect import Parameter, isclass, signature
 from typing import Any, NamedTuple
 
 from botorch.acquisition import AcquisitionFunction
+from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
 from torch import Tensor
 
@@ -36,6 +37,15 @@ class Acquiring(NamedTuple):
         return on_box(self._suggest, fit, entry.design)
 
     def _suggest(self, model: Model, X: Tensor, Y: Tensor, bounds: Tensor) -> Tensor:
+        try:
+            return self._maximum(model, X, Y, bounds)
+        except (AttributeError, NotImplementedError, RuntimeError, UnsupportedError) as error:
+            raise checks.InputError(
+                f"The acquisition failed on a {type(model).__name__} ({error}). If it needs "
+                "another model, pass model='stock' or a function that fits one to from_acquisition."
+            ) from error
+
+    def _maximum(self, model: Model, X: Tensor, Y: Tensor, bounds: Tensor) -> Tensor:
         known = {"bounds": bounds, "X": X, "Y": Y, "X_baseline": X}
         if "best_f" in self.inputs.values():
             known["best_f"] = suggestions.incumbent(model, X)

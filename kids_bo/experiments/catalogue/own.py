@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from kids_bo import checks
@@ -19,6 +20,7 @@ from kids_bo.experiments.catalogue.outside import Acquiring
 from kids_bo.games import ContextualGame, FiniteGame, GLBGame, LinearGame
 from kids_bo.policies import IDS, UCB, ContextualIDS, ThompsonSampling
 from kids_bo.problems import Problem
+from kids_bo.problems.actions import checked_actions
 from kids_bo.problems.contextual import ContextualProblem
 from kids_bo.problems.functions import FunctionProblem
 from kids_bo.problems.glb import GLBProblem
@@ -32,9 +34,10 @@ def problem_entry(problem: Problem) -> Entry:
     if problem.catalogued and not isinstance(problem, FunctionProblem):
         entry = PROBLEMS[problem.catalogued]._replace(problem=problem.recipe)
     elif game is None:
-        _check_continuous(problem)
+        _try_out(problem)
         entry = box_entry("", problem.recipe, problem.drifts)
     else:
+        _try_out(problem)
         entry = _usual_entry(game, problem.recipe)
     if not (problem.drifts and _can_drift(game)):
         return entry
@@ -81,21 +84,39 @@ def _usual_entry(game: Any, problem: Maker) -> Entry:
     return Entry("", problem, {"ids": on_game(IDS), "ts": on_game(ThompsonSampling), **BASELINES})
 
 
-def _check_continuous(problem: Any) -> None:
-    """Try a round of two runs, so that a mistake in a user's problem gets its own message."""
+def _try_out(problem: Any) -> None:
+    """Play a round of two runs, so that a mistake in a user's problem gets its own message."""
     name, trial = type(problem).__name__, problem.recipe(2, 0)
-    if not hasattr(trial, "bounds"):
+    shapes: dict[str, tuple[int, ...]]
+    if hasattr(trial, "game"):
+        actions, shapes = torch.zeros(2, dtype=torch.long), {"regret": (2,)}
+    elif not hasattr(trial, "bounds"):
         raise checks.InputError(
             f"{name} must have 2 x d bounds or a game, but has neither. Set one as an attribute."
         )
-    actions = checks.bounds(trial.bounds).mean(dim=0).repeat(2, 1)
-    for method, shape, item in ("regret", (2,), "one value"), ("observe", (2, 1), "a row"):
+    elif trial.context():
+        raise checks.InputError(
+            f"{name} has bounds and a context, but only policies on a game are shown one. Leave "
+            "out context, or give it a ContextualGame."
+        )
+    else:
+        actions = checks.bounds(trial.bounds).mean(dim=0).repeat(2, 1)
+        shapes = {"regret": (2,), "observe": (2, 1)}
+    if getattr(getattr(trial, "game", None), "is_ball", False):
+        actions = trial.game.features[:1].repeat(2, 1)
+    for method, shape in shapes.items():
         result = getattr(trial, method)(actions)
         if not isinstance(result, Tensor) or result.shape != shape:
+            item = "a row" if len(shape) == 2 else "one value"
             raise checks.InputError(
                 f"For two runs, {name}.{method} must return a tensor of shape {shape}, but gave "
                 f"{result!r:.80}. Return {item} for each run."
             )
+    if not (trial.regret(actions) >= -1e-6).all():
+        raise checks.InputError(
+            f"{name}.regret must be at least 0, but gave {trial.regret(actions).tolist()}. Return "
+            "the best reward less that of the action."
+        )
 
 
 def _can_drift(game: Any) -> bool:
@@ -135,7 +156,7 @@ class _Checked:
     """A user's policy, whose actions are checked before a problem sees them."""
 
     def __init__(self, name: str, policy: Callable[..., Any], problem: Any, seed: int) -> None:
-        self._what, self._runs = f"The actions of {name!r}", problem.runs
+        self._what, self._problem = f"The actions of {name!r}", problem
         self._policy, self.game = _on_our_model(policy, problem, seed)
         self.tell = self._policy.tell
 
@@ -147,12 +168,7 @@ class _Checked:
         return recommend and self._checked(recommend(*context))
 
     def _checked(self, actions: Any) -> Tensor:
-        if getattr(self.game, "is_ball", False):
-            arms = checks.tensor(self._what, actions, (self._runs, self.game.num_actions))
-            lengths = arms.norm(dim=-1)
-            checks.refuse(self._what, lengths, lengths > 1 + 1e-6, "have lengths of at most 1")
-            return arms
-        return checks.indices(self._what, actions, self.game.num_actions, (self._runs,))
+        return checked_actions(self._what, self._problem, actions)
 
 
 def _on_our_model(policy: Callable[..., Any], problem: Any, seed: int) -> tuple[Any, Any]:

@@ -86,7 +86,7 @@ class SuggestionPolicy:
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
         self._actions.append(actions)
-        self._observations.append(observations)
+        self._observations.append(observations.double())
         if len(self._actions) >= len(self._opening):
             self._models = []
             for X, Y, seed in zip(*self.history(), self._seeds(), strict=True):

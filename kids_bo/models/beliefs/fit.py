@@ -114,10 +114,10 @@ class Fit:
         return replace(
             self,
             settings=self.settings.at(settings),
-            drift=DriftKernel(drift, self.drift.anchored, self.drift.calm),
-            biases=tuple(BiasKernel(old.d, old.instrument, new) for old, new in biases),
+            drift=self.drift.at(drift),
+            biases=tuple(kernel.at(own) for kernel, own in biases),
             noise_scores=noise,
-            trend=self.trend and TrendKernel(self.trend.origin, others[-1]),
+            trend=self.trend and self.trend.at(others[-1]),
         )
 
     def with_contexts(self, count: int) -> "Fit":

@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor
 
 from kids_bo.models.beliefs.moments import Moments, Outlook
-from kids_bo.models.beliefs.update import Update, lowered
+from kids_bo.models.beliefs.update import Update, lowered, semidefinite
 from kids_bo.models.functionals.base import Functional, stack
 
 
@@ -35,5 +35,5 @@ class GivenPending:
         mean, covariance, cross = before(functional)
         with_anchors, with_pending = cross.tensor_split([len(anchors)], dim=-1)
         whitened = self._update.whiten(with_pending)
-        covariance = lowered(covariance, whitened, whitened)
+        covariance = semidefinite(lowered(covariance, whitened, whitened))
         return Moments(mean, covariance, lowered(with_anchors, whitened, anchors))

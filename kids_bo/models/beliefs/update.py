@@ -41,3 +41,16 @@ class Update:
 def lowered(covariance: Tensor, whitened: Tensor, other_whitened: Tensor) -> Tensor:
     """Return what the readings leave of the `... x m x j` covariance of two sets of quantities."""
     return covariance - whitened @ other_whitened.mT
+
+
+def semidefinite(covariance: Tensor) -> Tensor:
+    """Raise the diagonal of `... x m x m` covariances until no combination has negative variance.
+
+    BoTorch's default kernel over fidelities is not positive definite, nor are its posteriors.
+    """
+    if covariance.shape[-1] == 1:
+        return covariance.clamp_min(0)
+    if not torch.linalg.cholesky_ex(covariance.detach()).info.any():
+        return covariance
+    shortfall = (-torch.linalg.eigvalsh(covariance.detach())[..., :1]).relu()
+    return covariance + shortfall.expand(covariance.shape[:-1]).diag_embed()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.moments import Moments
+from kids_bo.models.beliefs.update import semidefinite
 from kids_bo.models.functionals.base import Functional, stack
 from kids_bo.models.functionals.nodes import on_nodes
 
@@ -58,4 +59,6 @@ class ValueBelief(ABC):
         weights = joint.atoms.weights
         mean = joint.total(weights * mean.unsqueeze(-1)).squeeze(-1) - self.baseline
         covariance = joint.total(joint.total(weights * covariance * weights.mT), dim=-1)
-        return Moments(mean[..., :m], covariance[..., :m, :m], covariance[..., :m, m:])
+        return Moments(
+            mean[..., :m], semidefinite(covariance[..., :m, :m]), covariance[..., :m, m:]
+        )

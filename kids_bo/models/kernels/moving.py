@@ -40,9 +40,6 @@ class MovingKernel(SettingsKernel):
         self.contexts = contexts
         super().__init__(d, scores)
 
-    def at(self, scores: Tensor) -> "MovingKernel":
-        return MovingKernel(self.d, self.contexts, scores)
-
     @classmethod
     def widening(cls, kernel: SettingsKernel, contexts: int) -> "MovingKernel":
         """Return a kernel with more contexts, whose hyperparameters are at their medians."""

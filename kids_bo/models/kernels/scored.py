@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from gpytorch.constraints import Interval, Positive
@@ -61,6 +61,13 @@ class ScoredKernel(Kernel):
             prior = NormalPrior(means.new_zeros(()), means.new_ones(()))
             self.register_prior("scores_prior", prior, _scores, _set_scores)
             self.register_constraint("scores", Interval(-FARTHEST, FARTHEST, transform=None))
+
+    def at(self, scores: Tensor) -> Self:
+        """Return a fixed kernel with other scores. A new module would take far longer."""
+        result = object.__new__(type(self))
+        result.__dict__ = self.__dict__ | {"_parameters": {"scores": Parameter(scores, False)}}
+        result._fixed = result._values(result.raw, Tensor.tolist)
+        return result
 
     @property
     def raw(self) -> Tensor:

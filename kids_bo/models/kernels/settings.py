@@ -47,9 +47,6 @@ class SettingsKernel(ScoredKernel):
         self.d = d
         super().__init__(*self._prior(), scores)
 
-    def at(self, scores: Tensor) -> "SettingsKernel":
-        return SettingsKernel(self.d, scores)
-
     def restricted(self, columns: Tensor) -> "SettingsKernel":
         """Return the kernel of some knobs, with their hyperparameters as they are."""
         scalars, matrix = _split(self.raw, self.d)

@@ -92,7 +92,7 @@ class GLBPolicy(Policy[GLBGame]):
 
     def _curvature(self) -> Tensor:
         """Return the `runs x d x d` precisions of the estimates."""
-        return self._loss.derivatives(self._theta)[1]
+        return self._loss.hessian(self._theta)
 
     def _refuse_context(self, context: Any) -> None:
         if context is not None:

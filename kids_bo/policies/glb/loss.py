@@ -29,18 +29,24 @@ class Loss(NamedTuple):
         total = (self.counts * self.link.cumulant(z)).addcmul_(self.sums, z, value=-1).sum(dim=-1)
         return total + self.ridge / 2 * theta.square().sum(dim=-1) if self.ridge else total
 
+    def gradient(self, theta: Tensor) -> Tensor:
+        """`rows x d -> rows x d`"""
+        residuals = self.counts * self.link.mean(projections(self.arms, theta)) - self.sums
+        return projections(self.arms.mT, residuals).add_(theta, alpha=self.ridge)
+
+    def hessian(self, theta: Tensor) -> Tensor:
+        """`rows x d -> rows x d x d`"""
+        return self.design(self.counts * self.link.slope(projections(self.arms, theta)), self.ridge)
+
     def derivatives(self, theta: Tensor) -> tuple[Tensor, Tensor]:
-        """Return `rows x d` gradients and `rows x d x d` Hessians."""
-        z = projections(self.arms, theta)
-        gradient = projections(self.arms.mT, self.counts * self.link.mean(z) - self.sums)
-        hessian = self.design(self.counts * self.link.slope(z), self.ridge)
-        return gradient.add_(theta, alpha=self.ridge), hessian
+        return self.gradient(theta), self.hessian(theta)
 
     def design(self, weights: Tensor, ridge: float) -> Tensor:
         """Return `Σ weights a aᵀ + ridge I`, for `rows x n` weights."""
         arms, d = self.arms, self.arms.shape[-1]
-        if arms.ndim == 2:
-            result = (weights @ (arms.unsqueeze(-1) * arms.unsqueeze(-2)).flatten(1)).view(-1, d, d)
+        if arms.ndim == weights.ndim:
+            outer_products = (arms.unsqueeze(-1) * arms.unsqueeze(-2)).flatten(-2)
+            result = (weights @ outer_products).unflatten(-1, (d, d))
         else:
             result = arms.mT @ (weights.unsqueeze(-1) * arms)
         result.diagonal(dim1=-2, dim2=-1).add_(ridge)
@@ -56,17 +62,18 @@ class Loss(NamedTuple):
         loss = self._replace(counts=factor * self.counts, sums=factor * self.sums)
         kept = loss.counts.amax(dim=0) > FORGOTTEN
         kept[:fixed] = True
-        return loss._only(kept)
-
-    def compact(self) -> "Loss":
-        """Return the same function, without the arms that no row has played."""
-        return self._only(self.counts.any(dim=0))
-
-    def _only(self, kept: Tensor) -> "Loss":
         if kept.all():
-            return self
-        arms, counts, sums = self.arms[..., kept, :], self.counts[:, kept], self.sums[:, kept]
-        return self._replace(arms=arms, counts=counts, sums=sums)
+            return loss
+        arms, counts, sums = loss.arms[..., kept, :], loss.counts[:, kept], loss.sums[:, kept]
+        return loss._replace(arms=arms, counts=counts, sums=sums)
+
+    def widened(self) -> "Loss":
+        """Return the same losses for `rows x j x d` points. Each row lists the arms it played."""
+        most = int(self.counts.count_nonzero(dim=-1).max())
+        counts, played = self.counts.topk(most, sorted=False)
+        arms = self.arms.expand(len(counts), -1, -1).take_along_dim(played.unsqueeze(-1), dim=1)
+        sums = self.sums.gather(-1, played)
+        return self._replace(arms=arms, counts=counts.unsqueeze(1), sums=sums.unsqueeze(1))
 
     def counted(self, places: Tensor, rewards: Tensor, weights: Tensor) -> "Loss":
         """Add one weighted reward for each row, at an arm that is already listed."""
@@ -125,8 +132,10 @@ def minimizer(loss: Loss | Anchored, theta: Tensor, project: Projection) -> Tens
 
 
 def projections(arms: Tensor, theta: Tensor) -> Tensor:
-    """`[rows x] n x d, rows x d -> rows x n`"""
-    return theta @ arms.T if arms.ndim == 2 else theta.unsqueeze(-2).bmm(arms.mT).squeeze(-2)
+    """`[rows x] n x d, rows x d -> rows x n`, or `rows x n x d, rows x j x d -> rows x j x n`"""
+    if arms.ndim == theta.ndim:
+        return theta @ arms.mT
+    return theta.unsqueeze(-2).bmm(arms.mT).squeeze(-2)
 
 
 def variances(arms: Tensor, precision: Tensor) -> Tensor:

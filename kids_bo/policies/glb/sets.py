@@ -48,7 +48,7 @@ def mixture(now: Evidence) -> Sublevel:
     that grow with each further zero, so narrower ones are tried too.
     """
     loss, mean = now.loss, now.estimate
-    hessian, z = loss.derivatives(mean)[1], projections(loss.arms, mean)
+    hessian, z = loss.hessian(mean), projections(loss.arms, mean)
     shares = z.new_tensor([1, 0.1, 0.01, 0.001]).view(-1, 1, 1)
     smoothed = loss.link.smoothed(z, shares * variances(loss.arms, hessian))
     second = shares * inverse(hessian).diagonal(dim1=-2, dim2=-1) + mean.square()
@@ -60,7 +60,7 @@ def mixture(now: Evidence) -> Sublevel:
 
 def laplace(now: Evidence) -> Sublevel:
     """The mixture set with Laplace's estimate of the evidence, which is no bound."""
-    volume = _log_volume(now.loss.derivatives(now.estimate)[1], now.loss.ridge)
+    volume = _log_volume(now.loss.hessian(now.estimate), now.loss.ridge)
     return now.below(now.loss(now.estimate) + volume / 2 - math.log(now.delta))
 
 

@@ -63,7 +63,7 @@ class Situation:
     @cached_property
     def shows_nothing(self) -> bool:
         """Whether the readings look like noise alone. Then the reference is as good as any."""
-        return self.model.looks_like_noise() and self.model.chance_of_no_effect() > 0.3
+        return self.model.looks_like_noise() and self.beliefs.chance_of_no_effect() > 0.3
 
     @property
     def best(self) -> Tensor:

@@ -1,8 +1,8 @@
 """What the readings say about the objective, the constrained readings and failures."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from kids_bo.tuning.task.task import Task
 
 # Idle knobs are looked for at this count of readings, and whenever it has grown by this factor.
 FIRST_SIFTING, GROWTH = 20, 1.3
+# From so many readings on, whether the settings matter at all is asked as seldom.
+LONG_RUN = 200
 
 
 class Beliefs(NamedTuple):
@@ -38,6 +40,7 @@ class Beliefs(NamedTuple):
     limits: list[Guard]
     failures: Limit | None
     idle: Tensor  # Marks the `d` knobs that do nothing to the objective.
+    chance_of_no_effect: Callable[[], float]  # The objective's, which a long run renews seldom.
 
     @property
     def good(self) -> np.ndarray:
@@ -76,6 +79,7 @@ class Learners:
         self._gauges = GaugeLearner(task)
         self._ends = [EndLearner(end) for end in task.watched]
         self._sifted, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
+        self._no_effect = 0, 0.0
 
     def beliefs(self, task: Task, readings: Sequence[Reading]) -> Beliefs:
         """Take the task in the context that the beliefs are to be about."""
@@ -86,7 +90,7 @@ class Learners:
             return Evidence(task, shots.first(count), timed=readings[0].time is not None)
 
         evidence, gauges = past(count), self._gauges.gauges(count, past)
-        objective, rows = self._direct(count, past) if task.is_plain else _derived(gauges, evidence)
+        objective, rows = self._modelled(gauges, count, past)
         outliers, too_good = np.zeros((2, count), bool)
         outliers[rows] = True
         troubled = evidence.troubled
@@ -98,11 +102,36 @@ class Learners:
         limits += [limit for end in task.ends for limit in FormulaLimit.of(gauges, end)]
         failures = self._failures.limit(troubled | evidence.lapsed, past)
         idle = self._idle_knobs(count, past) if task.is_plain else self._idle
+        no_effect = partial(self._chance_of_no_effect, objective, count, past)
         return Beliefs(
-            evidence, gauges, objective, outliers, too_good, troubled, limits, failures, idle
+            evidence,
+            gauges,
+            objective,
+            outliers,
+            too_good,
+            troubled,
+            limits,
+            failures,
+            idle,
+            no_effect,
         )
 
-    def _direct(self, count: int, past: Past) -> tuple[Objective | None, list[int]]:
+    def _chance_of_no_effect(self, objective: Objective | None, count: int, past: Past) -> float:
+        due = last_due(count, LONG_RUN) or count
+        if due != self._no_effect[0]:
+            if due < count:
+                objective = (
+                    self._modelled(self._gauges.gauges(due, past), due, past)[0] or objective
+                )
+            self._no_effect = due, objective.chance_of_no_effect() if objective else 1.0
+        return self._no_effect[1]
+
+    def _modelled(
+        self, gauges: Gauges, count: int, past: Past
+    ) -> tuple[Objective | None, list[int]]:
+        """Return the objective after so many readings, and the rows of its outliers."""
+        if not gauges.task.is_plain:
+            return _derived(gauges, past(count))
         belief, outliers = self._objective.learn(count, lambda count: past(count).objective())
         return Direct(belief) if belief else None, outliers
 
