@@ -78,3 +78,11 @@ def test_classify_refuses_a_game_past_its_limits(actions, outcomes, tmp_path):
     result = run("classify", path, path)
     assert result.exit_code == 2
     assert "200 actions" in result.stderr
+
+
+def test_a_terminal_without_unicode_gets_escapes(tmp_path):
+    machine = Path(__file__).parents[1] / "examples/ares.toml"
+    words = "run", machine, "--budget", 1, "--journal", tmp_path / "run.jsonl", "--yes"
+    result = CliRunner(charset="ascii").invoke(app, [str(word) for word in words])
+    assert result.exit_code == 0
+    assert r"q1 (1/m\xb2)" in result.stdout
