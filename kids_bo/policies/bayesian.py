@@ -31,7 +31,7 @@ class BayesianIDS(LinearPolicy, RatioPolicy):
             optimal is seldom tested, so very long runs need more.
         method: The rule of `ids_distribution`.
         gain: `"variance"` (Eq. 5.15), or the `"mutual"` information with the best action, which
-            takes about ten times as long.
+            takes some 60 times as long.
 
     Attributes:
         gaps, gains, distribution: `runs x k` values behind the last `ask`, or `None` before it.

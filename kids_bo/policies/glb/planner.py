@@ -113,12 +113,17 @@ def _kept(field: Tensor, indices: Tensor) -> Tensor:
 def _stepped(region: Sublevel, now: Climbers, gradient: Tensor, is_open: Tensor) -> Climbers:
     """Move the open arms' points by one damped Newton step."""
     pushes = gradient / now.own, now.theta / now.ball
-    curvature = region.loss.hessian(now.theta) / now.own.unsqueeze(-1)
-    curvature.diagonal(dim1=-2, dim2=-1).add_(1 / now.ball)
-    for push in pushes:
-        curvature.addcmul_(push.unsqueeze(-1), push.unsqueeze(-2))
     push = pushes[0] + pushes[1]
-    along, back = solved(steadied(curvature), torch.stack([now.units, push], dim=-1)).unbind(-1)
+    # The solves cost most, so the retired arms are left out of them.
+    active = is_open.flatten().nonzero()[:, 0]
+    curvature = _kept(region.loss.hessian(now.theta), active).div_(_kept(now.own, active)[:, None])
+    curvature.diagonal(dim1=-2, dim2=-1).add_(1 / _kept(now.ball, active))
+    for each in (_kept(each, active) for each in pushes):
+        curvature.addcmul_(each.unsqueeze(-1), each.unsqueeze(-2))
+    sides = torch.stack([now.units, push], dim=-1)
+    solutions = solved(steadied(curvature), _kept(sides, active))
+    sides.flatten(0, 1).index_copy_(0, active, solutions)
+    along, back = sides.unbind(-1)
 
     is_centred = _dot(now.weight * now.units - push, now.weight * along - back) < CENTRED
     is_open = is_open.unsqueeze(-1)
