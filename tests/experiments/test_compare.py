@@ -103,7 +103,7 @@ def test_a_bad_folder_fails_before_the_run(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"problem": len}, "problem must be a name, a game or"),
+        ({"problem": len}, "problem must be a name, a Problem or"),
         ({"policies": ","}, "policies is empty"),
         ({"rounds": 0}, "rounds must be an integer from 1"),
         ({"runs": 10**6}, "runs must be an integer from 1 to 10000"),

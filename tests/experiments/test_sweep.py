@@ -107,7 +107,7 @@ def test_the_command_goes_on_with_workers_after_it_was_killed(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["regret.png", "results.csv"]
 
 
-@pytest.mark.parametrize("damage", [("}", ""), ('"format": 1', '"format": 2'), ("[[", "[[0, ")])
+@pytest.mark.parametrize("damage", [("}", ""), ('"format": ', '"format": 9'), ("[[", "[[0, ")])
 def test_only_missing_and_damaged_pieces_are_played_again(damage, interrupt, tmp_path):
     played = interrupt("camelback", "ids,ucb", **SMALL, out=tmp_path)
     (cut,) = tmp_path.glob("*/1.json")

@@ -253,3 +253,17 @@ def test_doubt_of_the_gain_leaves_the_models_favourite_alone(monkeypatch):
     monkeypatch.setattr("kids_bo.tuning.model.objective.chance_of_no_effect", lambda model: 1.0)
     doubted = result.recommend()
     assert (doubted.setting, doubted.gain) == (sure.setting, 0)
+
+
+@pytest.mark.parametrize("effect", [0, 1])
+def test_a_long_run_suggests_the_same_whenever_it_was_asked_before(effect):
+    rng = np.random.default_rng(0)
+    X, noise = rng.uniform(size=215), rng.normal(size=215)
+    asked, fresh = (Tuner({"a": (0, 1)}, maximize="y", drift="none") for _ in range(2))
+    for count, (x, y) in enumerate(zip(X, 5 * effect * X + noise, strict=True)):
+        if count == 205:
+            asked.ask()
+        for each in asked, fresh:
+            each.tell({"a": x}, y)
+    assert asked.ask() == pytest.approx(fresh.ask())
+    assert asked.recommend().gain == pytest.approx(5 * effect * (1 - X[0]), abs=0.6)

@@ -21,8 +21,6 @@ from kids_bo.models.kernels.scored import FARTHEST, Derivatives
 LONGEST_STEP = 1.0
 # The shares of Newton's step that are tried in turn.
 SHARES = (1, 0.4, 0.15, 0.04)
-# A fall of the energy that is not worth a step.
-NEGLIGIBLE = 0.05
 # Enough to converge from a fit to other data.
 FULL_FIT = 15
 # In logs of the odds, a lead that leaves no doubt.
@@ -34,8 +32,6 @@ def improved(model: DriftBelief, steps: int) -> DriftBelief:
     for _ in range(steps):
         gradient, root = slope_and_curvature(model)
         step = -_solve(root, gradient)
-        if -gradient @ step / 2 < NEGLIGIBLE:
-            break
         step = step * (LONGEST_STEP / step.abs().max().clamp_min(LONGEST_STEP))
         trials = (moved(model, share * step) for share in SHARES)
         energy = model.energy()

@@ -39,7 +39,7 @@ LEAP = 3
 # Of a steered reading's range, a fall that is only its settling.
 SLIGHT = 0.03
 # This share of its changes is taken to be noise alone.
-CALMEST = 0.25
+CALMEST = 1 / 3
 # Noise alone spreads some dozen readings over about half as many standard deviations.
 RESPONSE = 8
 # Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
