@@ -141,10 +141,12 @@ class Session:
     def _advice(self, outlook: Outlook) -> Recommendation:
         situation, task, warnings = outlook.required("recommend()"), outlook.task, []
         if (sliding := moved.noticed(situation)) is not None:
+            point, gain = moved.best_point(situation, sliding)
             situation, warnings = sliding, [moved.WARNING]
-        elif doubts.is_erratic(situation):
-            situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
-        point, gain = advice.best_point(situation)
+        else:
+            if doubts.is_erratic(situation):
+                situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
+            point, gain = advice.best_point(situation)
         setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
         if task.space.backlash:
             # The grid or the bounds may keep a knob from the very position that was best.

@@ -6,6 +6,7 @@ from simulated import played_on
 
 from kids_bo import Tuner
 from kids_bo.problems.rough.moving import MovedOvernight, MovingPeak
+from kids_bo.problems.rough.peak import Outage
 from kids_bo.tuning import Simulator, read_log
 
 
@@ -32,9 +33,21 @@ def test_a_moving_peak_is_followed(options):
     assert advice.gain == pytest.approx(verdict.signal - machine.signal(machine.start), abs=0.3)
 
 
-def test_the_default_model_names_the_option():
-    (warning, *_) = played_on(MovingPeak(1, shots=200)).recommend().warnings
-    assert 'drift="moving"' in warning
+def test_the_default_model_follows_in_its_advice_and_names_the_option():
+    machine = MovingPeak(1, shots=210)
+    advice = played_on(machine).recommend()
+    assert 'drift="moving"' in advice.warnings[0]
+    assert machine.verdict(advice).signal > 0.85
+
+
+def test_an_outage_that_looks_like_motion_does_not_revive_a_dead_setting():
+    machine = Outage(7, length=20, first=1)
+    result = played_on(machine)
+    verdict = machine.verdict(result.recommend())
+    assert verdict.signal >= machine.signal(machine.start)
+    assert not verdict.overstated
+    result.discard(machine.dark, "no beam")
+    assert not any("move with time" in each for each in result.recommend().warnings)
 
 
 def test_a_long_run_that_follows_resumes_exactly(tmp_path):
