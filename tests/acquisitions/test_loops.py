@@ -57,12 +57,13 @@ def test_multi_fidelity():
     """The peak is at 0.3 at the top fidelity, and there is a higher one at 0.6 at the lowest."""
 
     def read(X):
-        shortfall = 1 - X[..., 1:]
-        return noisy((1 + shortfall) * hill(X[..., :1] - 0.3 * shortfall))
+        x, fidelity = X.split(1, dim=-1)
+        return noisy(hill(x).lerp(2 * hill(x - 0.3), (1 - fidelity) ** 2))
 
     Y, cost = read(X := torch.rand(10, 2)), AffineFidelityCostModel({1: 1.0}, fixed_cost=0.1)
     for _ in range(8):
-        model = fit(SingleTaskMultiFidelityGP(X, Y, data_fidelities=[1]))
+        # BoTorch's default kernel is indefinite, and its fit fails on readings that lie close.
+        model = fit(SingleTaskMultiFidelityGP(X, Y, data_fidelities=[1], linear_truncated=False))
         acqf = KernelizedIDS(model, unit_box(2), cost_model=cost)
         x, _ = optimize_acqf(acqf, unit_box(2), q=1, **SEARCH)
         X, Y = torch.cat([X, x]), torch.cat([Y, read(x)])

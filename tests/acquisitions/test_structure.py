@@ -15,7 +15,7 @@ from botorch.models import (
 )
 from botorch.models.transforms.input import NumericToCategoricalEncoding, OneHotToNumeric, Round
 from botorch.optim import optimize_acqf
-from reference import fit, hill_data, stock_gp, unit_box
+from reference import hill_data, stock_gp, unit_box
 from torch.nn.functional import one_hot
 from torch.testing import assert_close
 
@@ -31,9 +31,15 @@ def categorical_data():
 
 
 def fidelity_model():
+    """Its kernel is indefinite, so a fit would succeed or fail by the rounding."""
     X = torch.rand(30, 3)
     Y = (5 * X[:, :1]).sin() + X[:, 1:2] * X[:, 2:]
-    return fit(SingleTaskMultiFidelityGP(X, Y, data_fidelities=[2]))
+    model = SingleTaskMultiFidelityGP(X, Y, data_fidelities=[2])
+    (kernel,) = model.covar_module.base_kernel.kernels
+    kernel.power, model.likelihood.noise = torch.tensor([0.5]), 1e-3
+    kernel.covar_module_unbiased.lengthscale = kernel.covar_module_biased.lengthscale = 5.0
+    model.covar_module.outputscale = 1.2
+    return model.eval()
 
 
 def test_only_an_indefinite_covariance_is_raised():
