@@ -1,6 +1,7 @@
 """The time of a round of `IDS` beside a plain NumPy LinUCB loop, and how it scales; one thread."""
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,13 @@ from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
 from kids_bo.policies import IDS, UCB
 from kids_bo.problems.linear import LinearProblem, unit_vectors
+
+ROWS = {
+    "`IDS`, 100 runs": (IDS, 100),
+    "`IDS`, 100 runs, compiled": (partial(IDS, compile=True), 100),
+    "`IDS`, 1,000 runs": (IDS, 1000),
+    "`UCB`, 100 runs": (UCB, 100),
+}
 
 
 def numpy_linucb(seed, rounds=10_000):
@@ -35,14 +43,14 @@ def microseconds(policy, runs, k, seed):
 
 def main(repeats: int = 8, seed: int = 0) -> None:
     torch.set_num_threads(1)
-    seeds, rows = range(seed, seed + repeats), [(IDS, 100), (IDS, 1000), (UCB, 100)]
+    seeds, rows = range(seed, seed + repeats), ROWS.values()
     peer, *ours = np.transpose(
         [[numpy_linucb(seed), *(microseconds(*row, 50, seed) for row in rows)] for seed in seeds]
     )
     print_row("d = 5, k = 50", "µs per run and round", "NumPy LinUCB over it", header=True)
     print_row("NumPy LinUCB", mean_and_error(peer), "")
-    for (policy, runs), own in zip(rows, ours, strict=True):
-        print_row(f"`{policy.__name__}`, {runs:,} runs", mean_and_error(own, 2), ratio(peer, own))
+    for title, own in zip(ROWS, ours, strict=True):
+        print_row(title, mean_and_error(own, 2), ratio(peer, own))
     print_row("`IDS`, 100 runs: k", "ns per run, round and action", header=True)
     for k in 100, 1000, 10_000:
         own = [1000 * microseconds(IDS, 100, k, seed) / k for seed in seeds]

@@ -19,6 +19,7 @@ Setup = Annotated[
 Workers = Annotated[int | None, Option(help="Start this many local Dask processes.")]
 Scheduler = Annotated[str | None, Option(help="Or use your Dask cluster, at this address.")]
 Device = Annotated[str, Option(help="Where the batched policies compute, such as cuda.")]
+Compile = Annotated[bool, Option(help="Compile linear IDS, which needs a C++ compiler.")]
 Port = Annotated[int, Option(help="Of the live page. 0 takes any that is free.")]
 Simulated = Annotated[
     Path | None, Option(help="The TOML file of 'kids-bo run', if it names a simulator.")
@@ -73,6 +74,7 @@ def compare(
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
+    compile: Compile = False,
 ) -> None:
     """Play policies on the same instances and noise, and report their regret."""
     from kids_bo import experiments
@@ -89,6 +91,7 @@ def compare(
             workers=workers,
             scheduler=scheduler,
             device=device,
+            compile=compile,
         )
     echo(f"{results}\nWrote results.csv and regret.png to {out}")
 
@@ -106,6 +109,7 @@ def reproduce(
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
+    compile: Compile = False,
 ) -> None:
     """Redraw a figure of Kirschner's thesis on IDS, or of Faury's slides on logistic bandits."""
     from kids_bo import experiments
@@ -121,6 +125,7 @@ def reproduce(
             workers=workers,
             scheduler=scheduler,
             device=device,
+            compile=compile,
         )
     echo(f"Wrote figure-{figure}.png and figure-{figure}.csv to {out}")
 

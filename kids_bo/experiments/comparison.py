@@ -38,6 +38,7 @@ def compare(
     scheduler: str | None = None,
     device: str | torch.device = "cpu",
     record: bool = False,
+    compile: bool = False,
 ) -> Results:
     """Play each policy on the same instances and noise, and return their regrets.
 
@@ -60,12 +61,13 @@ def compare(
         scheduler: Or the address of your own Dask cluster.
         device: Where the batched policies compute.
         record: Whether the results also hold every action and reading.
+        compile: Whether to compile each `IDS` that takes `compile=True`. The others play as ever.
     """
     entry, identity = _entry(problem, theta, runs)
     entry = entry._replace(policies=_players(entry, policies), **sized(entry, rounds, runs))
     if record:
         checks.integer("With record, rounds times runs", entry.rounds * entry.runs, 1, MAX_RECORDED)
-    sweep = Sweep(seed, progress, workers, scheduler, device, record)
+    sweep = Sweep(seed, progress, workers, scheduler, device, record, compile)
     folder = None if out is None else writable_folder(out)
     # Nothing would tell us that a user's own code had changed since a piece was kept.
     if folder and identity and not (_are_own(policies) or record):

@@ -1,13 +1,38 @@
 """Random choices among actions."""
 
+from random import Random
+
 import torch
 from torch import Generator, Tensor
 
 TIE = 1e-9
+# Large multiples of one uniform number have fractional parts that are as good as independent.
+STRETCH = 2.0**26
+
+
+class Dice(Generator):
+    """Stands in for a generator in compiled code. It hands out the rows of uniform numbers."""
+
+    def __new__(cls, rolls: Tensor) -> "Dice":
+        return super().__new__(cls)
+
+    def __init__(self, rolls: Tensor) -> None:
+        self.rolls = iter(rolls)
+
+    def winner(self, tied: Tensor) -> Tensor:
+        """Draw one of the marked among `... x k` places, with one roll for each row."""
+        rolls, k, fixed = next(self.rolls).unsqueeze(-1), tied.shape[-1], Random(0)
+        multiples = rolls * rolls.new_tensor([STRETCH * fixed.random() for _ in range(k)])
+        lots = (STRETCH * (multiples - multiples.floor())).floor()
+        # Each lot carries its place in its last digit, since a maximum is faster than its index.
+        tickets = k * lots + rolls.new_tensor(range(k))
+        return torch.where(tied, tickets, 0).amax(dim=-1).long() % k
 
 
 def uniform(like: Tensor, generator: Generator | None) -> Tensor:
     """Draw a number in [0, 1) for each entry of a tensor, whatever the generator's device."""
+    if isinstance(generator, Dice):
+        return next(generator.rolls).view_as(like)
     device = like.device if generator is None else generator.device
     return torch.rand(like.shape, generator=generator, dtype=torch.float64, device=device).to(like)
 
@@ -29,13 +54,13 @@ def argmax(values: Tensor, generator: Generator | None, then: Tensor | None = No
         return values.argmax(dim=-1)
     best = values.amax(dim=-1, keepdim=True)
     tied = values >= best.sub(best.abs(), alpha=TIE)
-    places = tied.nonzero()
-    if places.shape[0] == best.numel():
+    # Most often nothing is tied, but compiled code cannot take a short cut.
+    if not isinstance(generator, Dice) and len(places := tied.nonzero()) == best.numel():
         winners = places.select(1, -1)
         return winners if values.ndim == 2 else winners.view(values.shape[:-1])
-    if then is None:
-        return draw(tied, generator)
-    return argmax(torch.where(tied, then, -torch.inf), generator)
+    if then is not None:
+        return argmax(torch.where(tied, then, -torch.inf), generator)
+    return generator.winner(tied) if isinstance(generator, Dice) else draw(tied, generator)
 
 
 def pick(values: Tensor, index: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ def reproduce(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str | torch.device = "cpu",
+    compile: bool = False,
 ) -> tuple[Figure, pd.DataFrame]:
     """Redraw a figure of the thesis, and return it with its numbers.
 
@@ -35,10 +36,10 @@ def reproduce(
         rounds, runs: Replace those of either size.
         seed: Fixes the instances, the noise and the policies.
         out: A folder for `figure-<number>.csv` and `.png`. It is checked before the first round.
-        progress, workers, scheduler, device: As for `compare`.
+        progress, workers, scheduler, device, compile: As for `compare`.
     """
     plan = FIGURES[checks.one_of("figure", str(figure), FIGURES)]
-    sweep = Sweep(seed, progress, workers, scheduler, device)
+    sweep = Sweep(seed, progress, workers, scheduler, device, compile=compile)
     size = Size(**sized(plan.full if full else plan.quick, rounds, runs), seed=sweep.seed)
     names = f"figure-{figure}.csv", f"figure-{figure}.png"
     if out is not None:

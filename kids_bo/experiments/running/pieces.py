@@ -14,6 +14,7 @@ import torch
 from kids_bo import checks
 from kids_bo.experiments.catalogue.entry import Entry
 from kids_bo.experiments.running.loop import Policy, Trace, play
+from kids_bo.policies.ids import compile_if_possible
 from kids_bo.problems.base import Problem
 
 _TURN = threading.Lock()
@@ -28,6 +29,7 @@ class Piece(NamedTuple):
     batch: int = 0
     device: str = "cpu"
     record: bool = False
+    compile: bool = False
 
     def problem(self) -> Problem:
         problem = self.entry.problem(self.entry.runs, self._seeds()[0])
@@ -37,7 +39,10 @@ class Piece(NamedTuple):
     def set_up(self) -> tuple[Problem, Policy]:
         """Return a fresh problem, and the policy that is ready to play it."""
         problem, player = self.problem(), self.entry.policies[self.policy]
-        return problem, player(_seen_on(self.device, problem), self._seeds()[1])
+        policy = player(_seen_on(self.device, problem), self._seeds()[1])
+        if self.compile:
+            compile_if_possible(policy)
+        return problem, policy
 
     def play(self, on_round: Callable[[], object] = lambda: None) -> Trace:
         with _alone():
@@ -47,10 +52,12 @@ class Piece(NamedTuple):
         return np.random.SeedSequence(self.seed).generate_state(2 * self.batch + 2)[-2:].tolist()
 
 
-def pieces_of(entry: Entry, seed: int, device: str, record: bool = False) -> list[Piece]:
+def pieces_of(
+    entry: Entry, seed: int, device: str, record: bool = False, compile: bool = False
+) -> list[Piece]:
     batches = np.array_split(range(entry.runs), -(-entry.runs // entry.batch))
     return [
-        Piece(entry._replace(runs=len(runs)), policy, seed, batch, device, record)
+        Piece(entry._replace(runs=len(runs)), policy, seed, batch, device, record, compile)
         for policy in entry.policies
         for batch, runs in enumerate(batches)
     ]

@@ -33,6 +33,7 @@ class Sweep:
         scheduler: str | None = None,
         device: str | torch.device = "cpu",
         record: bool = False,
+        compile: bool = False,
     ) -> None:
         if workers is not None and scheduler is not None:
             raise checks.InputError(
@@ -44,12 +45,13 @@ class Sweep:
         self._workers, self._scheduler = workers, scheduler
         # A cluster may have a device that this machine lacks.
         self._device = checks.device(device, here=scheduler is None)
-        self._record = record
+        self._record, self._compile = record, compile
         self._kept: Path | None = None
 
     def keep_in(self, folder: Path, subject: Mapping[str, Any]) -> None:
         """Keep pieces under a name that only a sweep of the same subject and settings has."""
         versions = FORMAT, version("kids-bo"), torch.__version__
+        subject = {**subject, "compile": True} if self._compile else subject
         settings = json.dumps([subject, self.seed, self._device, versions])
         self._kept = folder / f"unfinished-{hashlib.sha256(settings.encode()).hexdigest()[:16]}"
 
@@ -60,7 +62,8 @@ class Sweep:
 
     def play(self, entries: Sequence[Entry]) -> list[Results]:
         """Return the results of each entry, under its summary."""
-        groups = [pieces_of(entry, self.seed, self._device, self._record) for entry in entries]
+        options = self.seed, self._device, self._record, self._compile
+        groups = [pieces_of(entry, *options) for entry in entries]
         pieces = [piece for group in groups for piece in group]
         traces = [self._load(index, piece.entry) for index, piece in enumerate(pieces)]
         due = {index: piece for index, piece in enumerate(pieces) if traces[index] is None}

@@ -1,0 +1,88 @@
+"""Compiles a round of `IDS` to machine code, from the very functions that play it uncompiled.
+
+Each half of the round is traced once into a graph of tensor operations, so that the compiler never
+sees our objects. A graph cannot branch on values or use our generator, so it gets `Dice`.
+"""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from kids_bo import checks
+from kids_bo.ids.distribution import Mixture
+from kids_bo.ids.sampling import Dice
+from kids_bo.policies.estimator import LinearEstimator
+
+# A round breaks at most four ties, and makes one draw.
+ROLLS = 5
+# The estimator's tensors that change from round to round.
+STATE = "_moments", "rewards", "reward_variance", "_feedback_covariance", "information"
+
+# Gaps, gains, the mixture, and the actions that were drawn from it.
+Decision = tuple[Tensor, Tensor, Mixture, Tensor]
+Decide = Callable[[LinearEstimator, Tensor, Dice], Decision]
+
+
+class CompiledRound:
+    """Does the work of an estimator's `learn`, and of a function that decides from it."""
+
+    def __init__(self, estimator: LinearEstimator, decide: Decide) -> None:
+        self._estimator, self._decide = estimator, decide
+        self._names = [name for name in STATE if getattr(estimator, name) is not None]
+        self._state = [getattr(estimator, name) for name in self._names]
+        runs, m = len(estimator.rewards), estimator.feedback.shape[-2]
+        zeros = estimator.rewards.new_zeros
+        self._beta, self._rolls = zeros(runs, 1), zeros(ROLLS, runs)
+        self._decided = _compiled(self._deciding, [self._beta, self._rolls, *self._state])
+        examples = [zeros(runs, dtype=torch.long), zeros(runs, m), *self._state]
+        self._learned = _compiled(self._learning, examples)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Machine code cannot be pickled, so a copy compiles again."""
+        return CompiledRound, (self._estimator, self._decide)
+
+    def decide(self, beta: Tensor | float, generator: Generator) -> Decision:
+        self._beta[:] = beta
+        self._rolls.uniform_(generator=generator)
+        gaps, gains, *mixture, actions = self._decided(self._beta, self._rolls, *self._state)
+        return gaps, gains, Mixture(*mixture), actions
+
+    def learn(self, actions: Tensor, observations: Tensor) -> None:
+        self._learned(actions.contiguous(), observations.contiguous(), *self._state)
+
+    def _deciding(self, beta: Tensor, rolls: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        gaps, gains, mixture, actions = self._decide(self._with(state), beta, Dice(rolls))
+        return gaps, gains, *mixture, actions
+
+    def _learning(self, actions: Tensor, observations: Tensor, *state: Tensor) -> tuple[()]:
+        self._with(state).learn(actions, observations)
+        return ()
+
+    def _with(self, state: Sequence[Tensor]) -> LinearEstimator:
+        estimator = copy.copy(self._estimator)
+        vars(estimator).update(zip(self._names, state, strict=True))
+        return estimator
+
+
+@torch.inference_mode()
+def _compiled(function: Callable[..., Any], examples: Sequence[Tensor]) -> Callable[..., Any]:
+    """Compile now, and on copies of the arguments, which the function may change."""
+    # Importing the compiler adds warning filters.
+    with warnings.catch_warnings():
+        from torch._inductor import compile as compile_graph
+        from torch._inductor.exc import InductorError
+
+        examples = [each.clone() for each in examples]
+        graph = make_fx(lambda *tensors: function(*tensors))(*examples)
+        try:
+            return compile_graph(graph, [*examples])
+        except InductorError as error:
+            raise checks.InputError(
+                "compile=True needs a working C++ compiler, but torch reports: "
+                f"{str(error).splitlines()[0]}. Install g++ or clang, or leave out compile."
+            ) from error
