@@ -1,6 +1,6 @@
 """What follows from some readings in one context: the beliefs, and where the machine is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 import torch
@@ -43,13 +43,12 @@ class Outlook:
     @cached_property
     def usable(self) -> list[int]:
         """The rows that neither failed nor were discarded."""
-        rows = enumerate(self.readings)
-        return [row for row, each in rows if not (each.failed(self.task) or each.discarded)]
+        return [*self._usable()]
 
     @property
     def reference(self) -> Setting:
         """The setting against which gains are measured. Some reading must have succeeded."""
-        return self.task.start or self.readings[self.usable[0]].setting
+        return self.task.start or self.readings[next(self._usable())].setting
 
     @cached_property
     @torch.inference_mode()
@@ -65,9 +64,10 @@ class Outlook:
     @torch.inference_mode()
     def situation(self) -> Situation | None:
         """What decisions start from, once there is something."""
-        if not (self.usable and self.stance) or (model := self.beliefs.objective) is None:
+        first = next(self._usable(), None)
+        if first is None or not self.stance or (model := self.beliefs.objective) is None:
             return None
-        reference = self.task.space.points([self.task.start or self._positions[self.usable[0]]])
+        reference = self.task.space.points([self.task.start or self._positions[first]])
         return Situation(self.beliefs, model, self.stance.point, reference)
 
     def required(self, purpose: str) -> Situation:
@@ -128,6 +128,10 @@ class Outlook:
         result = space.clipped(result) | {name: exact[name] for name in space.backlash}
         # Told digits may lie a hair past an exact limit, where the point itself does not.
         return exact if task.exact.broken_by(result) else result
+
+    def _usable(self) -> Iterator[int]:
+        rows = enumerate(self.readings)
+        return (row for row, each in rows if not (each.failed(self.task) or each.discarded))
 
     @cached_property
     def _positions(self) -> list[Setting]:

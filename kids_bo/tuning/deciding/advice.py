@@ -74,7 +74,11 @@ def best_point(situation: Situation) -> tuple[Tensor, Gain]:
         )
     if situation.shows_nothing and len(situation.visits(situation.reference)) > 1:
         return situation.best, gains(situation, situation.best)[0]
-    best = _tidied(situation, vouching.best_mixture(beliefs, model, situation.vouched))
+    best = vouching.best_mixture(beliefs, model, situation.vouched)
+    if (peak := situation.peak) is not None:
+        options = torch.cat([best, situation.vouched])
+        best = options[peak.means(options).argmax(), None]
+    best = _tidied(situation, best)
     if _may_stay(situation, best):
         best = situation.here
     by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, model.series.y))

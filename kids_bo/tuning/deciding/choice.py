@@ -16,6 +16,7 @@ from kids_bo.tuning.deciding.roaming import toward_a_goal
 from kids_bo.tuning.deciding.route import route
 from kids_bo.tuning.deciding.scoring import Scoring
 from kids_bo.tuning.deciding.situation import Situation, seeded
+from kids_bo.tuning.deciding.summit import toward_the_top
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.objective import Direct
@@ -70,7 +71,10 @@ def choose(situation: Situation, box: Tensor) -> Action:
         box = task.space.near(centre, opening.radius(situation.evidence), box)
         region = torch.stack(torch.cat([box, centre.clamp(*task.space.box())]).aminmax(dim=0))
     if isinstance(model, Direct):
-        return Action(_within_reach(situation, model.belief, _tidied(situation, box), centre))
+        box = _tidied(situation, box)
+        if (point := toward_the_top(situation, box)) is not None:
+            return Action(point)
+        return Action(_within_reach(situation, model.belief, box, centre))
     assert isinstance(model, Derived)
     action = toward_a_goal(situation, model, region, box)
     seeds = anywhere(box, CANDIDATES, situation.generator())

@@ -8,7 +8,8 @@ from kids_bo import checks
 from kids_bo.tuning.deciding.doubts import STREAK
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import SAME
-from kids_bo.tuning.model.shots import setpoints_and_readbacks, strays
+from kids_bo.tuning.model.shots import strays
+from kids_bo.tuning.model.told import Told
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.axes import STEP
 from kids_bo.tuning.task.space import Setting
@@ -40,8 +41,9 @@ def about_the_knobs(
         return
     task = situation.task
     names = np.array(task.space.columns)
-    stray = (abs(strays(task, readings)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
-    stray |= _stuck_knobs(task, readings)
+    told = Told.of(task, readings)
+    stray = (abs(strays(task.space, told)[-STREAK:]) > STEP / 2).mean(axis=0) >= 0.5
+    stray |= _stuck_knobs(told)
     if stray.any():
         yield (
             f"The readback of {_listed(names[stray])} does not follow the "
@@ -65,9 +67,9 @@ def _is_going_back(situation: Situation) -> bool:
     return bool((np.diff(np.linalg.norm(offsets, axis=1)) < 0).all())
 
 
-def _stuck_knobs(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+def _stuck_knobs(told: Told) -> np.ndarray:
     """Mark the knobs whose readback has stood still since their setpoint was a step away."""
-    setpoints, readbacks = setpoints_and_readbacks(task, readings[::-1])
+    setpoints, readbacks = told.setpoints[::-1], told.readbacks[::-1]
     asked, moved = (np.fmax.accumulate(abs(each - each[0])) for each in (setpoints, readbacks))
     return ((asked > STEP) & (moved < STEP / 5) & ~np.isnan(readbacks)).any(axis=0)
 

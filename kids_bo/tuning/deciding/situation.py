@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from kids_bo.models.peak.belief import PeakBelief
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.objective import Objective
@@ -69,6 +70,11 @@ class Situation:
     def best(self) -> Tensor:
         """The best of them, or no row if there is none."""
         return self.vouched[:1]
+
+    @property
+    def peak(self) -> PeakBelief | None:
+        """A peak that fits better than the model. One that was changed has no such rival."""
+        return self.beliefs.peak() if self.model is self.beliefs.objective else None
 
     @cached_property
     def drift(self) -> np.ndarray:

@@ -11,14 +11,17 @@ from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
-from kids_bo.models.fitting.learner import Learner
+from kids_bo.models.fitting.learner import Learned, Learner
 from kids_bo.models.fitting.relevance import idle_columns
+from kids_bo.models.peak.belief import PeakBelief
+from kids_bo.models.peak.learner import PeakLearner
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.model.evidence import Evidence, Past
 from kids_bo.tuning.model.gauges import GaugeLearner, Gauges
 from kids_bo.tuning.model.limits import EndLearner, FailureLearner, FormulaLimit, Guard, Limit
 from kids_bo.tuning.model.objective import Direct, Objective
 from kids_bo.tuning.model.shots import Shots
+from kids_bo.tuning.model.told import Told
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.task import Task
 
@@ -41,6 +44,7 @@ class Beliefs(NamedTuple):
     failures: Limit | None
     idle: Tensor  # Marks the `d` knobs that do nothing to the objective.
     chance_of_no_effect: Callable[[], float]  # The objective's, which a long run renews seldom.
+    peak: Callable[[], PeakBelief | None]  # The objective as one peak, if that fits it better.
 
     @property
     def good(self) -> np.ndarray:
@@ -75,15 +79,18 @@ class Learners:
 
     def __init__(self, task: Task) -> None:
         self._objective = Learner(screens=True, moves=task.moves, follows=task.follows)
+        self._peak = PeakLearner()
         self._failures = FailureLearner()
         self._gauges = GaugeLearner(task)
         self._ends = [EndLearner(end) for end in task.watched]
         self._sifted, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
         self._no_effect = 0, 0.0
+        self._told: Told | None = None
 
     def beliefs(self, task: Task, readings: Sequence[Reading]) -> Beliefs:
         """Take the task in the context that the beliefs are to be about."""
-        count, shots = len(readings), Shots.of(task, readings)
+        self._told = self._told.up_to(task, readings) if self._told else Told.of(task, readings)
+        count, shots = len(readings), Shots.of(task, readings, self._told)
 
         @cache
         def past(count: int) -> Evidence:
@@ -114,7 +121,20 @@ class Learners:
             failures,
             idle,
             no_effect,
+            partial(self._fitted_peak, objective, count, past),
         )
+
+    def _fitted_peak(self, now: Objective | None, count: int, past: Past) -> PeakBelief | None:
+        task = past(count).task
+        if not isinstance(now, Direct) or task.drift == "paired" or task.space.clicks:
+            return None
+        return self._peak.peak(
+            count, lambda due: now.belief if due == count else self._plain(due, past).model
+        )
+
+    def _plain(self, count: int, past: Past) -> Learned:
+        """Return what so many readings say of an objective that is read as it is."""
+        return self._objective.learn(count, lambda count: past(count).objective())
 
     def _chance_of_no_effect(self, objective: Objective | None, count: int, past: Past) -> float:
         due = last_due(count, LONG_RUN) or count
@@ -132,12 +152,12 @@ class Learners:
         """Return the objective after so many readings, and the rows of its outliers."""
         if not gauges.task.is_plain:
             return _derived(gauges, past(count))
-        belief, outliers = self._objective.learn(count, lambda count: past(count).objective())
+        belief, outliers = self._plain(count, past)
         return Direct(belief) if belief else None, outliers
 
     def _idle_knobs(self, count: int, past: Past) -> Tensor:
         if (due := last_due(count, FIRST_SIFTING)) != self._sifted:
-            model = due and self._objective.learn(due, lambda count: past(count).objective()).model
+            model = due and self._plain(due, past).model
             idle = idle_columns(model) if model else torch.zeros_like(self._idle)
             self._idle = past(count).task.space.wholly(idle)
             self._sifted = due

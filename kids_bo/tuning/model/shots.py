@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
+from kids_bo.tuning.model.told import Told
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.axes import STEP
 from kids_bo.tuning.task.space import Setting, Space
@@ -35,35 +38,23 @@ class Shots(NamedTuple):
     discarded: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, readings: Sequence[Reading]) -> "Shots":
-        names = [*task.columns, *(f"{name}_var" for name in task.columns)]
-        known = set(task.names)
-        names = [name if name in known else "" for name in names]
-        told = (
-            {} if each.error is not None or each.discarded else each.numbers(task)
-            for each in readings
-        )
-        numbers = np.array([[values.get(name) for name in names] for values in told], dtype=float)
-        values, variances = np.hsplit(numbers, 2)
-        time = [row if each.time is None else each.time for row, each in enumerate(readings)]
-        opened = [bool(each.pair and each.pair.opened) for each in readings]
-        failed = np.array([each.failed(task) for each in readings])
-        discarded = np.array([bool(each.discarded) for each in readings])
-        X = _on_the_grid(task.space, positions(task, readings)) + strays(task, readings)
-        context = [[each.values.get(name) for name in task.space.context] for each in readings]
-        numbering = {name: number for number, name in enumerate(task.instruments)}
+    def of(cls, task: Task, readings: Sequence[Reading], told: Told | None = None) -> "Shots":
+        """Takes the readings' `Told`, if it is at hand."""
+        told = Told.of(task, readings) if told is None else told
+        space, X = task.space, torch.from_numpy(told.setpoints)
+        X = space.points(positions(task, readings)) if space.backlash else X
         return cls(
-            X,
-            _carried_forward(np.array(context, dtype=float)),
-            np.array([each.earlier for each in readings]),
-            np.array(time, dtype=float),
-            np.cumsum(opened),
-            np.array([[*task.space.numbers(each.setting).values()] for each in readings], float),
-            np.array([numbering.get(each.instrument or "", 0) for each in readings]),
-            values,
-            variances,
-            failed & ~discarded,
-            discarded,
+            _on_the_grid(space, X) + strays(space, told),
+            _carried_forward(told.context),
+            told.earlier,
+            np.where(np.isnan(told.time), np.arange(len(readings)), told.time),
+            np.cumsum(told.opened),
+            told.settings,
+            told.instrument,
+            told.values,
+            told.variances,
+            told.failed & ~told.discarded,
+            told.discarded,
         )
 
     def first(self, count: int) -> "Shots":
@@ -82,9 +73,8 @@ def positions(task: Task, readings: Sequence[Reading]) -> list[Setting]:
     return result
 
 
-def _on_the_grid(space: Space, settings: list[Setting]) -> np.ndarray:
-    """Return points, in which a value that is nearly on the grid is exactly so."""
-    X = space.points(settings)
+def _on_the_grid(space: Space, X: Tensor) -> np.ndarray:
+    """Return the points, in which a value that is nearly on the grid is exactly so."""
     snapped = space.snapped(X)
     is_near = (snapped - X).abs() <= NEARLY_ON_GRID
     return snapped.where(is_near, X).numpy()
@@ -94,22 +84,10 @@ def _carried_forward(values: np.ndarray) -> np.ndarray:
     return pd.DataFrame(values).ffill().to_numpy(copy=True) if values.size else values
 
 
-def setpoints_and_readbacks(
-    task: Task, readings: Sequence[Reading]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return both as `n x d` points. A readback that was not told is NaN."""
-    unread = dict.fromkeys(task.space.axes, np.nan)
-    readbacks = task.space.points([unread | (reading.readback or {}) for reading in readings])
-    return task.space.points([reading.setting for reading in readings]).numpy(), readbacks.numpy()
-
-
-def strays(task: Task, readings: Sequence[Reading]) -> np.ndarray:
+def strays(space: Space, told: Told) -> np.ndarray:
     """Return by how much each of `n x d` readbacks left its usual offset from the setpoint."""
-    space = task.space
-    if not any(reading.readback for reading in readings):
-        return np.zeros((len(readings), len(space.columns)))
-    setpoints, readbacks = setpoints_and_readbacks(task, readings)
-    offsets = readbacks - setpoints
+    if np.isnan(offsets := told.readbacks - told.setpoints).all():
+        return np.zeros_like(offsets)
     unusual = offsets - pd.DataFrame(offsets).expanding().median().to_numpy()
     # A readback may be from either side of the backlash, so it tells nothing within that.
     play = [space.backlash.get(name, 0) / space.axes[name].unit for name in space.columns]

@@ -80,7 +80,10 @@ def _scan(X: np.ndarray, y: np.ndarray, least_fall: float, steered: bool) -> Sil
         noise = np.quantile(abs(np.diff(y)), CALMEST)
         least_fall = max(least_fall, SLIGHT * np.ptp(y), LOUDEST * noise)
     least_rise = max(least_fall, LEAST_RISE * np.median(abs(np.diff(y))))
-    for start in _flat_starts(y, steered * least_fall):
+    starts = _flat_starts(y, steered * least_fall)
+    for start, is_likely in zip(starts, _are_likely(y, starts, least_rise), strict=True):
+        if not is_likely and not proven[start - BEFORE : start].any():
+            continue
         live = np.flatnonzero(~proven[:start])
         if start < resume or len(live) < 2:
             continue
@@ -110,6 +113,17 @@ def _flat_starts(y: np.ndarray, least_fall: float) -> np.ndarray:
     extreme = (heights.min(axis=1) > -2 * band) | (heights.max(axis=1) < 0)
     extreme &= abs(heights[:, -2:]).max(axis=1) >= ABRUPT * least_fall
     return np.flatnonzero((spread <= 2 * band) & (band > 0) & (extreme | (spread == 0)))
+
+
+def _are_likely(y: np.ndarray, starts: np.ndarray, least_rise: float) -> np.ndarray:
+    """Rule out most starts at once, for a long run's sake, if no reading before them is silent."""
+    windows = y[(starts[:, None] + np.arange(-BEFORE, 2 * SHORTEST)).clip(0, len(y) - 1)]
+    heights = windows - np.median(windows[:, BEFORE : BEFORE + SHORTEST], axis=1, keepdims=True)
+    before, after = np.sort(heights[:, :BEFORE]), abs(heights[:, BEFORE:])
+    fall, rise, spread = before[:, -2], -before[:, -1], after[:, :SHORTEST].max(axis=1)
+    is_abrupt = (heights[:, BEFORE - 2 : BEFORE].max(axis=1) > ABRUPT * fall) & (spread <= fall / 2)
+    falls = (before[:, 0] > -BAND * fall) & (is_abrupt | (after.max(axis=1) <= BAND * fall / 4))
+    return falls | (rise >= np.maximum(least_rise, 2 * spread)) | (spread == 0) | (starts < BEFORE)
 
 
 def _stretch(before: np.ndarray, X: np.ndarray, after: np.ndarray) -> tuple[int, float]:
@@ -241,4 +255,4 @@ def _before_leaps(y: np.ndarray, first: int) -> list[slice]:
 
 
 def _leading(marks: np.ndarray) -> int:
-    return int(np.r_[marks, False].argmin())
+    return len(marks) if marks.all() else int(marks.argmin())
