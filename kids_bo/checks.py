@@ -178,6 +178,12 @@ def device(value: Any, here: bool = True) -> str:
     return name
 
 
+def flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False, but got {value!r}. Pass one of them.")
+    return bool(value)
+
+
 def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
     """Return `value` as a finite float64 tensor.
 

@@ -72,16 +72,18 @@ class CompiledRound:
 @torch.inference_mode()
 def _compiled(function: Callable[..., Any], examples: Sequence[Tensor]) -> Callable[..., Any]:
     """Compile now, and on copies of the arguments, which the function may change."""
-    # Importing the compiler adds warning filters.
-    with warnings.catch_warnings():
+    # Importing the compiler adds warning filters, and it warns of its own future.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
         from torch._inductor import compile as compile_graph
-        from torch._inductor.exc import InductorError
+        from torch._inductor.exc import CppCompileError, InductorError, InvalidCxxCompiler
 
         examples = [each.clone() for each in examples]
         graph = make_fx(lambda *tensors: function(*tensors))(*examples)
         try:
             return compile_graph(graph, [*examples])
         except InductorError as error:
+            if not isinstance(error.inner_exception, InvalidCxxCompiler | CppCompileError):
+                raise
             raise checks.InputError(
                 "compile=True needs a working C++ compiler, but torch reports: "
                 f"{str(error).splitlines()[0]}. Install g++ or clang, or leave out compile."

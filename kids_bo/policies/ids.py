@@ -70,12 +70,12 @@ class IDS(ConfidencePolicy, RatioPolicy):
         self._decide = partial(_decision, self._gap, self._gain, *self._rule)
         self._has_own_score = callable(gain) or callable(gap)
         self._compiled: CompiledRound | None = None
-        if compile:
+        if checks.flag("compile", compile):
             self._compile()
 
     def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
         if cls is IDS and isinstance(game, GLBGame):
-            if options.pop("compile", False):
+            if checks.flag("compile", options.pop("compile", False)):
                 raise _not_compiled("a GLBGame")
             return GeneralizedIDS(game, *arguments, **options)
         return super().__new__(cls)

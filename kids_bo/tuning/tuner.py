@@ -57,7 +57,8 @@ class Tuner:
         max_step: The largest move of a variable from the last setting told.
         constraints: The `(lower, upper)` limits of other readings. Either may be `None`.
         data: Earlier readings, as a table with the columns of `history`.
-        policy: `"ids"`, or `"ucb"` or `"ei"` on the same model.
+        policy: `"ids"`, or `"ucb"` or `"ei"` on the same model. While one fitted peak explains
+            the readings better, each reads a draw of its top instead.
         beta: The squared confidence radius. The default is 7 for IDS and 2 for UCB.
         seed: Fixes the suggestions. `None` draws one from torch's global generator.
         journal: A new file, in which each reading is stored before `tell` returns.

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -107,11 +108,18 @@ def test_what_cannot_be_compiled_is_refused_by_name(build, bar):
         build(compile=True)
 
 
+def test_a_word_is_no_flag():
+    for call in partial(IDS, random_game()), partial(compare, "two-spheres"):
+        with pytest.raises(ValueError, match="compile must be True or False"):
+            call(compile="no")
+
+
 def test_sweeps_compile_what_they_can(graphs):
     small = {"rounds": 5, "runs": 3, "progress": False}
     policies = "ids,ids-logdet,ucb"  # The second has the exact rule.
     plain, compiled = (compare("two-spheres", policies, compile=c, **small) for c in (False, True))
     assert len(graphs) == 2
+    assert [name for name, model in compiled.models.items() if "compiled" in model] == ["ids"]
     others = [each.regret.query("policy != 'ids'") for each in (plain, compiled)]
     assert others[0].equals(others[1])
     reproduce("8.4", compile=True, **small)

@@ -51,6 +51,18 @@ def test_draws_of_the_top_keep_the_limits_and_survive_a_restart(tmp_path):
     assert Tuner.resume(copy).ask() == tuner.ask()
 
 
+def test_a_far_better_place_that_is_taken_for_a_jump_is_warned_of():
+    tuner = Tuner({"a": (0, 1), "b": (0, 1)}, minimize="y", seed=0)
+    assert not tuner.run(
+        lambda s: (s["a"] - 0.3) ** 2 + (s["b"] - 0.6) ** 2, 25, progress=False
+    ).warnings
+    for a in 0.9, 0.905, 0.9:
+        tuner.tell({"a": a, "b": 0.1}, -5 + a / 100)
+    advice = tuner.recommend()
+    assert advice.setting["a"] < 0.5
+    assert any("seem to have jumped" in each for each in advice.warnings)
+
+
 def test_the_highest_point_in_a_box_is_that_of_a_convex_solver():
     box = torch.tensor([[0.0, 0, 0.5, 0], [1, 1, 0.5, 1]])
     for _ in range(5):

@@ -91,4 +91,7 @@ def _simple_regret(problem: Problem, policy: Any) -> Tensor:
 def _model(policy: Any) -> str:
     if (game := getattr(policy, "game", None)) is None:
         return getattr(policy, "model_name", "none")
-    return type(game).__name__ + ("" if getattr(game, "drift_var", None) is None else " with drift")
+    drift = "" if getattr(game, "drift_var", None) is None else " with drift"
+    return (
+        type(game).__name__ + drift + (", compiled" if getattr(policy, "_compiled", None) else "")
+    )

@@ -45,7 +45,7 @@ class Sweep:
         self._workers, self._scheduler = workers, scheduler
         # A cluster may have a device that this machine lacks.
         self._device = checks.device(device, here=scheduler is None)
-        self._record, self._compile = record, compile
+        self._record, self._compile = record, checks.flag("compile", compile)
         self._kept: Path | None = None
 
     def keep_in(self, folder: Path, subject: Mapping[str, Any]) -> None:

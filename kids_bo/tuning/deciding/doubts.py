@@ -13,6 +13,7 @@ from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.places import same
 from kids_bo.tuning.records.readings import Reading
+from kids_bo.tuning.task.axes import STEP
 
 # Something that happens in each of so many readings keeps happening.
 STREAK = 6
@@ -33,6 +34,10 @@ BEYOND = 0.25
 UNCONFIRMED = (
     "The gain was never confirmed: it rests on the estimated drift. Read the reference and the "
     'recommended setting one right after the other, as run(..., finish="best") does.'
+)
+JUMPED = (
+    "The readings seem to have jumped, and none since was taken near the advice. If the settings "
+    "caused that jump, the advice and its value are wrong. Read the recommended setting."
 )
 ERRATIC = (
     "The readings no longer fit the model: the same setting does not give the same reading, so "
@@ -82,6 +87,8 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield TOO_GOOD
     if not is_confirmed(situation, point, gain):
         yield UNCONFIRMED
+    if _rests_on_a_jump(situation, point):
+        yield JUMPED
     misfit = max(part.surprises()[-LATEST:].square().mean() for part in situation.model.parts)
     if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or misfit > MISFIT**2:
         yield MISFITTING
@@ -96,6 +103,17 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield UNREAD
     elif vouching.standings(beliefs, situation.best)[0] < vouching.Standing.LIKELY:
         yield UNSAFE
+
+
+def _rests_on_a_jump(situation: Situation, point: Tensor) -> bool:
+    """A move to another place, which reads far from what was expected, looks just like a jump."""
+    if situation.task.drift == "paired":
+        return False
+    for series in (part.series for part in situation.model.parts):
+        since = series.X[series.stretch == series.stretch[-1]]
+        if len(since) < len(series.y) and (since - point).abs().amax(dim=-1).min() > STEP:
+            return True
+    return False
 
 
 def about_the_readings(situation: Situation) -> Iterator[str]:
