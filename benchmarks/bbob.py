@@ -62,9 +62,10 @@ def by_tuner(read):
     return [*advice.setting.values()]
 
 
-def by_bads(read):
+def by_bads(read, noisy=False):
     options = {"max_fun_evals": read.budget, "random_seed": read.seed, "display": "off"}
-    options |= {"uncertainty_handling": True, "noise_size": NOISE, "noise_final_samples": 0}
+    options |= {"uncertainty_handling": noisy}
+    options |= {"noise_size": NOISE, "noise_final_samples": 0} if noisy else {}
     plausible = 0.8 * read.lower, 0.8 * read.upper
     return BADS(read, read.start, read.lower, read.upper, *plausible, options=options).optimize().x
 
@@ -72,6 +73,7 @@ def by_bads(read):
 def by_bobyqa(read):
     np.random.seed(read.seed)
     options = {"maxfun": read.budget, "objfun_has_noise": True, "scaling_within_bounds": True}
+    options |= {"rhobeg": 0.2, "npt": 2 * read.d + 1}
     return pybobyqa.solve(read, read.start, bounds=(read.lower, read.upper), **options).x
 
 
@@ -97,6 +99,7 @@ def by_optuna(read):
 METHODS = {
     "Tuner": by_tuner,
     "PyBADS": by_bads,
+    "PyBADS in its noisy mode": partial(by_bads, noisy=True),
     "Py-BOBYQA": by_bobyqa,
     "CMA-ES": by_cma,
     "Optuna": by_optuna,

@@ -66,14 +66,16 @@ def long_run(d, readings, seed):
     tuner = Tuner({f"x{column}": (0, 1) for column in range(d)}, minimize="value", seed=seed)
     centre, drift = rng.uniform(0.2, 0.8, d), iter(np.sin(np.arange(readings) / 30))
     step = stepper(tuner, lambda x: ((x - centre) ** 2).sum() + next(drift) + 0.02 * rng.normal())
-    print_row(f"Readings, in {d}-D", "ms per step", "Peak memory, GB", header=True)
+    print_row(f"Readings, in {d}-D", "ms per step", "Peak memory, GB", "Mean regret", header=True)
     for end in range(500, readings + 1, 500):
         took = milliseconds(step, 500)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print_row(f"{end - 499:,} to {end:,}", f"{took:.0f}", f"{peak:.2f}")
+        X = tuner.history.iloc[-500:][[f"x{column}" for column in range(d)]].to_numpy()
+        regret = np.square(X - centre).sum(axis=1).mean()
+        print_row(f"{end - 499:,} to {end:,}", f"{took:.0f}", f"{peak:.2f}", f"{regret:.4f}")
 
 
-def main(runs: int = 5, seed: int = 0, readings: int = 2000) -> None:
+def main(runs: int = 5, seed: int = 0, readings: int = 5000) -> None:
     torch.set_num_threads(1)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     ours, *peers = np.array([against_peers(seed + run) for run in range(runs)]).T
