@@ -99,7 +99,7 @@ def by_optuna(read):
 METHODS = {
     "Tuner": by_tuner,
     "PyBADS": by_bads,
-    "PyBADS in its noisy mode": partial(by_bads, noisy=True),
+    "PyBADS-noisy": partial(by_bads, noisy=True),
     "Py-BOBYQA": by_bobyqa,
     "CMA-ES": by_cma,
     "Optuna": by_optuna,
