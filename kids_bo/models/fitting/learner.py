@@ -10,8 +10,8 @@ from kids_bo.models.data.series import Series, condensed
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.newton import improved
 
-# The most rows of a model, and of a fit. With them the cost of a step stops growing.
-ROWS, FITTED_ROWS = 500, 300
+# The most rows of a model, and of a fit. Half as many doubled the regret of a long run in 20-D.
+ROWS, FITTED_ROWS = 1000, 300
 NEWTON_STEPS = 2
 # So many equal readings teach something, if we had a scale for them beforehand.
 FEWEST_EQUAL = 8
