@@ -9,7 +9,8 @@ from torch.testing import assert_close
 from kids_bo.models import Value
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.fit import Fit
-from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.data.condensing import condensed
+from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.learner import Learner
 from kids_bo.models.fitting.newton import improved, plausible_steps, slope_and_curvature

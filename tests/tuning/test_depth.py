@@ -9,8 +9,9 @@ import torch
 from numpy.testing import assert_array_equal
 
 from kids_bo import Tuner
+from kids_bo.tuning.deciding import advice, detail
 from kids_bo.tuning.deciding.summit import highest_in
-from kids_bo.tuning.model import silence
+from kids_bo.tuning.model import flats, silence
 from kids_bo.tuning.model.told import Told
 
 BOX = dict.fromkeys("abc", (-1.0, 1.0))
@@ -30,8 +31,8 @@ def noisy(function, seed):
 
 def test_the_tuner_follows_a_narrow_valley_to_its_end():
     tuners = [Tuner(BOX, minimize="y", start=START, seed=seed) for seed in range(3)]
-    advice = [each.run(noisy(valley, 0), 60, progress=False) for each in tuners]
-    assert np.median([valley(each.setting) for each in advice]) < 1
+    results = [each.run(noisy(valley, 0), 60, progress=False) for each in tuners]
+    assert np.median([valley(each.setting) for each in results]) < 1
 
 
 def test_draws_of_the_top_keep_the_limits_and_survive_a_restart(tmp_path):
@@ -58,9 +59,9 @@ def test_a_far_better_place_that_is_taken_for_a_jump_is_warned_of():
     ).warnings
     for a in 0.9, 0.905, 0.9:
         tuner.tell({"a": a, "b": 0.1}, -5 + a / 100)
-    advice = tuner.recommend()
-    assert advice.setting["a"] < 0.5
-    assert any("seem to have jumped" in each for each in advice.warnings)
+    best = tuner.recommend()
+    assert best.setting["a"] < 0.5
+    assert any("seem to have jumped" in each for each in best.warnings)
 
 
 def test_the_highest_point_in_a_box_is_that_of_a_convex_solver():
@@ -82,7 +83,7 @@ def test_ruling_out_starts_at_once_changes_no_verdict(monkeypatch, steered):
             y[start : start + rng.integers(2, 20)] = rng.choice([-3, 3, y[start]])
         runs.append((X, y + rng.choice([0, 0.02, 0.2]) * rng.normal(size=150)))
     quick = np.array([silence.silence(*run, steered=steered) for run in runs])
-    monkeypatch.setattr(silence, "_are_likely", lambda y, starts, rise: starts >= 0)
+    monkeypatch.setattr(flats, "may_start", lambda y, starts, rise: starts >= 0)
     assert_array_equal(quick, [silence.silence(*run, steered=steered) for run in runs])
     assert quick.any(axis=(1, 2)).sum() > 20
 
@@ -98,3 +99,42 @@ def test_readings_converted_in_parts_are_those_converted_at_once():
         told = told.up_to(task, readings[:count])
         for own, whole in zip(told, Told.of(task, readings[:count]), strict=True):
             assert_array_equal(own, whole)
+
+
+def rugged(setting):
+    """A bowl under a fine pattern of height 0.5, which no smooth model can follow."""
+    x = np.array([*setting.values()])
+    return 0.3 * float(x @ x) + 0.5 * math.sin(1e3 * x @ [1.0, 1.7, 2.9])
+
+
+def surveyed(function, noise, seed=0):
+    """Return a Tuner that was told 60 random settings, and 6 of them again."""
+    rng, tuner = np.random.default_rng(seed), Tuner(BOX, minimize="y")
+    settings = [dict(zip(BOX, x, strict=True)) for x in rng.uniform(-1, 1, (60, 3))]
+    for setting in settings + settings[:6]:
+        tuner.tell(setting, function(setting) + noise * rng.normal())
+    return tuner
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_detail_that_repeats_bear_out_counts_in_the_advice(seed):
+    tuner = surveyed(rugged, 0.01, seed)
+    best = tuner.recommend()
+    assert rugged(best.setting) < tuner.history["y"].min() + 0.1
+    true_gain = rugged(best.reference) - rugged(best.setting)
+    assert abs(true_gain - best.gain) < 3 * best.gain_std
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_of_the_same_size_is_not_taken_for_detail(seed):
+    tuner = surveyed(lambda setting: 0.3 * sum(x**2 for x in setting.values()), 0.35, seed)
+    situation = tuner._session.situation("")
+    assert not detail.surpluses(situation, situation.vouched).any()
+
+
+def test_a_model_in_doubt_recommends_only_a_setting_that_was_read():
+    tuner = surveyed(lambda setting: sum(x**2 for x in setting.values()), 0.01)
+    situation = tuner._session.situation("")
+    with torch.inference_mode():
+        point, _ = advice.best_point(advice.without_drift(situation))
+    assert len(situation.visits(point))

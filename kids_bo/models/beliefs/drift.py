@@ -15,6 +15,7 @@ from torch import Tensor
 
 from kids_bo.models.beliefs.exact import Estimate, ExactBelief, NoiseLevels, Rows
 from kids_bo.models.beliefs.fit import TRUTH, Fit
+from kids_bo.models.beliefs.growing import Heads
 from kids_bo.models.beliefs.moments import Comparison, compared_with
 from kids_bo.models.data.series import Series, joined
 from kids_bo.models.functionals.elementary import Value
@@ -39,22 +40,13 @@ class DriftBelief(ExactBelief):
         next_noise_vars: For each instrument.
     """
 
-    def __init__(self, series: Series, fit: Fit) -> None:
-        fit = fit.with_contexts(series.contexts.shape[-1])
-        self.series, self.fit, self.levels = series, fit, series.levels()
+    def __init__(self, series: Series, fit: Fit, heads: Heads | None = None) -> None:
+        """`heads` keeps most of the factor, for a series that grows."""
+        self.series, self.levels = series, series.levels()
+        self.fit = fit = fit.with_contexts(series.contexts.shape[-1])
         self.points = torch.cat([series.inputs(), series.clocks()], dim=-1) / fit.units.width
         targets = ((series.y - self.levels) / fit.scale).clamp(-1e100, 1e100)
-        known = (series.noise_var.sqrt() / fit.scale).square()
-        instrument = 0 * series.stretch if series.instrument is None else series.instrument
-        own = instrument.unsqueeze(-1) == torch.arange(len(fit.noise_vars))
-        self.learned = own & known.isnan().unsqueeze(-1)
-        noise_var = fit.noise_vars[instrument].where(known.isnan(), known)
-        noise_var = noise_var.clamp_max(MAX_NOISE) + MIN_NOISE
-        self.next_noise_vars = [
-            float(noise_var[rows][-RECENT:].median() if rows.any() else level)
-            for rows, level in zip(own.T, fit.noise_vars, strict=True)
-        ]
-        self.recent_noise_var = self.next_noise_vars[instrument[-1]]
+        noise_var = self._take_noise()
         for kernel in fit.kernels[1:]:
             noise_var = noise_var + JITTER * kernel.variance(self.points)
         super().__init__(
@@ -62,7 +54,24 @@ class DriftBelief(ExactBelief):
             fit.units.hiding(series.next_clock()),
             Rows(Value(self.points).joined(), targets, noise_var),
             NoiseLevels({}, self.recent_noise_var),
+            update=heads.update(fit, self.points, noise_var) if heads else None,
         )
+
+    def _take_noise(self) -> Tensor:
+        """Return the rows' noise variances, as told or else as learned, and foresee the next."""
+        series, fit = self.series, self.fit
+        told = (series.noise_var.sqrt() / fit.scale).square()
+        instrument = 0 * series.stretch if series.instrument is None else series.instrument
+        by_instrument = instrument.unsqueeze(-1) == torch.arange(len(fit.noise_vars))
+        self.learned = by_instrument & told.isnan().unsqueeze(-1)
+        noise_var = fit.noise_vars[instrument].where(told.isnan(), told)
+        noise_var = noise_var.clamp_max(MAX_NOISE) + MIN_NOISE
+        self.next_noise_vars = [
+            float(noise_var[rows][-RECENT:].median() if rows.any() else level)
+            for rows, level in zip(by_instrument.T, fit.noise_vars, strict=True)
+        ]
+        self.recent_noise_var = self.next_noise_vars[instrument[-1]]
+        return noise_var
 
     @property
     def targets(self) -> Tensor:

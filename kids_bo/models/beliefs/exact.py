@@ -73,6 +73,7 @@ class ExactBelief:
         units: The map to physical units.
         levels: The noise of new readings.
         prior_mean: Adds to the function, and has been subtracted from the rows.
+        update: That by the rows, if it is at hand.
 
     Attributes:
         baseline: Is subtracted from all means before they are rounded, so that small differences
@@ -87,11 +88,12 @@ class ExactBelief:
         rows: Rows,
         levels: NoiseLevels,
         prior_mean: PriorMean | None = None,
+        update: Update | None = None,
     ) -> None:
         self.units, self.rows, self.baseline = units, rows, 0.0
         self.nuisance: ExactBelief | None = None
         self._prior, self._prior_mean, self._levels, self._weight = prior, prior_mean, levels, 1.0
-        self.update = Update(prior(rows.measured, rows.measured), rows.noise_var)
+        self.update = update or Update(prior(rows.measured, rows.measured), rows.noise_var)
         self.coefficients = self.update.coefficients(rows.targets)
 
     def transformed(self, weight: float, offset: float) -> "ExactBelief":

@@ -1,19 +1,13 @@
-"""One quantity's readings in order of time: their standard units, and how many become few."""
+"""One quantity's readings in order of time, and their standard units."""
 
-import sys
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kids_bo.models.data.repeats import Repeats
-
 # In typical intervals. After a pause this long the level is unknown, however long it lasts.
 LONGEST_PAUSE = 1000
-TIME_BINS, NEWEST_UNMERGED, MERGE_ABOVE = 16, 50, 100
-# A repeat is wild if it is this many times as far from its fellows as nine in ten are.
-WILD = 6
 
 
 class Series(NamedTuple):
@@ -37,7 +31,7 @@ class Series(NamedTuple):
             numbers = torch.full_like(numbers, instrument)
         return torch.column_stack([x for x in (self.X, numbers, self.basis) if x is not None])
 
-    def select(self, rows: Tensor) -> "Series":
+    def select(self, rows: Tensor | slice) -> "Series":
         return Series._make(None if field is None else field[rows] for field in self)
 
     @property
@@ -62,14 +56,14 @@ class Series(NamedTuple):
 
     def levels(self) -> Tensor:
         """Return, for each row, the median of its stretch. Under a prior mean the first is 0."""
-        medians = _medians(self.y, self.stretch)
-        return medians if self.basis is None else medians - medians[0]
+        levels = medians(self.y, self.stretch)
+        return levels if self.basis is None else levels - levels[0]
 
     def spread(self) -> float:
         """Return the size of what the settings may explain, or 0 if the readings do not vary."""
         if self.instrument is not None:
             return max(each._replace(instrument=None).spread() for each in self.by_instrument())
-        y = self.y - _medians(self.y, self.stretch)
+        y = self.y - medians(self.y, self.stretch)
         largest, within = float(y.abs().max()), self.stretch.diff() == 0
         if largest == 0:
             return 0.0
@@ -99,32 +93,9 @@ def spread_of_changes(changes: Tensor) -> Tensor:
     return 4 * changes.square().mean().sqrt()
 
 
-def condensed(series: Series, most: int) -> Series:
-    """Return at most `most` rows, by merging repeats and, if that is not enough, by thinning.
-
-    Their times count from the first, in units of the typical interval.
-    """
-    if series.t is not None:
-        series = series._replace(t=ticks(series.t, typical_interval(series.t)))
-    if len(series.y) <= (min(MERGE_ABOVE, most) if series.t is None else most):
-        return series
-    # Each instrument has its own noise, and one that is seldom used keeps all of its readings.
-    parts = sorted(map(_merged, series.by_instrument()), key=lambda part: len(part.y))
-    for number, part in enumerate(parts):
-        share = most // (len(parts) - number)
-        parts[number] = part if len(part.y) <= share else _thinned(part, share)
-        most -= len(parts[number].y)
-    return _interleaved(parts) if len(parts) > 1 else parts[0]
-
-
 def joined(parts: list[Series]) -> Series:
     fields = zip(*parts, strict=True)
     return Series._make(None if field[0] is None else torch.cat(field) for field in fields)
-
-
-def _interleaved(parts: list[Series]) -> Series:
-    series = joined(parts)
-    return series.select((series.source if series.t is None else series.t).argsort(stable=True))
 
 
 def typical_interval(times: Tensor) -> float:
@@ -139,56 +110,7 @@ def ticks(times: Tensor, interval: float) -> Tensor:
     return torch.cat([times[:1] * 0, steps.cumsum(0)])
 
 
-def _thinned(series: Series, most: int) -> Series:
-    """Keep the newest third, the best sixth, and an even sample of the rest."""
-    kept = torch.zeros(len(series.y), dtype=torch.bool)
-    kept[-most // 3 :] = True
-    kept[series.y.argsort(stable=True)[-most // 6 :]] = True
-    others = (~kept).nonzero().flatten()
-    wanted = most - int(kept.sum())
-    kept[others[torch.arange(wanted) * len(others) // wanted]] = True
-    return series.select(kept)
-
-
-def _merged(series: Series) -> Series:
-    """Average the readings of one setting that are close in time, without the wild ones."""
-    keys = series.X, series.contexts, series.stretch, _periods(series)
-    repeats = Repeats.among(torch.column_stack(keys))
-    if len(series.y) - len(repeats.last) < MERGE_ABOVE // 2:
-        return series
-    medians = _medians(series.y, repeats.group)
-    deviations = series.y - medians
-    is_repeated = repeats.group.bincount()[repeats.group] > 1
-    is_tame = deviations.abs() <= WILD * deviations[is_repeated].abs().quantile(0.9)
-    deviations = deviations.where(is_tame, 0)
-    noise_var = series.noise_var.nan_to_num(_pooled_variance(repeats, deviations, is_tame))
-    noise_var = noise_var.where(is_tame, torch.inf)
-    shift, merged_var = repeats.merged(deviations, noise_var)
-    merged = series.select(repeats.last)._replace(
-        y=medians[repeats.last] + shift,
-        noise_var=merged_var,
-        t=None if series.t is None else repeats.merged(series.t, noise_var)[0],
-    )
-    return merged.select((repeats.last if merged.t is None else merged.t).argsort(stable=True))
-
-
-def _periods(series: Series) -> Tensor:
-    """Number the spans of time within which repeats are merged. Each new reading has its own."""
-    n = len(series.y)
-    rows = torch.arange(n)
-    if series.t is None:
-        return 0 * rows
-    return torch.where(rows < n - NEWEST_UNMERGED, rows * TIME_BINS // n, rows)
-
-
-def _pooled_variance(repeats: Repeats, y: Tensor, counted: Tensor) -> float:
-    """Return the variance of the counted readings about their groups' means."""
-    means, _ = repeats.merged(y, torch.ones_like(y).where(counted, torch.inf))
-    scatter = (y - means[repeats.group])[counted].square().sum()
-    return min(float(scatter) / max(int(counted.sum()) - len(means), 1), sys.float_info.max)
-
-
-def _medians(values: Tensor, group: Tensor) -> Tensor:
+def medians(values: Tensor, group: Tensor) -> Tensor:
     """Return, for each value, the lower median of its group."""
     order = values.argsort()
     order = order[group[order].argsort(stable=True)]

@@ -69,8 +69,7 @@ class _Screen:
         # A jump needs two readings on each side, and some time in which to happen.
         time = series.times
         self._may_jump = (rows > 1) & (rows < len(rows) - 1) & (time.diff(prepend=time[:1]) > 0)
-        # `s P s` for a jump at each row.
-        self._jump_weights = self._precision.flip(0, 1).cumsum_(0).cumsum_(1).diagonal().flip(0)
+        self._jump_weights = _corner_sums(self._precision)
 
     def likeliest(self) -> Anomaly:
         pull = self._precision @ self._y
@@ -103,6 +102,11 @@ class _Screen:
         fellows = self.kept & (self.stretch == self.stretch[anomaly.row])
         wrong = fellows if fellows.sum() == 2 else shifted
         self._y, self.kept = self._y * ~wrong, self.kept & ~wrong
+
+
+def _corner_sums(precision: Tensor) -> Tensor:
+    """Return `s P s` for a jump at each row, which is the sum of `P[row:, row:]`."""
+    return _sums_onward(2 * precision.triu().sum(dim=-1) - precision.diagonal())
 
 
 def _sums_onward(values: Tensor) -> Tensor:

@@ -6,7 +6,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.fit import Fit, Sensors
-from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.beliefs.growing import Heads
+from kids_bo.models.data.condensing import condensed, steadily_condensed
+from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.newton import improved
 
@@ -23,6 +25,7 @@ KEPT_FITS = 10
 OFTEN_UNTIL, REFRESH = 128, 10
 
 State = TypeVar("State")
+Known = Callable[[int], Series]
 
 
 class Learned(NamedTuple):
@@ -75,33 +78,39 @@ class Learner:
         self._trends, self._moves, self._follows = trends, moves, follows
         self._refreshed: tuple[int, Fit | None] = 0, None
         self._schedule: Schedule[Fit | None] = Schedule(None)
+        self._heads = Heads()
 
-    def learn(
-        self, count: int, known: Callable[[int], Series], series: Series | None = None
-    ) -> Learned:
+    def learn(self, count: int, known: Known, series: Series | None = None) -> Learned:
         """Return the model after `count` readings.
 
         Args:
             known: Gives the series as it was after any number of readings, for the fits.
             series: What the model is told, if not `known(count)`.
         """
+        fit = self._fit_after(count, known)
+        series = known(count) if series is None else series
+        series = condensed(series, FITTED_ROWS) if self._moves else steadily_condensed(series, ROWS)
+        if not len(series.y):
+            return Learned(None, [])
+        model = DriftBelief(series, fit or self._refit(None, series), self._heads)
+        return without_anomalies(model, heads=self._heads) if self._screens else Learned(model, [])
+
+    def _fit_after(self, count: int, known: Known) -> Fit | None:
+        """Return the last fit that was due, or `None` if no reading had a value by then."""
 
         def refit(fit: Fit | None, due: int) -> Fit | None:
             series = condensed(known(due), FITTED_ROWS)
             return self._refit(fit, series) if len(series.y) else fit
 
-        fit = self._schedule.at(count, refit)
-        if self._follows and count >= OFTEN_UNTIL:
-            # These fits are not built upon, so that a long run resumes without repeating them.
-            if self._refreshed[0] != (due := count - count % REFRESH):
-                self._refreshed = due, refit(refit(self._schedule.at(due, refit), due), due)
-            fit = self._refreshed[1]
-        series = known(count) if series is None else series
-        series = condensed(series, FITTED_ROWS if self._moves else ROWS)
-        if not len(series.y):
-            return Learned(None, [])
-        model = DriftBelief(series, fit or self._refit(None, series))
-        return without_anomalies(model) if self._screens else Learned(model, [])
+        if not self._follows or count < OFTEN_UNTIL:
+            return self._schedule.at(count, refit)
+        # These fits are not built upon, so that a long run resumes without repeating them. Each
+        # starts from a scheduled one, which may be old, and so it takes twice the usual steps.
+        due = count - count % REFRESH
+        if self._refreshed[0] != due:
+            scheduled = self._schedule.at(due, refit)
+            self._refreshed = due, refit(refit(scheduled, due), due)
+        return self._refreshed[1]
 
     def _refit(self, fit: Fit | None, series: Series) -> Fit:
         if fit is None:
@@ -120,11 +129,13 @@ class Learner:
         return scale or float(series.y.abs().max()) or 1.0
 
 
-def without_anomalies(model: DriftBelief, least: float = 0) -> Learned:
-    if (clean := screened(model, least=least)) is model.series:
+def without_anomalies(model: DriftBelief, least: float = 0, heads: Heads | None = None) -> Learned:
+    """`least` is the physical size below which nothing is an anomaly."""
+    clean = screened(model, least=least)
+    if clean is model.series:
         return Learned(model, [])
     outliers = set(model.series.source.tolist()) - set(clean.source.tolist())
-    return Learned(DriftBelief(clean, model.fit), sorted(outliers))
+    return Learned(DriftBelief(clean, model.fit, heads), sorted(outliers))
 
 
 def _next_fit(count: int) -> int:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.data.series import condensed
+from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.newton import improved, log_evidence
 
 ROWS, NEWTON_STEPS = 200, 6

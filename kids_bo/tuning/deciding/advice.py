@@ -10,11 +10,11 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.data.series import condensed
+from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.learner import FITTED_ROWS
 from kids_bo.models.fitting.newton import FULL_FIT, improved
-from kids_bo.tuning.deciding import vouching
-from kids_bo.tuning.deciding.gain import Gain, gains
+from kids_bo.tuning.deciding import detail, vouching
+from kids_bo.tuning.deciding.gain import CREDITED, Gain, gains
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
 
@@ -61,7 +61,29 @@ def _spelt(value: Any) -> str:
 
 def best_point(situation: Situation) -> tuple[Tensor, Gain]:
     """Return the `1 x d` point to recommend, and its gain."""
-    beliefs, model = situation.beliefs, situation.model
+    _require_a_candidate(situation)
+    if situation.shows_nothing and len(situation.visits(situation.reference)) > 1:
+        best = detail.best_with_detail(situation, situation.best)
+        return best, gains(situation, best)[0]
+    best = _tidied(situation, _favourite(situation))
+    if _may_stay(situation, best):
+        best = situation.here
+    return _or_the_highest_reading(situation, detail.best_with_detail(situation, best))
+
+
+def expected_value(situation: Situation, point: Tensor) -> float:
+    model = situation.model
+    mean = model.physical(model.means(point)) + CREDITED * detail.surpluses(situation, point)
+    return situation.task.sign * float(mean)
+
+
+def without_drift(situation: Situation) -> Situation:
+    """Take the readings at their face value, for when the drift term would explain anything."""
+    model = situation.model.changed(_at_face_value)
+    return Situation(situation.beliefs, model, situation.here, situation.reference)
+
+
+def _require_a_candidate(situation: Situation) -> None:
     if np.isnan(situation.evidence.merit).all():
         raise checks.Unsupported(
             f"recommend() needs a reading for which {situation.task.objective!r} has a value, but "
@@ -72,34 +94,30 @@ def best_point(situation: Situation) -> tuple[Tensor, Gain]:
             "recommend() needs a setting that keeps the constraints, but none that was read within "
             "the bounds did. Take more readings, or relax the constraints."
         )
-    if situation.shows_nothing and len(situation.visits(situation.reference)) > 1:
-        return situation.best, gains(situation, situation.best)[0]
-    best = vouching.best_mixture(beliefs, model, situation.vouched)
-    if (peak := situation.peak) is not None:
-        options = torch.cat([best, situation.vouched])
-        best = options[peak.means(options).argmax(), None]
-    best = _tidied(situation, best)
-    if _may_stay(situation, best):
-        best = situation.here
-    by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, model.series.y))
+
+
+def _favourite(situation: Situation) -> Tensor:
+    """Return the best of the settings that readings vouch for, by the model or the fitted peak."""
+    if situation.is_in_doubt:
+        # Between two good readings in a narrow valley may lie a ridge that it knows nothing of.
+        return situation.best
+    mixture = vouching.best_mixture(situation.beliefs, situation.model, situation.vouched)
+    if (peak := situation.peak) is None:
+        return mixture
+    options = torch.cat([mixture, situation.vouched])
+    return options[peak.means(options).argmax(), None]
+
+
+def _or_the_highest_reading(situation: Situation, best: Tensor) -> tuple[Tensor, Gain]:
+    """A scan looks just like a drift, and leaves the model no favourite. The readings have one."""
+    beliefs, readings = situation.beliefs, situation.model.series.y
+    by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, readings))
     highest = by_reading[:1] if len(by_reading) else best
     gain, highest_gain = gains(situation, torch.cat([best, highest]))
-    # A scan looks just like a drift, and leaves the model no favourite. The readings have one.
-    undecided = abs(gain.mean) < NEGLIGIBLE * gain.std and situation.lead(best) < gain.std / 2
-    if undecided and highest_gain.mean > -NEGLIGIBLE * highest_gain.std:
+    is_undecided = abs(gain.mean) < NEGLIGIBLE * gain.std and situation.lead(best) < gain.std / 2
+    if is_undecided and highest_gain.mean > -NEGLIGIBLE * highest_gain.std:
         return highest, highest_gain
     return best, gain
-
-
-def expected_value(situation: Situation, point: Tensor) -> float:
-    model = situation.model
-    return situation.task.sign * float(model.physical(model.means(point)))
-
-
-def without_drift(situation: Situation) -> Situation:
-    """Take the readings at their face value, for when the drift term would explain anything."""
-    model = situation.model.changed(_at_face_value)
-    return Situation(situation.beliefs, model, situation.here, situation.reference)
 
 
 def _at_face_value(belief: DriftBelief) -> DriftBelief:

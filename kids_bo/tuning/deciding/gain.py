@@ -9,6 +9,7 @@ import torch
 from torch import Generator, Tensor
 
 from kids_bo.models.fitting.newton import moved, plausible_steps
+from kids_bo.tuning.deciding import detail
 from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.objective import Objective
@@ -18,6 +19,8 @@ HYPERPARAMETER_DRAWS = 8
 BEST_ROWS = 12
 # Two readings are close in time if the walk between them, and this many more, lie in between.
 SLACK_READINGS = 4
+# A surplus may still be luck. So this share of it is claimed, and the rest counts as uncertainty.
+CREDITED = 0.5
 
 
 class Gain(NamedTuple):
@@ -33,20 +36,27 @@ def gains(situation: Situation, points: Tensor) -> list[Gain]:
     It allows for other plausible hyperparameters, and for settings that do nothing at all.
     """
     model = situation.model
-    leads, variances = [], []
-    for each in _alternatives(model, situation.generator()):
-        comparison = each.compare(points, situation.reference)
-        leads.append(comparison.lead)
-        variances.append(comparison.variance)
-    lead = leads[0]
-    variance = (torch.stack(variances) + (torch.stack(leads) - lead).square()).mean(dim=0)
-    # Noise often grows with the signal, which the model does not know.
-    best_rows = model.fitted.argsort(descending=True)[:BEST_ROWS]
-    variance = variance + model.errors()[best_rows].square().mean() / 4
+    lead, variance = _lead_and_variance(situation, points)
     # The best of many noisy means looks like a gain even where the settings do nothing.
     no_effect = model.chance_of_no_effect()
-    moments = torch.stack([(1 - no_effect) * lead, (variance + no_effect * lead**2).sqrt()], dim=-1)
-    return [Gain(*each) for each in (model.scale * moments).tolist()]
+    mean = model.scale * (1 - no_effect) * lead
+    std = model.scale * (variance + no_effect * lead**2).sqrt()
+    surplus = detail.surpluses(situation, points)
+    mean, std = mean + CREDITED * surplus, std.hypot((1 - CREDITED) * surplus)
+    return [Gain(*each) for each in zip(mean.tolist(), std.tolist(), strict=True)]
+
+
+def _lead_and_variance(situation: Situation, points: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the model's own lead, and its variance under all plausible hyperparameters."""
+    model = situation.model
+    alternatives = _alternatives(model, situation.generator())
+    comparisons = [each.compare(points, situation.reference) for each in alternatives]
+    leads = torch.stack([each.lead for each in comparisons])
+    variances = torch.stack([each.variance for each in comparisons])
+    variance = (variances + (leads - leads[0]).square()).mean(dim=0)
+    # Noise often grows with the signal, which the model does not know.
+    best_rows = model.fitted.argsort(descending=True)[:BEST_ROWS]
+    return leads[0], variance + model.errors()[best_rows].square().mean() / 4
 
 
 def _alternatives(model: Objective, generator: Generator) -> Iterator[Objective]:

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.data.series import condensed
+from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.newton import DECISIVE, FULL_FIT, improved, log_evidence
 from kids_bo.tuning.deciding import advice
 from kids_bo.tuning.deciding.control import NOTABLE
@@ -40,7 +40,9 @@ def noticed(situation: Situation) -> Situation | None:
 
     moving = model.changed(sliding)
     # Each reading's model gains a little by overfitting, so the odds of several do not add up.
-    if max(odds) <= DECISIVE or sum(odds) <= DECISIVE:
+    lead = min(max(odds), sum(odds))
+    # A narrow valley misleads the kernel too, and a peak that stands still may explain that.
+    if lead <= DECISIVE or (situation.peak and lead <= DECISIVE + situation.peak.log_odds()):
         return None
     return Situation(situation.beliefs, moving, situation.here, situation.reference)
 

@@ -72,9 +72,14 @@ class Situation:
         return self.vouched[:1]
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether the readings' own model has given way to another."""
+        return self.model is not self.beliefs.objective
+
+    @property
     def peak(self) -> PeakBelief | None:
         """A peak that fits better than the model. One that was changed has no such rival."""
-        return self.beliefs.peak() if self.model is self.beliefs.objective else None
+        return None if self.is_in_doubt else self.beliefs.peak()
 
     @cached_property
     def drift(self) -> np.ndarray:

@@ -121,7 +121,7 @@ class Learners:
             failures,
             idle,
             no_effect,
-            partial(self._fitted_peak, objective, count, past),
+            cache(partial(self._fitted_peak, objective, count, past)),
         )
 
     def _fitted_peak(self, now: Objective | None, count: int, past: Past) -> PeakBelief | None:

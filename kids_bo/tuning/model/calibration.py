@@ -19,7 +19,8 @@ from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.fit import Fit, Sensors
-from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.data.condensing import condensed
+from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import (
     FITTED_ROWS,
     ROWS,

@@ -10,7 +10,8 @@ from torch import Tensor
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.moments import Comparison, compared_with
 from kids_bo.models.beliefs.pushing import Pushed
-from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.data.condensing import condensed
+from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import ROWS
 from kids_bo.models.fitting.newton import chance_of_no_effect
 from kids_bo.tuning.model import pushing

@@ -6,7 +6,8 @@ import torch
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.fit import Fit, Sensor
-from kids_bo.models.data.series import Series, condensed
+from kids_bo.models.data.condensing import condensed
+from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.newton import improved
 from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.shots import Shots, positions

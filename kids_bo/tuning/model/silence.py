@@ -5,31 +5,24 @@ good. So it is found from the readings alone. They change abruptly to a level th
 passed before, and stay there. Either the settings are to blame or the machine is, and a reading at
 a setting that was good before decides.
 
-Notation: `y` holds `n` readings of one quantity, and `X` their `n x d` points. A machine that is
-off most often reads low; the caller chooses the sign to make that so.
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `y` | `n` | One quantity, with the sign that makes a machine that is off read low |
+| `X` | `n x d` | Their points |
+| `rows` | | The rows of one flat stretch |
+| `live` | | The rows before it that are not silent |
+| `fall` | | How far the stretch lies below those. It is negative for a rise, and 0 if frozen. |
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
-from scipy.stats import median_abs_deviation
 
+from kids_bo.tuning.model import flats
+from kids_bo.tuning.model.flats import BAND, BEFORE, LOUDEST, SEARCHED, SHORTEST
 from kids_bo.tuning.model.places import SAME, same
 
-# A stretch is compared with this many readings before it.
-BEFORE = 8
-# Three flat readings are worth a check. A fourth, at a known setting, can make them a silence.
-SHORTEST = 3
-# A stretch stays within this share of its fall from the readings before.
-BAND = 0.2
-# A noisy one of some length may stray by so many standard deviations, up to half of the fall.
-NOISY_BAND = 4
-# The fall is at least so many times that noise.
-LOUDEST = 6
-# Of that fall, this share comes within the last two readings.
-ABRUPT = 0.6
 # A rise is at least so many times the usual change from one reading to the next.
 LEAST_RISE = 3
 # A reading that differs from a stretch by so many times its fall is wild, and proves nothing.
@@ -42,8 +35,12 @@ SLIGHT = 0.03
 CALMEST = 1 / 3
 # Noise alone spreads some dozen readings over about half as many standard deviations.
 RESPONSE = 8
-# Only the start of a stretch is searched for repeats, since later ones differ by the drift too.
-SEARCHED = 40
+# Without repeats, a stretch responds if it varies by this share of what the readings before did.
+LIVELY = 0.7
+# At most so many rows of a stretch are compared, with so many live ones.
+COMPARED, COMPARED_LIVE = 500, 1000
+# A setting lies amid others if it is within so many times their usual spacing of one.
+AMID = 1.5
 
 
 class Silence(NamedTuple):
@@ -72,97 +69,50 @@ def silence(
 
 
 def _scan(X: np.ndarray, y: np.ndarray, least_fall: float, steered: bool) -> Silence:
+    """Go through the flat stretches in order of time, since each is compared with live readings."""
     proven, suspected, unchecked = np.zeros((3, len(y)), bool)
     opening, was_silent = _opening(X, y)
     proven[opening], unchecked[opening] = was_silent, not was_silent
-    resume = opening.stop if was_silent else 0
-    if steered:
-        noise = np.quantile(abs(np.diff(y)), CALMEST)
-        least_fall = max(least_fall, SLIGHT * np.ptp(y), LOUDEST * noise)
-    least_rise = max(least_fall, LEAST_RISE * np.median(abs(np.diff(y))))
-    starts = _flat_starts(y, steered * least_fall)
-    for start, is_likely in zip(starts, _are_likely(y, starts, least_rise), strict=True):
-        if not is_likely and not proven[start - BEFORE : start].any():
+    least_fall, least_rise = _least_changes(y, least_fall, steered)
+    starts = flats.flat_starts(y, least_fall if steered else 0)
+    may_start = flats.may_start(y, starts, least_rise)
+    last_end = opening.stop if was_silent else 0
+    last_silent = last_end - 1 if was_silent else -BEFORE - 1
+    for start, is_likely in zip(starts.tolist(), may_start.tolist(), strict=True):
+        follows_silence = start - BEFORE <= last_silent
+        if start < last_end or not (is_likely or follows_silence):
             continue
         live = np.flatnonzero(~proven[:start])
-        if start < resume or len(live) < 2:
+        if len(live) < 2:
             continue
-        length, fall = _stretch(y[live[-BEFORE:]], X[start:], y[start:])
+        length, fall = flats.flat_stretch(y[live[-BEFORE:]], X[start:], y[start:])
+        if length < SHORTEST or 0 < fall < least_fall or 0 < -fall < least_rise:
+            continue
         rows = np.arange(start, start + length)
-        is_slight = 0 < fall < least_fall or 0 < -fall < least_rise
-        if length < SHORTEST or is_slight or _falls_further(y, rows, fall):
+        if _falls_further(y, rows, fall) or _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
             continue
-        if _responds(X[rows], y[rows], y[live[-2 * BEFORE :]]):
-            continue
-        resume = start + length
-        verdict = _is_contradicted(X, y, rows, live, fall, steered)
-        proven[rows] = bool(verdict)
-        # Repeats of one setting are meant to be flat.
-        moved = not same(X[rows[:1]], X[rows]).all()
-        is_odd = not (steered and fall) or _is_leap(X[: start + 1], y[: start + 1])
-        suspected[rows] = verdict is None and moved and is_odd and resume == len(y)
+        last_end = start + length
+        is_silent = _is_contradicted(X, y, rows, live, fall, steered)
+        if is_silent:
+            proven[rows], last_silent = True, last_end - 1
+        elif is_silent is None and last_end == len(y):
+            suspected[rows] = _is_suspect(X, y, rows, needs_a_leap=steered and fall != 0)
     return Silence(proven, suspected, unchecked)
 
 
-def _flat_starts(y: np.ndarray, least_fall: float) -> np.ndarray:
-    """Return, quickly, the rows at which a stretch could begin, and some others."""
-    ahead = sliding_window_view(y, SHORTEST)
-    behind = sliding_window_view(np.r_[np.full(BEFORE, y[0]), y], BEFORE)[: len(ahead)]
-    heights = behind - ahead[:, :1]
-    band, spread = BAND * abs(heights).max(axis=1), np.ptp(ahead, axis=1)
-    extreme = (heights.min(axis=1) > -2 * band) | (heights.max(axis=1) < 0)
-    extreme &= abs(heights[:, -2:]).max(axis=1) >= ABRUPT * least_fall
-    return np.flatnonzero((spread <= 2 * band) & (band > 0) & (extreme | (spread == 0)))
+def _least_changes(y: np.ndarray, least_fall: float, steered: bool) -> tuple[float, float]:
+    """Return the least fall and the least rise that may begin a silence."""
+    changes = abs(np.diff(y))
+    if steered:
+        least_fall = max(least_fall, SLIGHT * np.ptp(y), LOUDEST * np.quantile(changes, CALMEST))
+    return least_fall, max(least_fall, LEAST_RISE * np.median(changes))
 
 
-def _are_likely(y: np.ndarray, starts: np.ndarray, least_rise: float) -> np.ndarray:
-    """Rule out most starts at once, for a long run's sake, if no reading before them is silent."""
-    windows = y[(starts[:, None] + np.arange(-BEFORE, 2 * SHORTEST)).clip(0, len(y) - 1)]
-    heights = windows - np.median(windows[:, BEFORE : BEFORE + SHORTEST], axis=1, keepdims=True)
-    before, after = np.sort(heights[:, :BEFORE]), abs(heights[:, BEFORE:])
-    fall, rise, spread = before[:, -2], -before[:, -1], after[:, :SHORTEST].max(axis=1)
-    is_abrupt = (heights[:, BEFORE - 2 : BEFORE].max(axis=1) > ABRUPT * fall) & (spread <= fall / 2)
-    falls = (before[:, 0] > -BAND * fall) & (is_abrupt | (after.max(axis=1) <= BAND * fall / 4))
-    return falls | (rise >= np.maximum(least_rise, 2 * spread)) | (spread == 0) | (starts < BEFORE)
-
-
-def _stretch(before: np.ndarray, X: np.ndarray, after: np.ndarray) -> tuple[int, float]:
-    """Return for how many readings `after` stays at a new level, and how far that is from `before`.
-
-    `X` holds the points of `after`. The fall is negative for a rise.
-    """
-    level = np.median(after[:SHORTEST])
-    heights = np.sort(before) - level
-    # One wild reading sets no standard.
-    fall = heights[-2]
-    if fall > 0 and heights[0] > -BAND * fall:
-        if before[-2:].max() - level > ABRUPT * fall and not _slides(before):
-            return _flat_length(X, after, fall), fall
-        # A drift gets there by degrees too, but does not lie so flat for so long.
-        length = _leading(abs(after - level) <= BAND * fall / 4)
-        return length * (length >= 2 * SHORTEST), fall
-    # Good tuning makes readings rise and level off too, but not in such a leap.
-    if heights[-1] < -(before.max() - np.median(before)):
-        return _flat_length(X, after, -heights[-1]), heights[-1]
-    # A monitor that is frozen repeats itself exactly, which a live one with noise never does.
-    length = _leading(after == level)
-    return length * bool(np.diff(before).all() and (X[:length] != X[0]).any()), 0.0
-
-
-def _flat_length(X: np.ndarray, y: np.ndarray, fall: float) -> int:
-    """Return for how many readings `y` stays level, compared with a fall or with its own noise."""
-    level, band = np.median(y[:SHORTEST]), BAND * fall
-    low = y[: _leading(abs(y - level) <= fall / 2)][:SEARCHED]
-    if len(low) >= 2 * SHORTEST and _is_white(low) and low.std() <= fall / LOUDEST:
-        level, noise = np.median(low), _noise_of_repeats(X[: len(low)], low)
-        noise = median_abs_deviation(low, scale="normal") if noise is None else noise
-        band = np.clip(NOISY_BAND * noise, band, fall / 2)
-    return _leading(abs(y - level) <= band)
-
-
-def _is_white(y: np.ndarray) -> bool:
-    """Noise changes between readings by twice its variance, and a drift by far less."""
-    return bool(np.square(np.diff(y)).mean() >= y.var())
+def _is_suspect(X: np.ndarray, y: np.ndarray, rows: np.ndarray, needs_a_leap: bool) -> bool:
+    """Repeats of one setting are meant to be flat, so a stretch is suspect only if it moved."""
+    if same(X[rows[:1]], X[rows]).all():
+        return False
+    return not needs_a_leap or _is_leap(X[: rows[0] + 1], y[: rows[0] + 1])
 
 
 def _falls_further(y: np.ndarray, rows: np.ndarray, fall: float) -> bool:
@@ -171,28 +121,14 @@ def _falls_further(y: np.ndarray, rows: np.ndarray, fall: float) -> bool:
     return bool(fall and ((np.median(y[rows]) - following) / fall > 1 / 2).any())
 
 
-def _noise_of_repeats(X: np.ndarray, y: np.ndarray) -> float | None:
-    """Return the standard deviation of the noise, if enough settings were read again."""
-    twins = np.tril(same(X[:SEARCHED], X[:SEARCHED]), -1)
-    repeats = np.flatnonzero(twins.any(axis=1))
-    if len(repeats) < SHORTEST:
-        return None
-    return float(np.sqrt(np.square(y[repeats] - y[twins[repeats].argmax(axis=1)]).mean() / 2))
-
-
-def _slides(y: np.ndarray) -> bool:
-    """Return whether readings have been falling steadily."""
-    ranks = y.argsort().argsort()
-    return len(y) == BEFORE and np.corrcoef(ranks, np.arange(BEFORE))[0, 1] < -0.7
-
-
 def _responds(X: np.ndarray, y: np.ndarray, before: np.ndarray) -> bool:
     """Return whether a stretch varies by more than noise, as it does if only the zero jumped."""
-    if np.ptp(y) <= np.quantile(abs(np.diff(before)), 0.5, method="lower") / 3:
+    usual_change = np.quantile(abs(np.diff(before)), 0.5, method="lower")
+    if np.ptp(y) <= usual_change / 3:
         return False
-    if (noise := _noise_of_repeats(X, y)) is None:
+    if (noise := flats.noise_of_repeats(X, y)) is None:
         # Tuning that goes on after a jump settles down, so its later readings prove nothing.
-        return len(before) >= BEFORE and y[: 2 * BEFORE].std() > 0.7 * before.std()
+        return len(before) >= BEFORE and y[: 2 * BEFORE].std() > LIVELY * before.std()
     return bool(np.ptp(y) > RESPONSE * noise)
 
 
@@ -206,26 +142,37 @@ def _is_contradicted(
     X: np.ndarray, y: np.ndarray, rows: np.ndarray, live: np.ndarray, fall: float, steered: bool
 ) -> bool | None:
     """Return whether the settings of a stretch read otherwise elsewhere, or `None` if unknown."""
-    own, live = rows[:: 1 + len(rows) // 500], live[-1000:]
+    own, live = rows[:: 1 + len(rows) // COMPARED], live[-COMPARED_LIVE:]
     differences = abs(y[live] - y[own, None])
     differs = (differences > abs(fall) / 2) & ((differences < WILD * fall) | (fall <= 0))
     twins = same(X[own], X[live])
     # A setting that goes bad while it is held may be a bad setting. It counts on a return.
-    held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])
-    if (twins & differs)[~held].any():
+    is_held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])
+    if (twins & differs)[~is_held].any():
         return True
     following = slice(rows[-1] + 1, rows[-1] + SHORTEST)
-    if (same(X[own], X[following]) & (abs(y[following] - y[own, None]) > abs(fall) / 2)).any():
+    has_recovered = abs(y[following] - y[own, None]) > abs(fall) / 2
+    if (same(X[own], X[following]) & has_recovered).any():
         return True
-    # Somebody else's log has no repeats, but a long stretch may lie amid readings that differ.
-    if fall > 0 and len(rows) >= BEFORE <= len(live) and not steered:
-        distances = cdist(X[own], X[live])
-        spacing = np.median(np.sort(cdist(X[live], X[live]), axis=1)[:, 1])
-        amid = distances.min(axis=1) <= 1.5 * spacing
-        nearest_differs = differs[np.arange(len(own)), distances.argmin(axis=1)]
-        if (amid & nearest_differs).mean() > 1 / 3:
-            return True
-    return False if twins[:, y[live].argmax()].any() or twins.sum() >= SHORTEST else None
+    is_long_fall = fall > 0 and min(len(rows), len(live)) >= BEFORE
+    if is_long_fall and not steered and _differs_from_neighbours(X[own], X[live], differs):
+        return True
+    is_borne_out = twins[:, y[live].argmax()].any() or twins.sum() >= SHORTEST
+    return False if is_borne_out else None
+
+
+def _differs_from_neighbours(own: np.ndarray, live: np.ndarray, differs: np.ndarray) -> bool:
+    """Somebody else's log has no repeats, but a third of a stretch may lie amid other readings.
+
+    Args:
+        own, live: The `a x d` points of the stretch, and `b x d` from before it.
+        differs: Marks the `a x b` pairs whose readings differ.
+    """
+    distances = cdist(own, live)
+    spacing = np.median(np.sort(cdist(live, live), axis=1)[:, 1])
+    is_amid = distances.min(axis=1) <= AMID * spacing
+    nearest_differs = differs[np.arange(len(own)), distances.argmin(axis=1)]
+    return bool((is_amid & nearest_differs).mean() > 1 / 3)
 
 
 def _opening(X: np.ndarray, y: np.ndarray) -> tuple[slice, bool]:
@@ -252,7 +199,3 @@ def _before_leaps(y: np.ndarray, first: int) -> list[slice]:
     highest, lowest = np.maximum.accumulate(y), np.minimum.accumulate(y)
     leaps = np.flatnonzero(BAND * (y[1:] - highest[:-1]) > (highest - lowest)[:-1]) + 1
     return [slice(first, first + int(end)) for end in leaps[leaps > SHORTEST]]
-
-
-def _leading(marks: np.ndarray) -> int:
-    return len(marks) if marks.all() else int(marks.argmin())
