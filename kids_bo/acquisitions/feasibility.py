@@ -3,6 +3,12 @@
 A point that is not feasible earns a floor, below all other rewards. So a point's expected reward
 is its mean, drawn toward the floor by the chance of that. Its bound is drawn there by the chance
 that remains if each constraint is `sqrt(beta)` deviations kinder than expected.
+
+| Word | Meaning |
+|---|---|
+| slack | The belief about a constraint's margin, which is at least 0 where it holds |
+| `least` | The least variance that a slack is taken to have |
+| likely, hopeful | The chance that a point is feasible: as expected, and with kinder constraints |
 """
 
 import warnings
@@ -61,7 +67,7 @@ class Feasibility:
         self._floor, self._beta = floor, max(beta, TINY)
         self._least = [LEAST_VARIANCE * spread(each, Value(probes)) for each in slacks]
 
-    def in_doubt_at(self, targets: Tensor, pending: Tensor) -> Gain:
+    def gain_about(self, targets: Tensor, pending: Tensor) -> Gain:
         """Return what batches teach of the constraints at `j x d` targets, beyond pending ones."""
         gains = [
             self._gain(slack, least, Value(targets).joined(), pending)
@@ -97,9 +103,10 @@ class Feasibility:
             outlook = GivenPending(slack, values, slack.noise_var(values).maximum(least))
         mean, covariance, _ = outlook.against(None)(targets)
         variance = covariance.diagonal().maximum(least)
-        # It is 1 where a constraint is as likely to hold as not, and falls slower than the odds.
-        doubt = (-mean.square() / variance / (2 + 2 * self._beta)).exp()
-        return partial(_taught, slack, least, outlook.against(targets), variance, doubt)
+        # A target weighs 1 if the constraint is as likely to hold there as not, and less if that is
+        # nearly settled. The weight falls more slowly than the odds do.
+        weights = (-mean.square() / variance / (2 + 2 * self._beta)).exp()
+        return partial(_taught, slack, least, outlook.against(targets), variance, weights)
 
     def _chances(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Return the chance that points are feasible: as expected, and at best."""
@@ -117,13 +124,13 @@ def _taught(
     least: Tensor,
     moments: Callable[[Functional], Moments],
     variance: Tensor,
-    doubt: Tensor,
+    weights: Tensor,
     X: Tensor,
 ) -> Tensor:
     values = Value(X).joined()
     _, covariance, cross = moments(values)
     noise_var = slack.noise_var(values).maximum(least)
-    return (doubt * directed_gain(covariance, noise_var, cross, variance)).mean(dim=-1)
+    return (weights * directed_gain(covariance, noise_var, cross, variance)).mean(dim=-1)
 
 
 def _summed(gains: Sequence[Gain], X: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The rule for those who care only about the answer. The thesis leaves it open (§9.2).
 
-The answer's regret is what its rivals may lead it by. So a reading is worth the share of the doubt
-about each lead that it removes, weighted by that rival's expected improvement.
+The answer's regret is what its rivals may lead it by. So a reading is worth the share of each
+lead's variance that it removes, weighted by that rival's expected improvement.
 """
 
 from functools import cached_property

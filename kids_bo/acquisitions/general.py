@@ -30,8 +30,8 @@ from kids_bo.acquisitions.search.domain import (
     evaluate,
     fixed_settings,
 )
-from kids_bo.acquisitions.search.mixed import checked_lists, domain_of
-from kids_bo.acquisitions.search.region import Constraints, cuts_of
+from kids_bo.acquisitions.search.mixed import Lists, Settings, checked_lists, domain_of
+from kids_bo.acquisitions.search.region import Constraints, Cuts, cuts_of
 from kids_bo.ids.distribution import METHODS, greedy_action
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
@@ -130,29 +130,22 @@ class FunctionalIDS(AcquisitionFunction):
             self._belief, slacks = reward_and_limits(
                 model, posterior_transform, objective, constraints, maximize
             )
-        d = bounds.shape[-1]
-        settings = fixed_settings(fixed_features, fixed_features_list, d)
+        settings = fixed_settings(fixed_features, fixed_features_list, bounds.shape[-1])
         lists = checked_lists({} if discrete is None else discrete, bounds)
         # The discrete columns that only the model shows, of which the user may not think.
-        self._watched: dict[int, Tensor] = {}
-        if choices is None:
-            given = set(lists).union(set.intersection(*map(set, settings)))
-            self._watched = checked_lists(structure.discrete_columns(model, bounds, given), bounds)
+        self._watched = _unlisted(model, bounds, lists, settings) if choices is None else {}
         cuts = cuts_of(inequality_constraints or [], equality_constraints or [], bounds)
         self._domain = domain_of(bounds, choices, cuts, settings, lists | self._watched, seed)
 
         self._reward = objective_of(model) if reward is None else reward
-        targets = by_column("target_fidelities", target_fidelities or {}, d)
-        targets = structure.fidelity_targets(model, bounds) | targets
-        refuse_cuts_on(targets, cuts)
-        self._gain = "directed" if targets or goal == "final" else self._gain
+        targets = _fidelity_targets(model, bounds, target_fidelities, cuts)
+        if targets or goal == "final":
+            self._gain = "directed"
         self._earnings = Earnings(self._belief, self._reward, targets)
         self._take_scales()
         self._earnings.feasibility = self._feasibility(slacks, X_failed)
-        hints = self._domain.near(observed_points(model, d))
-        points, means = self._domain.search(self._earnings.expected, hints)
-        greedy = points[argmax(means, Generator().manual_seed(seed))]
-        self._greedy = greedy.to(self._dtype).to(greedy)
+
+        self._greedy = self._found_greedy(seed)
         self._menu = Menu(kinds, self._belief, self._domain.probes(), self._dtype)
         self.set_X_pending(X_pending)
 
@@ -213,7 +206,15 @@ class FunctionalIDS(AcquisitionFunction):
         feasibility, self._gain_of_limits = self._earnings.feasibility, None
         if feasibility is not None:
             leaders = torch.cat([self._greedy.expand_as(self._rule.rivals), self._rule.rivals])
-            self._gain_of_limits = feasibility.in_doubt_at(self._earnings.at_target(leaders), X)
+            self._gain_of_limits = feasibility.gain_about(self._earnings.at_target(leaders), X)
+
+    def _found_greedy(self, seed: int) -> Tensor:
+        """Search for the greedy point. It is rounded as the user will get it."""
+        domain = self._domain
+        hints = domain.near(observed_points(self.model, domain.bounds.shape[-1]))
+        points, means = domain.search(self._earnings.expected, hints)
+        greedy = points[argmax(means, Generator().manual_seed(seed))]
+        return greedy.to(self._dtype).to(greedy)
 
     def _take_scales(self) -> None:
         """Set the baseline of the means and the least gap, from a few points."""
@@ -298,16 +299,18 @@ class FunctionalIDS(AcquisitionFunction):
 
     def _search(self, method: str, unique: bool) -> list[Tensor]:
         """Return, for each kind, the points among which the least ratio is to be sought."""
-        hints, found = self._hints(), []
-        for kind in range(len(self._menu.kinds)):
+        hints, kinds = self._hints(), range(len(self._menu.kinds))
+        for kind in kinds:
             hints = self._allowed(hints, kind, unique)
         hints = hints if len(hints) else self._domain.points
-        gaps, gains = terms = self._terms_of_each([hints] * len(self._menu.kinds))
+        # A mixture has two members. The first is the hint of least gap, and its partner is sought.
+        gaps, gains = terms = self._terms_of_each([hints for _ in kinds])
         first = int(greedy_action(gaps, gains, None))
         partner = None if method == "deterministic" else terms[:, first]
-        for kind, size in enumerate(self._menu.sizes):
+        found = []
+        for kind in kinds:
             score = partial(self._mixture_score, partner, kind)
-            points, scores = self._domain.search(score, hints, expense=size)
+            points, scores = self._domain.search(score, hints, expense=self._menu.sizes[kind])
             if method != "exact":
                 scores = scores.where(self._are_allowed(points, kind, unique), -torch.inf)
                 points = torch.stack([hints[first % len(hints)], points[scores.argmax()]])
@@ -379,6 +382,22 @@ class FunctionalIDS(AcquisitionFunction):
         # At its optimum the share has no first-order effect, so it needs no gradient.
         share = tradeoff(partner[0], partner[1], gap.detach(), gain.detach()).clamp_min(LEAST_SHARE)
         return self._score(partner[0].lerp(gap, share), partner[1].lerp(gain, share))
+
+
+def _unlisted(model: Model, bounds: Tensor, lists: Lists, settings: Settings) -> dict[int, Tensor]:
+    """Return the values of the model's discrete columns that are neither listed nor fixed."""
+    always_fixed = set.intersection(*map(set, settings))
+    columns = structure.discrete_columns(model, bounds, given=always_fixed | set(lists))
+    return checked_lists(columns, bounds)
+
+
+def _fidelity_targets(
+    model: Model, bounds: Tensor, given: Mapping[int, float] | None, cuts: Cuts
+) -> dict[int, float]:
+    targets = by_column("target_fidelities", given or {}, bounds.shape[-1])
+    targets = structure.fidelity_targets(model, bounds) | targets
+    refuse_cuts_on(targets, cuts)
+    return targets
 
 
 KEYWORDS = list(signature(FunctionalIDS.__init__).parameters)[1:-1]

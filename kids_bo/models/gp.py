@@ -13,6 +13,7 @@ from botorch.posteriors import Posterior
 from gpytorch.distributions import MultivariateNormal
 from gpytorch.kernels import Kernel
 from gpytorch.means import ConstantMean
+from gpytorch.mlls import AddedLossTerm
 from gpytorch.models import ExactGP
 from linear_operator import to_linear_operator
 from torch import Tensor
@@ -69,22 +70,20 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         self.bounds = checks.bounds(bounds, d).to(sources[0].Y)
         if not isinstance(kernel, Kernel):
             kernel = default_kernel(kernel, d)
-        like = pad(self.bounds[0], (0, self._hidden_columns))
-        prior = Covariance(kernel.to(like), like)
-        box = Units.of_box(self.bounds, self._hidden_columns, prior.outputs)
-        self._prior_mean = None if mean is None else PriorMean(mean, d, prior.outputs)
+        example = pad(self.bounds[0], (0, self._hidden_columns))  # A point of the right make.
+        outputs = Covariance(kernel.to(example), example).outputs
+        box = Units.of_box(self.bounds, self._hidden_columns, outputs)
+        self._prior_mean = None if mean is None else PriorMean(mean, d, outputs)
         sources = [self._less_mean(source, box) for source in sources]
         data = TrainingSet(sources, self._fitted_units(box, sources))
+
         super().__init__(_row_numbers(data), data.targets, group_likelihood(data))
         self.data, self.objective, self.covar_module = data, objective, kernel
-        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(like)
+        self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(example)
         self._check_kernel(sources)
-        terms = {"repeats": RepeatsTerm(self.likelihood.noise_covar)}
-        if prior.outputs > 1:
-            terms["outputs"] = OutputsTerm(kernel, like)
-        for name, term in terms.items():
-            self.register_added_loss_term(name)
-            self.update_added_loss_term(name, term)
+        self._add_loss_term("repeats", RepeatsTerm(self.likelihood.noise_covar))
+        if outputs > 1:
+            self._add_loss_term("outputs", OutputsTerm(kernel, example))
         self._snapshot: tuple[Tensor, ExactBelief] | None = None
 
     def __call__(self, rows: Tensor, **kwargs: Any) -> MultivariateNormal:
@@ -186,6 +185,10 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
             )
         return self
 
+    def _add_loss_term(self, name: str, term: AddedLossTerm) -> None:
+        self.register_added_loss_term(name)
+        self.update_added_loss_term(name, term)
+
     def _fitted_units(self, box: Units, sources: Sequence[Readings]) -> Units:
         return fit_outcome_units(box, sources)
 
@@ -232,18 +235,24 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         for functional, _, _ in sources:
             prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
 
-    def _with_readings(self, functional: Functional, Y: Tensor, noise: Any) -> Self:
-        """Return a copy in which new readings join the last of their make, or else stand apart."""
+    def _sources_with(self, functional: Functional, Y: Tensor, noise: Any) -> list[Readings]:
+        """New readings join the last source of their make, or else stand apart."""
         new = self._less_mean(checked_readings(functional, Y, noise), self.data.units)
         self._check_kernel([new])
         sources = list(self.data.sources)
         if noise is None and not any(map(new.is_like, sources)):
+            # No learned level is theirs, and none can be learned without a fit.
             levels = new.Y.new_tensor(self._noise_levels(functional))
             new = new._replace(Yvar=levels.expand_as(new.Y))
-        if alike := [index for index, source in enumerate(sources) if new.is_like(source)]:
-            sources[alike[-1]] = sources[alike[-1]].followed_by(new)
-        else:
-            sources.append(new)
+        alike = [index for index, source in enumerate(sources) if new.is_like(source)]
+        if not alike:
+            return [*sources, new]
+        sources[alike[-1]] = sources[alike[-1]].followed_by(new)
+        return sources
+
+    def _with_readings(self, functional: Functional, Y: Tensor, noise: Any) -> Self:
+        """Return a copy with more readings, and the same hyperparameters."""
+        sources = self._sources_with(functional, Y, noise)
         # The copy is spared the old readings and their posterior.
         model = copy.deepcopy(self, {id(self.data): self.data, id(self._snapshot): None})
         model.data = data = TrainingSet(sources, self.data.units)

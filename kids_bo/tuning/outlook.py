@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -97,14 +98,16 @@ class Outlook:
         """
         task, space = self.task, self.task.space
         stance = self.stance or Stance.at(space, goal)
-        space.reach(stance.setting)
+        space.reach(stance.setting)  # It raises if no step leads from there into the bounds.
         if space.clipped(goal) != goal:
             raise checks.Unsupported(
                 f"{goal} lies outside the bounds, or off the grid, so no way leads there."
             )
         end = space.points([from_below(space, goal, -1)])
-        ways = [partial(route, deviations=each) for each in (task.caution, 0)]
-        for way in ways + [partial(least_troubled)] * insists:
+        ways = [partial(route, deviations=task.caution), partial(route, deviations=0)]
+        if insists:
+            ways.append(partial(least_troubled))
+        for way in ways:
             if (stops := way(self.beliefs, stance.point, end)) is not None:
                 return stance.walk(task.exact.projected(stops[:-1], space.box()), goal)
         raise checks.Unsupported(
@@ -121,10 +124,8 @@ class Outlook:
             told.append(self._positions[nearest])
         result = exact = space.position(point[0])
         for setting in filter(None, told):
-            equal = space.wholly((space.points([setting]) == point)[0]).tolist()
-            result = result | {
-                n: setting[n] for n, same in zip(space.columns, equal, strict=True) if same
-            }
+            is_equal = space.wholly((space.points([setting]) == point)[0]).tolist()
+            result = result | {name: setting[name] for name in compress(space.columns, is_equal)}
         result = space.clipped(result) | {name: exact[name] for name in space.backlash}
         # Told digits may lie a hair past an exact limit, where the point itself does not.
         return exact if task.exact.broken_by(result) else result

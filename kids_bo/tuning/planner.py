@@ -61,7 +61,7 @@ class Planner:
     def _plan(self) -> tuple[list[Setting], str | None]:
         """The next one or two settings, and the instrument if it matters."""
         outlook, task, stance = self._outlook, self._task, self._outlook.stance
-        task.space.reach(outlook.last)
+        task.space.reach(outlook.last)  # It raises if no step leads from there into the bounds.
         if stance is None or outlook.is_at_start:
             # An exact instrument tells little until it has one reading to compare with.
             exact = cheapest(task.instruments, unbiased=True) if task.instruments else None

@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.tuning.deciding import advice, doubts, following, moved
 from kids_bo.tuning.deciding.advice import Recommendation
-from kids_bo.tuning.deciding.gain import gains
+from kids_bo.tuning.deciding.gain import Gain, gains
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners, last_due
 from kids_bo.tuning.model.play import likeliest_share
@@ -139,14 +140,10 @@ class Session:
         return self._cached("planner", context, lambda: Planner(self.outlook(context)))
 
     def _advice(self, outlook: Outlook) -> Recommendation:
-        situation, task, warnings = outlook.required("recommend()"), outlook.task, []
-        if (sliding := moved.noticed(situation)) is not None:
-            point, gain = moved.best_point(situation, sliding)
-            situation, warnings = sliding, [moved.WARNING]
-        else:
-            if doubts.is_erratic(situation):
-                situation, warnings = advice.without_drift(situation), [doubts.ERRATIC]
-            point, gain = advice.best_point(situation)
+        task = outlook.task
+        situation, point, gain, warnings = _best_by_the_aptest_model(
+            outlook.required("recommend()")
+        )
         setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
         if task.space.backlash:
             # The grid or the bounds may keep a knob from the very position that was best.
@@ -177,3 +174,13 @@ class Session:
             self._cache.pop(key, None)
             self._cache[key] = state, compute()
         return self._cache[key][1]
+
+
+def _best_by_the_aptest_model(situation: Situation) -> tuple[Situation, Tensor, Gain, list[str]]:
+    """Return the situation under that model, the best point, its gain, and any warning of it."""
+    if (sliding := moved.noticed(situation)) is not None:
+        return sliding, *moved.best_point(situation, sliding), [moved.WARNING]
+    if doubts.is_erratic(situation):
+        situation = advice.without_drift(situation)
+        return situation, *advice.best_point(situation), [doubts.ERRATIC]
+    return situation, *advice.best_point(situation), []

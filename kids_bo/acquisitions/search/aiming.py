@@ -2,7 +2,7 @@
 
 The formula may have kinks, as a distance from a target has. So it is not differentiated. Each
 quantity is varied alone, to find the change `wanted` of it, and the `weight` of a parabola that
-gains as much. For an absolute error, that is iteratively reweighted least squares. A start's moves
+rises as much. For an absolute error, that is iteratively reweighted least squares. A start's moves
 keep within a radius that shrinks, and none is taken back, so it can cut the bends of a valley.
 
 | Symbol | Shape | Meaning |
@@ -70,11 +70,11 @@ def _aims(
     """Return the `s x q` wanted changes and weights. A quantity at its best resists any change."""
     changes = torch.cat([CHANGES, -CHANGES])[:, None, None] * sizes
     results = formula(values.unsqueeze(-2) + changes.diag_embed())
-    gains = (results - formula(values).unsqueeze(-1)).nan_to_num(-torch.inf)
-    gain, best = gains.max(dim=0, keepdim=True)
+    rises = (results - formula(values).unsqueeze(-1)).nan_to_num(-torch.inf)
+    rise, best = rises.max(dim=0, keepdim=True)
     change = changes.gather(0, best)
-    weights = (gain.abs() / change.square()).nan_to_num(0, 0, 0)
-    return (change * (gain > 0))[0], weights[0]
+    weights = (rise.abs() / change.square()).nan_to_num(0, 0, 0)
+    return (change * (rise > 0))[0], weights[0]
 
 
 def _damped(rows: Tensor, wanted: Tensor, radius: Tensor) -> Tensor:
@@ -83,5 +83,6 @@ def _damped(rows: Tensor, wanted: Tensor, radius: Tensor) -> Tensor:
     pulls = (wanted.unsqueeze(-2) @ rows @ axes).squeeze(-2)
     dampings = DAMPINGS[:, None] * pulls.norm(dim=-1) / radius
     moves = (pulls / (curvatures.relu() + dampings.unsqueeze(-1))).nan_to_num(0, 0, 0)
+    # Moves shorten with the damping, so this is the first that keeps the radius.
     first = (moves.norm(dim=-1) > radius).sum(dim=0).clamp_max(len(DAMPINGS) - 1)
     return (axes @ moves[first, torch.arange(len(first))].unsqueeze(-1)).squeeze(-1)

@@ -2,6 +2,12 @@
 
 On a small GP, a call of the objective costs nearly the same for ten points as for a hundred. So we
 buy Hessians with wider calls, and need a fifth as many calls as L-BFGS-B does.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `points` | `n x d` | Where each start has got to |
+| `values`, `gradients`, `hessians` | `n`, `n x d`, `n x d x d` | The objective's, there |
+| `radii` | `n` | How far each start may step along an axis of its Hessian |
 """
 
 from collections.abc import Callable
@@ -12,6 +18,8 @@ from torch import Tensor
 
 MAX_STEPS = 40
 FIRST_RADIUS = 0.1
+# After a step, the radius is so many times its length: if it went uphill, and if it did not.
+WIDENING, NARROWING = 2, 1 / 4
 DIFFERENCE_STEP = 1e-5
 # A start goes on while this many of its next steps, as predicted, would take it past the leader.
 PATIENCE = 4
@@ -22,21 +30,23 @@ def newton_ascent(
 ) -> Tensor:
     """Climb from `n x d` starts, until none promises to beat the best value by `tolerance`."""
     points = starts.numpy(force=True).copy()
-    state = values, gradients, hessians = _derivatives(objective, points, starts.device)
+    values, gradients, hessians = _derivatives(objective, points, starts.device)
     radii = np.full(len(points), FIRST_RADIUS)
     for _ in range(MAX_STEPS):
         steps = _steps(points, gradients, hessians, radii)
-        hope = values + PATIENCE * (gradients * steps).sum(axis=-1)
-        (alive,) = np.nonzero(hope > values.max() + tolerance)
+        hopes = values + PATIENCE * (gradients * steps).sum(axis=-1)
+        alive = np.flatnonzero(hopes > values.max() + tolerance)
         if not len(alive):
             break
         trials = (points + steps)[alive].clip(0, 1)
-        results = _derivatives(objective, trials, starts.device)
-        better = results[0] > values[alive]
+        new_values, new_gradients, new_hessians = _derivatives(objective, trials, starts.device)
+        rose = new_values > values[alive]
         lengths = np.linalg.norm(steps[alive], axis=-1)
-        radii[alive] = np.where(better, np.clip(2 * lengths, radii[alive], 1), lengths / 4)
-        for known, new in zip((points, *state), (trials, *results), strict=True):
-            known[alive[better]] = new[better]
+        wider = np.clip(WIDENING * lengths, radii[alive], 1)
+        radii[alive] = np.where(rose, wider, NARROWING * lengths)
+        moved = alive[rose]
+        points[moved], values[moved] = trials[rose], new_values[rose]
+        gradients[moved], hessians[moved] = new_gradients[rose], new_hessians[rose]
     return torch.from_numpy(points).to(starts)
 
 
@@ -58,6 +68,7 @@ def _steps(
     points: np.ndarray, gradients: np.ndarray, hessians: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:
     """Take Newton's step along each eigenvector, but always uphill and at most one radius long."""
+    # A column that its gradient presses against the box stays where it is.
     free = np.where(gradients > 0, points < 1, points > 0)
     curvatures, axes = np.linalg.eigh(hessians * free[:, None] * free[..., None])
     slopes = ((gradients * free)[:, None] @ axes)[:, 0]

@@ -9,9 +9,17 @@ from torch.quasirandom import SobolEngine
 from kids_bo import checks
 from kids_bo.acquisitions.search.region import Cuts, Objective, Region
 
+# A search scores so many points from all over the domain, or fewer if its objective is dear.
 RAW_SAMPLES, FEWEST_SAMPLES = 512, 96
+# Of many regions, each still gets so many of them.
+FEWEST_PER_REGION = 16
+# It then climbs from so many of the best of those, and of its hints.
 RAW_STARTS, HINTED_STARTS = 8, 3
-NEIGHBOURS, PROBES = 48, 16
+# A point has so many neighbours as hints, at distances between these powers of ten.
+NEIGHBOURS, NEIGHBOURS_REACH = 48, (-3, -0.5)
+# About so many points serve to take the scales of a model.
+PROBES = 16
+# So many points are scored in one call, which bounds the memory.
 CHUNK = 192
 # As a share of each column's range, how near two choices or two points are if they are the same.
 SAME_CHOICE, SAME_POINT = 1e-9, 1e-3
@@ -40,11 +48,8 @@ class Domain:
             self.points = choices[self._membership(choices).any(dim=0)]
         elif self._regions:
             engine = SobolEngine(bounds.shape[-1], scramble=True, seed=seed)
-            size = max(RAW_SAMPLES // len(self._regions), 16)
-            unit = engine.draw(size, dtype=bounds.dtype).to(bounds)
-            self.points = torch.stack([r.spread(unit) for r in self._regions], 1).flatten(0, 1)
-            lengths = torch.logspace(-3, -0.5, NEIGHBOURS, dtype=unit.dtype).to(unit).unsqueeze(-1)
-            self._steps = (2 * engine.draw(NEIGHBOURS, dtype=unit.dtype).to(unit) - 1) * lengths
+            self.points = self._sample(engine)
+            self._steps = _steps_to_neighbours(engine, bounds)
         self._require_points()
 
     def probes(self) -> Tensor:
@@ -93,6 +98,12 @@ class Domain:
         room = room + torch.finfo(torch.float32).eps * others.abs()
         return ((points.unsqueeze(-2) - others).abs() > room).any(dim=-1).all(dim=-1)
 
+    def _sample(self, engine: SobolEngine) -> Tensor:
+        """Return points of all regions in turn."""
+        size = max(RAW_SAMPLES // len(self._regions), FEWEST_PER_REGION)
+        unit = engine.draw(size, dtype=self.bounds.dtype).to(self.bounds)
+        return torch.stack([region.spread(unit) for region in self._regions], dim=1).flatten(0, 1)
+
     def _climbed(self, objective: Objective, starts: Tensor, spread: float) -> Tensor:
         homes = self._membership(starts).byte().argmax(dim=0)
         return torch.cat(
@@ -112,6 +123,12 @@ class Domain:
 
     def _membership(self, points: Tensor) -> Tensor:
         return torch.stack([region.contains(points) for region in self._regions])
+
+
+def _steps_to_neighbours(engine: SobolEngine, like: Tensor) -> Tensor:
+    """Return steps in the unit box, whose lengths are even on a log scale."""
+    lengths = torch.logspace(*NEIGHBOURS_REACH, NEIGHBOURS, dtype=like.dtype).to(like)
+    return (2 * engine.draw(NEIGHBOURS, dtype=like.dtype).to(like) - 1) * lengths.unsqueeze(-1)
 
 
 @torch.no_grad()

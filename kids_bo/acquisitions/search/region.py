@@ -1,4 +1,12 @@
-"""A convex piece of a domain: a box, cut by linear constraints, with some columns fixed."""
+"""A convex piece of a domain: a box, cut by linear constraints, with some columns fixed.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `points` | `n x d` | In physical units |
+| `unit` | `n x d` | The same in the unit box, with 0 in the fixed columns |
+| `normals`, `levels` | `c x d`, `c` | The constraints `normals @ unit >= levels` |
+| slack | `n x c` | By how far each of them holds |
+"""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,10 +26,16 @@ Cuts = tuple[Tensor, Tensor]
 
 # Slack in the unit box: for points that users give, perhaps in float32, and for our own.
 GIVEN_SLACK, OWN_SLACK = 1e-6, 1e-12
+# A climb ends when it can rise by no more than this share of the objective's spread.
 TOLERANCE = 1e-6
+# The most rounds in which points are projected onto the constraint that they break most.
 PROJECTIONS = 200
+# The fraction of a large multiple of a point's sum serves as a uniform random number.
+SCRAMBLE = 97
 # Past this many free columns, Hessians cost more than they save.
 NEWTON_COLUMNS = 20
+# The most steps of SciPy's optimizer, which then climbs instead.
+SCIPY_STEPS = 200
 
 
 class Region:
@@ -52,11 +66,14 @@ class Region:
 
     def spread(self, unit: Tensor) -> Tensor:
         """Map `n x d` points that fill the unit box to points that fill the region."""
-        moved = self._retracted(unit * self._free)
-        # Retraction alone would heap points on the faces, so each gets a pseudo-random depth.
-        depth = (97 * unit.sum(dim=-1, keepdim=True)).frac() ** (1 / unit.shape[-1])
-        outside = (moved != unit * self._free).any(dim=-1, keepdim=True)
-        return self._physical(torch.where(outside, self._centre.lerp(moved, depth), moved))
+        given = unit * self._free
+        retracted = self._retracted(given)
+        was_outside = (retracted != given).any(dim=-1, keepdim=True)
+        # Those points now heap on the faces. Moving each a random way toward the centre spreads
+        # them out, and the root makes that even in volume.
+        uniform = (SCRAMBLE * unit.sum(dim=-1, keepdim=True)).frac()
+        inside = self._centre.lerp(retracted, uniform ** (1 / unit.shape[-1]))
+        return self._physical(torch.where(was_outside, inside, retracted))
 
     def nearby(self, points: Tensor, unit_steps: Tensor | float = 0.0) -> Tensor:
         """Return feasible points near `points`, after steps that are measured in the unit box."""
@@ -74,27 +91,19 @@ class Region:
             return objective(torch.addmm(self._lower, unit, directions))
 
         peaks = self._unit(starts).clamp(0, 1)
-        columns = torch.arange(len(directions), device=starts.device)
-        binding = [
-            (columns, normal, float(level))
-            for normal, level in zip(self._normals[:, free], self._levels, strict=True)
-            if normal.any()
-        ]
-        if binding or len(columns) > NEWTON_COLUMNS:
-            # A line search that ends on rounding error still leaves a good point. BoTorch warns of
-            # it past all filters, so the warning has to be caught.
-            with warnings.catch_warnings(record=True):
-                peaks[:, free] = gen_candidates_scipy(
-                    peaks[:, None, free],
-                    lambda unit: of_free(unit.squeeze(-2)) / spread,
-                    lower_bounds=0.0,
-                    upper_bounds=1.0,
-                    inequality_constraints=binding,
-                    options={"maxiter": 200},
-                )[0].squeeze(-2)
+        binding = self._constraints_on_the_free()
+        if binding or len(directions) > NEWTON_COLUMNS:
+            peaks[:, free] = _scipy_ascent(lambda u: of_free(u) / spread, peaks[:, free], binding)
         else:
             peaks[:, free] = newton_ascent(of_free, peaks[:, free], TOLERANCE * spread)
         return self._physical(self._retracted(peaks))
+
+    def _constraints_on_the_free(self) -> Constraints:
+        """Return, in BoTorch's form, the constraints that involve a free column."""
+        normals = self._normals[:, self._free]
+        columns = torch.arange(normals.shape[-1], device=normals.device)
+        pairs = zip(normals, self._levels.tolist(), strict=True)
+        return [(columns, normal, level) for normal, level in pairs if normal.any()]
 
     def _unit(self, points: Tensor) -> Tensor:
         return torch.where(self._free, (points - self._lower) / self._width, 0.0)
@@ -119,12 +128,17 @@ class Region:
             push = normals[worst] * torch.where(normals[worst] > 0, unit < 1, unit > 0)
             step = push / push.square().sum(dim=-1, keepdim=True).clamp_min(1e-300)
             unit = (unit - slack.clamp_max(0).unsqueeze(-1) * step).clamp(0, 1)
+        return self._pulled_inside(unit)
+
+    def _pulled_inside(self, unit: Tensor) -> Tensor:
+        """Move points straight toward the centre, until they meet all constraints."""
         slack, room = self._slack(unit), self._slack(self._centre)
         share = torch.where(slack < -OWN_SLACK, room / (room - slack), 1.0).clamp(0, 1)
         return self._centre.lerp(unit, share.amin(dim=-1, keepdim=True))
 
     def _find_centre(self) -> Tensor:
         """Return the centre of the largest ball inside, or NaN if nothing is feasible."""
+        # The unknowns are the centre and the radius, and each face must be a radius away.
         faces = self._free.diag()[self._free].to(self._normals)
         normals = torch.cat([self._normals * self._free, faces, -faces])
         levels = torch.cat([self._levels, 0 * faces.sum(dim=-1), -faces.sum(dim=-1)])
@@ -134,6 +148,22 @@ class Region:
         if not result.success:
             return torch.full_like(self._lower, torch.nan)
         return self._lower.new_tensor(result.x[:-1]) * self._free
+
+
+def _scipy_ascent(objective: Objective, starts: Tensor, constraints: Constraints) -> Tensor:
+    """Climb from `n x d` starts in the unit box."""
+    # A line search that ends on rounding error still leaves a good point. BoTorch warns of it past
+    # all filters, so the warning has to be caught.
+    with warnings.catch_warnings(record=True):
+        peaks, _ = gen_candidates_scipy(
+            starts.unsqueeze(-2),
+            lambda unit: objective(unit.squeeze(-2)),
+            lower_bounds=0.0,
+            upper_bounds=1.0,
+            inequality_constraints=constraints,
+            options={"maxiter": SCIPY_STEPS},
+        )
+    return peaks.squeeze(-2)
 
 
 def cuts_of(inequalities: Constraints, equalities: Constraints, bounds: Tensor) -> Cuts:

@@ -1,4 +1,13 @@
-"""Posterior moments of functionals, from one cached Cholesky factor."""
+"""Posterior moments of functionals, from one cached Cholesky factor.
+
+| Symbol | Meaning |
+|---|---|
+| `n` | The number of rows that were read |
+| `m` | The components of a functional that is asked about |
+| `j` | The components of the anchors, with which its covariance is wanted |
+| standard | In the units of the kernel, whose prior mean is 0. See `Units`. |
+| whitened | A covariance with the rows, as `Update` defines it |
+"""
 
 import copy
 from collections.abc import Callable, Hashable, Mapping

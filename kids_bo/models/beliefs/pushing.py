@@ -1,4 +1,11 @@
-"""Pushes independent Gaussian readings through a formula, by a fixed set of draws."""
+"""Pushes independent Gaussian readings through a formula, by a fixed set of draws.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `means`, `stds` | `k` by name | Of each reading, at `k` points |
+| `z` | `DRAWS x 1` | Evenly spread standard normal numbers, the same at every point |
+| `draws` | `DRAWS x k` | The formula's values, with readings at `mean + z * std` |
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -40,18 +47,12 @@ class Pushed:
         draws = self.at({name: self._shifted(name, z) for name, z in normals})
         draws = _tamed(draws.expand(DRAWS, self._k))
         mean = draws.mean(dim=0)
-        return mean, (draws - mean).square().mean(dim=0) / _tamed(_normals(1)[0]).square().mean()
+        left_by_taming = _tamed(_normals(1)[0]).square().mean()  # Of a variance of 1.
+        return mean, (draws - mean).square().mean(dim=0) / left_by_taming
 
     def slopes(self) -> dict[str, Tensor]:
         """Return the `k` weights of the linear formula that each reading sways just as much."""
-        z, result = _normals(1)[0], {}
-        for name, std in self._stds.items():
-            draws = self.at({name: self._shifted(name, z)})
-            draws = draws.nan_to_num(torch.nan, torch.nan, torch.nan)
-            sign = ((draws - draws.nanmean(dim=0)) * z.to(std)).nansum(dim=0).sgn()
-            sway = _tamed(draws).std(dim=0) / _tamed(z).std()
-            result[name] = (torch.where(sign < 0, -sway, sway) / std).nan_to_num(0, 0, 0)
-        return result
+        return {name: self._slope(name) for name in self._stds}
 
     def ceiling(self, beta: float) -> Tensor:
         """Return the `k` best values if each reading may stray by `sqrt(beta)` deviations."""
@@ -62,6 +63,14 @@ class Pushed:
             values = self.at({**best, name: trials}).nan_to_num(-torch.inf, -torch.inf)
             best[name] = trials.gather(0, values.argmax(dim=0, keepdim=True))[0]
         return self.at(best).nan_to_num(torch.inf, torch.inf)
+
+    def _slope(self, name: str) -> Tensor:
+        z, std = _normals(1)[0], self._stds[name]
+        draws = self.at({name: self._shifted(name, z)})
+        draws = draws.where(draws.isfinite(), torch.nan)
+        covariance = ((draws - draws.nanmean(dim=0)) * z.to(std)).nansum(dim=0)
+        sway = _tamed(draws).std(dim=0) / _tamed(z).std()
+        return (torch.where(covariance < 0, -sway, sway) / std).nan_to_num(0, 0, 0)
 
     def _shifted(self, name: str, z: Tensor) -> Tensor:
         return self._means[name].addcmul(self._stds[name], z.to(self._stds[name]))

@@ -6,6 +6,7 @@ that differences have no offset nor that kinds of reading differ in size.
 
 import warnings
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import torch
 from botorch.exceptions import InputDataWarning
@@ -15,11 +16,23 @@ from kids_bo.models.beliefs.units import Units
 from kids_bo.models.data.sources import Readings
 from kids_bo.models.functionals.base import Functional
 
+# The least noise variance of a reading of size 1.
 MIN_NOISE = 2.0**-27
 # Of a function of size 1 on the unit box.
 TYPICAL_SLOPE = 3.0
+# A spread below this share of the readings' level is only rounding.
 ROUNDING = 1e-14
+# With fewer readings, an output's scale cannot be learned.
 FEWEST_PER_OUTPUT = 3
+
+
+class _Numbers(NamedTuple):
+    """The `n` numbers that were read, each divided by the typical size of its kind."""
+
+    Y: Tensor  # n x 1
+    noise_std: Tensor  # n x 1, and 0 where it is unknown.
+    responses: Tensor  # n x outputs, to a constant of 1 in each output.
+    touched: Tensor  # n x outputs, positive for the outputs that a number depends on.
 
 
 def columns_by_kind(functional: Functional) -> dict[Hashable, list[int]]:
@@ -54,27 +67,34 @@ def kind_sizes(functional: Functional) -> Tensor:
 
 def fit_outcome_units(box: Units, sources: Sequence[Readings]) -> Units:
     """Choose each output's offset by least squares, and its scale from what that leaves."""
-    outputs, rows = len(box.scale), []
-    for functional, Y, Yvar in sources:
-        size = kind_sizes(box.standardize(functional)).unsqueeze(-1)
-        noise_std = torch.zeros_like(Y) if Yvar is None else Yvar.sqrt()
-        atoms = functional.atoms._replace(weights=torch.ones_like(functional.atoms.weights))
-        touched = functional.with_atoms(atoms).on_constants(outputs)
-        parts = torch.stack([Y, noise_std], dim=-1), functional.on_constants(outputs), touched
-        rows.append((torch.cat(parts, dim=-1) / size).flatten(end_dim=-2))
-    Y, noise_std, responses, touched = torch.cat(rows).split([1, 1, outputs, outputs], dim=-1)
+    parts = zip(*(_numbers(box, source) for source in sources), strict=True)
+    Y, noise_std, responses, touched = map(torch.cat, parts)
     offset = (responses.T @ responses).pinverse() @ (responses.T @ Y)
     residuals = Y - responses @ offset
-    scale: list[float] = []
-    for own, level in zip(touched.T > 0, offset.abs().flatten().tolist(), strict=True):
-        if outputs > 1 and own.sum() < FEWEST_PER_OUTPUT:
+    levels, scales = offset.abs().flatten().tolist(), []
+    for output, own in enumerate(touched.T > 0):
+        if len(levels) > 1 and own.sum() < FEWEST_PER_OUTPUT:
             warnings.warn(
-                f"Output {len(scale)} has {int(own.sum())} readings, too few to learn its scale "
+                f"Output {output} has {int(own.sum())} readings, too few to learn its scale "
                 f"and how it follows the others. Give each output {FEWEST_PER_OUTPUT} or more.",
                 InputDataWarning,
                 stacklevel=2,
             )
-        # Equal readings have no spread, so the next best hint at the scale must serve.
-        hints = float(residuals[own].square().mean().sqrt()), float(noise_std[own].mean()), level
-        scale.append(next((hint for hint in hints if hint > ROUNDING * level), 1.0))
-    return box._replace(offset=offset.flatten(), scale=offset.new_tensor(scale))
+        scales.append(_scale(residuals[own], noise_std[own], levels[output]))
+    return box._replace(offset=offset.flatten(), scale=offset.new_tensor(scales))
+
+
+def _numbers(box: Units, source: Readings) -> _Numbers:
+    functional, Y, Yvar = source
+    outputs, sizes = len(box.scale), kind_sizes(box.standardize(functional)).unsqueeze(-1)
+    noise_std = torch.zeros_like(Y) if Yvar is None else Yvar.sqrt()
+    unweighted = functional.atoms._replace(weights=torch.ones_like(functional.atoms.weights))
+    touched = functional.with_atoms(unweighted).on_constants(outputs)
+    fields = Y.unsqueeze(-1), noise_std.unsqueeze(-1), functional.on_constants(outputs), touched
+    return _Numbers._make((field / sizes).flatten(end_dim=-2) for field in fields)
+
+
+def _scale(residuals: Tensor, noise_std: Tensor, level: float) -> float:
+    """Equal readings have no spread, so the next best hint at their scale must serve."""
+    hints = float(residuals.square().mean().sqrt()), float(noise_std.mean()), level
+    return next((hint for hint in hints if hint > ROUNDING * level), 1.0)

@@ -1,4 +1,12 @@
-"""One quantity's readings in order of time, and their standard units."""
+"""One quantity's readings in order of time, and their standard units.
+
+| Word | Meaning |
+|---|---|
+| stretch | The rows between two jumps of the readings' zero |
+| level | The median of a stretch's readings |
+| clock | A row's context, time and stretch: the columns that nobody sets |
+| tick | The typical interval between two readings, which is the model's unit of time |
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +16,8 @@ from torch import Tensor
 
 # In typical intervals. After a pause this long the level is unknown, however long it lasts.
 LONGEST_PAUSE = 1000
+# A function is at most so many times as large as the usual change between two readings.
+SIZE_IN_CHANGES = 4
 
 
 class Series(NamedTuple):
@@ -63,14 +73,16 @@ class Series(NamedTuple):
         """Return the size of what the settings may explain, or 0 if the readings do not vary."""
         if self.instrument is not None:
             return max(each._replace(instrument=None).spread() for each in self.by_instrument())
-        y = self.y - medians(self.y, self.stretch)
-        largest, within = float(y.abs().max()), self.stretch.diff() == 0
+        deviations = self.y - medians(self.y, self.stretch)
+        largest = float(deviations.abs().max())
         if largest == 0:
             return 0.0
-        y = y / largest
-        spread = ((y - y.mean()).square().sum() / within.sum()).sqrt()
-        if self.t is not None and self.t[0] < self.t[len(y) // 2]:
-            spread = spread.minimum(spread_of_changes(y.diff()[within]))
+        y = deviations / largest  # So that its squares neither overflow nor vanish.
+        in_one_stretch = self.stretch.diff() == 0
+        spread = ((y - y.mean()).square().sum() / in_one_stretch.sum()).sqrt()
+        has_a_past = self.t is not None and self.t[0] < self.t[len(y) // 2]
+        if has_a_past:
+            spread = spread.minimum(spread_of_changes(y.diff()[in_one_stretch]))
         return largest * float(spread)
 
     def carried(self, values: Tensor, sources: Tensor) -> Tensor:
@@ -90,7 +102,7 @@ class Series(NamedTuple):
 
 def spread_of_changes(changes: Tensor) -> Tensor:
     """Bound a function's size by the changes between readings. A slow drift may be far larger."""
-    return 4 * changes.square().mean().sqrt()
+    return SIZE_IN_CHANGES * changes.square().mean().sqrt()
 
 
 def joined(parts: list[Series]) -> Series:
@@ -112,7 +124,8 @@ def ticks(times: Tensor, interval: float) -> Tensor:
 
 def medians(values: Tensor, group: Tensor) -> Tensor:
     """Return, for each value, the lower median of its group."""
-    order = values.argsort()
-    order = order[group[order].argsort(stable=True)]
+    by_value = values.argsort()
+    by_group_and_value = by_value[group[by_value].argsort(stable=True)]
     counts = group.bincount()
-    return values[order[(counts.cumsum(0) - counts // 2 - 1)[group]]]
+    middles = counts.cumsum(0) - counts // 2 - 1
+    return values[by_group_and_value[middles[group]]]

@@ -60,18 +60,19 @@ class TrainingSet:
             )
 
     def _rows(self, source: Readings) -> tuple[Functional, Tensor, Tensor, Tensor]:
+        """Add a source's groups. Return its rows' functional, targets, variances and groups."""
         functional = self.units.standardize(source.functional)
         unit = kind_sizes(functional)
         Y = (source.Y - self.units.shift(source.functional)) / unit
-        functional = functional.with_atoms(
-            functional.atoms.times(1 / unit[functional.components, None])
-        )
+        per_atom = 1 / unit[functional.components, None]
+        functional = functional.with_atoms(functional.atoms.times(per_atom))
         known = source.Yvar is not None and len(Y) > 0
         variance = torch.ones_like(Y)
         if source.Yvar is not None:
             variance = (source.Yvar / unit**2).maximum(noise_floors(functional))
         merged = merge_repeats(functional, Y, variance)
         amplification = source.functional.noise_of_values(1.0).mean(dim=0).nan_to_num(1)
+        amplification = amplification * functional.atoms.are_values
         group = torch.empty_like(unit, dtype=torch.long)
         for kind, columns in columns_by_kind(functional).items():
             group[columns] = len(self.groups)
@@ -80,8 +81,7 @@ class TrainingSet:
                     kind,
                     among=functional.kinds,
                     unit=float(unit[columns[0]]),
-                    amplification=functional.atoms.are_values
-                    * float(amplification[columns].mean()),
+                    amplification=float(amplification[columns].mean()),
                     known_noise=float(variance[:, columns].mean()) if known else None,
                     repeats=(len(Y) - len(merged.mean)) * len(columns),
                     scatter=float(merged.scatter[columns].sum()),

@@ -1,8 +1,17 @@
 """Readings that the others contradict: single outliers, and jumps of the readings' zero.
 
-Either anomaly adds an unknown constant to some of the `n` rows: to one, or to all from one on. Let
-`s` mark those rows, `y` be the readings and `P` their precision. Fitting the constant explains
-`(s P y)² / (s P s)` of the misfit `y P y`, and leaves the precision `P - P s sᵀ P / (s P s)`.
+Either anomaly adds an unknown constant to some of the rows: to one, or to all from one on.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `y` | `n` | The readings, in standard units |
+| `P` | `n x n` | Their precision under the model |
+| `s` | `n` | 1 in the rows that an anomaly shifts, and 0 in the others |
+| misfit | | `y P y` |
+| weight | | `s P s` |
+
+Fitting the constant explains `(s P y)² / weight` of the misfit, and leaves the precision
+`P - P s sᵀ P / weight`.
 """
 
 from typing import NamedTuple
@@ -20,9 +29,16 @@ FALSE_OUTLIER, FALSE_JUMP = 1e-9, 1e-6
 WILD = 1e4
 # Keeps a row whose constant is already fitted from being found again.
 SPENT = 1e-8
-# A peak is confirmed by a repeat this near, in the unit box, and this close, as a share of its
-# height, which must be this many standard units.
-SAME_PLACE, SAME_HEIGHT, LEAST_PEAK = 0.01, 0.2, 3
+# The share of a misfit that rounding may leave, however exactly it is explained.
+ROUNDING = 1e-12
+# If more than this share of the rows seem wrong, it is the model that is wrong, and all are kept.
+MOST_ANOMALIES = 1 / 4
+# A peak is confirmed by a repeat within this distance, in the unit box,
+SAME_PLACE = 0.01
+# whose reading agrees to this share of the peak's height.
+SAME_HEIGHT = 0.2
+# In standard units. A lower peak would not be taken for an anomaly anyway.
+LEAST_PEAK = 3
 
 
 class Anomaly(NamedTuple):
@@ -34,27 +50,38 @@ class Anomaly(NamedTuple):
 def screened(model: DriftBelief, false_outlier: float = FALSE_OUTLIER, least: float = 0) -> Series:
     """Return the series without outliers, and with a new stretch after each jump.
 
-    We take the anomaly that explains most, test it against the misfit that remains, and repeat. If
-    a quarter of the rows seem wrong, it is the model that is wrong, and all are kept.
+    We take the anomaly that explains most, test it against the misfit that remains, and repeat.
+    If nothing is found, the result is `model.series` itself.
 
     Args:
         least: The physical size below which nothing is an anomaly, however exact the other rows.
     """
-    if len(parts := model.series.by_instrument()) > 1:
-        # Many readings of a monitor must not outvote the few of a wire. Nor need their zeros
-        # jump together, so no jump is taken up.
-        own = (screened(DriftBelief(part, model.fit), false_outlier, least) for part in parts)
-        kept = torch.isin(model.series.source, torch.cat([part.source for part in own]))
-        return model.series if kept.all() else model.series.select(kept)
-    series, screen = model.series, _Screen(model, least)
+    series = model.series
+    if len(series.by_instrument()) > 1:
+        return _screened_apart(model, false_outlier, least)
+    screen = _Screen(model, least)
+    # Each stretch spends a row on its level, and the anomaly under test spends one more.
     freedom = int((series.stretch.diff() == 0).sum()) - 1
-    for found in range(min(len(series.y) // 4 + 1, freedom)):
+    tests = min(int(MOST_ANOMALIES * len(series.y)) + 1, freedom)
+    for found in range(tests):
         anomaly = screen.likeliest()
         chance = FALSE_JUMP if anomaly.is_jump else false_outlier
         if not screen.is_real(anomaly, freedom - found, chance):
             return series._replace(stretch=screen.stretch).select(screen.kept) if found else series
         screen.accept(anomaly)
     return series
+
+
+def _screened_apart(model: DriftBelief, false_outlier: float, least: float) -> Series:
+    """Screen each instrument alone, lest the many readings of a monitor outvote the few of a wire.
+
+    Their zeros need not jump together, so no jump is taken up.
+    """
+    series = model.series
+    beliefs = (DriftBelief(part, model.fit) for part in series.by_instrument())
+    sources = [screened(belief, false_outlier, least).source for belief in beliefs]
+    kept = torch.isin(series.source, torch.cat(sources))
+    return series if kept.all() else series.select(kept)
 
 
 class _Screen:
@@ -82,13 +109,16 @@ class _Screen:
     def is_real(self, anomaly: Anomaly, freedom: int, chance: float) -> bool:
         """Make Student's test, and ask that the constant be twice the size of any true peak."""
         misfit = float(self._y @ self._precision @ self._y)
-        # Other outliers inflate the remaining misfit, so it counts only up to its expected size.
-        rest = min(max(misfit - anomaly.explained, 1e-12 * anomaly.explained) / freedom, 1)
+        remaining = max(misfit - anomaly.explained, ROUNDING * anomaly.explained)
+        # Other outliers inflate what remains, so it counts only up to its expected size.
+        variance = min(remaining / freedom, 1)
+        by_chance = variance * stdtrit(freedom, chance) ** 2
         weights = self._jump_weights if anomaly.is_jump else self._precision.diagonal()
-        of_the_least = float(weights[anomaly.row]) * self._least**2
-        return anomaly.explained > max(rest * stdtrit(freedom, chance) ** 2, of_the_least)
+        by_the_least = float(weights[anomaly.row]) * self._least**2
+        return anomaly.explained > max(by_chance, by_the_least)
 
     def accept(self, anomaly: Anomaly) -> None:
+        """Fit its constant. A jump then begins a new stretch, and an outlier is dropped."""
         shifted = self._rows >= anomaly.row if anomaly.is_jump else self._rows == anomaly.row
         column = self._precision @ shifted.double()
         weight = column[shifted].sum()
@@ -120,6 +150,7 @@ def _confirmed_peak(X: Tensor, y: Tensor) -> float:
     """
     if len(y) < 4:
         return 0.0
+    # Each four rows in turn: one before, the peak, one elsewhere, and the peak again.
     before, first, between, second = y.unfold(0, 4, 1).T
     height = torch.stack([first - before, first - between, first]).abs().amin(dim=0)
     same_place = (X[3:] - X[1:-2]).abs().amax(dim=-1) < SAME_PLACE

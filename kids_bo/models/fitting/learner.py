@@ -12,8 +12,11 @@ from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.anomalies import screened
 from kids_bo.models.fitting.newton import improved
 
-# The most rows of a model, and of a fit. Half as many doubled the regret of a long run in 20-D.
-ROWS, FITTED_ROWS = 1000, 300
+# The most rows of a model. Half as many doubled the regret of a long run in 20-D.
+ROWS = 1000
+# The most rows of a fit, which factors its matrix many times over.
+FITTED_ROWS = 300
+# A fit starts from the one before, so a few steps keep it up to date.
 NEWTON_STEPS = 2
 # So many equal readings teach something, if we had a scale for them beforehand.
 FEWEST_EQUAL = 8
@@ -21,8 +24,10 @@ FEWEST_EQUAL = 8
 DOUBTFUL = 1e-5
 # Enough to give the models of the last few counts again without starting over.
 KEPT_FITS = 10
-# Fits become rarer after so many readings. A learner that follows still makes one every so many.
-OFTEN_UNTIL, REFRESH = 128, 10
+# A fit is due when the readings have grown by one in so many: at first, and from a count on.
+OFTEN, SELDOM, OFTEN_UNTIL = 16, 8, 128
+# From that count on, a learner that follows still makes a fit every so many readings.
+REFRESH = 10
 
 State = TypeVar("State")
 Known = Callable[[int], Series]
@@ -113,15 +118,18 @@ class Learner:
         return self._refreshed[1]
 
     def _refit(self, fit: Fit | None, series: Series) -> Fit:
-        if fit is None:
-            fit = Fit.initial(series.X.shape[-1], self._scale(series), self._sensors)
-            fit = fit.with_trend(series.X[0]) if self._trends else fit
-            fit = fit.calmed() if self._moves else fit
+        fit = fit or self._first_fit(series)
         if self._screens:
             series = screened(DriftBelief(series, fit), DOUBTFUL)
         fit = fit.scaled(self._scale(series))
         is_telling = series.spread() or (self._least_scale and len(series.y) >= FEWEST_EQUAL)
         return improved(DriftBelief(series, fit), NEWTON_STEPS).fit if is_telling else fit
+
+    def _first_fit(self, series: Series) -> Fit:
+        fit = Fit.initial(series.X.shape[-1], self._scale(series), self._sensors)
+        if self._trends:
+            fit = fit.with_trend(series.X[0])
+        return fit.calmed() if self._moves else fit
 
     def _scale(self, series: Series) -> float:
         scale = max(series.spread(), self._least_scale, series.noise_std())
@@ -140,4 +148,4 @@ def without_anomalies(model: DriftBelief, least: float = 0, heads: Heads | None 
 
 def _next_fit(count: int) -> int:
     """Refit after each of the first 32 readings, and then ever less often."""
-    return count + max(1, count // (16 if count < OFTEN_UNTIL else 8))
+    return count + max(1, count // (OFTEN if count < OFTEN_UNTIL else SELDOM))

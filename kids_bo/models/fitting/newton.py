@@ -30,15 +30,24 @@ DECISIVE = 5.0
 def improved(model: DriftBelief, steps: int) -> DriftBelief:
     """Return the model after a few steps toward the most probable hyperparameters."""
     for _ in range(steps):
-        gradient, root = slope_and_curvature(model)
-        step = -_solve(root, gradient)
-        step = step * (LONGEST_STEP / step.abs().max().clamp_min(LONGEST_STEP))
-        trials = (moved(model, share * step) for share in SHARES)
-        energy = model.energy()
-        if (better := next((each for each in trials if each.energy() < energy), None)) is None:
+        better = _downhill(model, _newton_step(model))
+        if better is None:
             break
         model = better
     return model
+
+
+def _newton_step(model: DriftBelief) -> Tensor:
+    gradient, root = slope_and_curvature(model)
+    step = -_solve(root, gradient)
+    return step * (LONGEST_STEP / step.abs().max().clamp_min(LONGEST_STEP))
+
+
+def _downhill(model: DriftBelief, step: Tensor) -> DriftBelief | None:
+    """Return the model after the first share of a step that lowers the energy, if any does."""
+    energy = model.energy()
+    trials = (moved(model, share * step) for share in SHARES)
+    return next((trial for trial in trials if trial.energy() < energy), None)
 
 
 def moved(model: DriftBelief, step: Tensor) -> DriftBelief:

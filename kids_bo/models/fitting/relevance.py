@@ -10,6 +10,7 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.newton import improved, log_evidence
 
+# Each model that is compared has at most so many rows, and so many steps of Newton's method.
 ROWS, NEWTON_STEPS = 200, 6
 # Each round drops this share of the knobs that are left, and at least one.
 DROPPED = 0.25
@@ -21,21 +22,27 @@ def idle_columns(model: DriftBelief) -> Tensor:
     """Mark the `d` columns that the readings show not to matter. Too few readings mark none."""
     d = model.series.X.shape[-1]
     model = improved(DriftBelief(condensed(model.series, ROWS), model.fit), NEWTON_STEPS)
-    columns = chosen = torch.arange(d)
-    best = log_evidence(model) + CONVINCING
+    columns = best_columns = torch.arange(d)
+    best_odds = log_evidence(model) + CONVINCING
     while len(columns) > 1:
-        reach = model.fit.settings.values.metric.norm(dim=-1) * model.series.X.std(
-            dim=0, correction=0
-        )
-        kept = reach.argsort(descending=True)[: int((1 - DROPPED) * len(columns))].sort().values
+        kept = _most_relevant(model)
         model, columns = improved(_restricted(model, kept), NEWTON_STEPS), columns[kept]
         # Among many subsets, one fits by chance. So each size of subset has the same prior.
-        odds = log_evidence(model) - math.log(math.comb(d, len(columns)))
-        if odds > best:
-            best, chosen = odds, columns
-        elif odds < best - HOPELESS - math.log(math.comb(d, len(columns))):
+        log_subsets = math.log(math.comb(d, len(columns)))
+        odds = log_evidence(model) - log_subsets
+        if odds > best_odds:
+            best_odds, best_columns = odds, columns
+        elif odds < best_odds - HOPELESS - log_subsets:
             break
-    return ~torch.isin(torch.arange(d), chosen)
+    return ~torch.isin(torch.arange(d), best_columns)
+
+
+def _most_relevant(model: DriftBelief) -> Tensor:
+    """Return the columns to keep in a round: those whose readings span the most lengthscales."""
+    per_unit = model.fit.settings.values.metric.norm(dim=-1)
+    spans = per_unit * model.series.X.std(dim=0, correction=0)
+    count = int((1 - DROPPED) * len(spans))
+    return spans.argsort(descending=True)[:count].sort().values
 
 
 def _restricted(model: DriftBelief, kept: Tensor) -> DriftBelief:

@@ -1,4 +1,11 @@
-"""The prior covariance of functionals under a GPyTorch kernel."""
+"""The prior covariance of functionals under a GPyTorch kernel.
+
+| Symbol | Meaning |
+|---|---|
+| `a`, `m` | The left functional's atoms and components; `a'` and `m'` are the right one's |
+| profile | A kernel that we have in closed form, as a function of the distance. It gives `k - 1`. |
+| level | The constant that profiles leave out. It is added last, to keep a close duel's digits. |
+"""
 
 import copy
 from collections.abc import Callable
@@ -55,24 +62,11 @@ class Covariance:
     def __call__(self, left: Functional, right: Functional) -> Tensor:
         """`right` is `left`, or has no batch dimensions."""
         if self._is_scored and left.is_values and right.is_values and not right.batch_shape:
-            return (self._among_values(left, right) * left.atoms.weights).mul_(
-                right.atoms.weights.mT
-            )
+            return self._among_values(left, right)
         if not self._exact_boxes:
             left, right = on_nodes(left), on_nodes(right)
-        shape, partners = left.atoms.points.shape[:-1], len(right.components)
-        if right.batch_shape:
-            batch = left.atoms.map(lambda field: field.flatten(end_dim=-3))
-            columns = _in_pieces(
-                lambda piece: self._columns(piece, piece, right), batch, partners**2
-            )
-        else:
-            flat = left.atoms.map(lambda field: field.flatten(end_dim=-2))
-            columns = _in_pieces(
-                lambda piece: self._columns(piece, right.atoms, right), flat, partners
-            )
         level = left.on_constants(self.outputs) @ self._level @ right.on_constants(self.outputs).mT
-        return left.total(columns.reshape(*shape, right.size)) + level
+        return left.total(self._by_atom(left, right)) + level
 
     def among_outputs(self) -> Tensor:
         """Return the outputs' covariance at one point, if the innermost kernels have variance 1."""
@@ -92,10 +86,23 @@ class Covariance:
     def _among_values(self, left: Functional, right: Functional) -> Tensor:
         """Skip the work on atoms, for plain values under a sum of our own kernels."""
         points, others = left.atoms.points, right.atoms.points
-        first, *rest = (
-            term.kernel.forward(points.flatten(end_dim=-2), others) for term in self._terms
-        )
-        return sum(rest, first).reshape(*points.shape[:-1], len(others))
+        rows = points.flatten(end_dim=-2)
+        first, *rest = (term.kernel.forward(rows, others) for term in self._terms)
+        gram = sum(rest, first).reshape(*points.shape[:-1], len(others))
+        return (gram * left.atoms.weights).mul_(right.atoms.weights.mT)
+
+    def _by_atom(self, left: Functional, right: Functional) -> Tensor:
+        """Return the `... x a x m'` covariances of `left`'s atoms with `right`, less the level."""
+        partners = len(right.components)
+        if right.batch_shape:
+            members = left.atoms.map(lambda field: field.flatten(end_dim=-3))
+            columns = _in_pieces(lambda own: self._columns(own, own, right), members, partners**2)
+        else:
+            atoms = left.atoms.map(lambda field: field.flatten(end_dim=-2))
+            columns = _in_pieces(
+                lambda own: self._columns(own, right.atoms, right), atoms, partners
+            )
+        return columns.reshape(*left.atoms.points.shape[:-1], right.size)
 
     def _columns(self, left: Atoms, right: Atoms, summed: Functional) -> Tensor:
         """Return the covariances of `left`'s atoms with the components that `right`'s add up to."""

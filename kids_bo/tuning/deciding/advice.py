@@ -20,6 +20,9 @@ from kids_bo.tuning.model.places import same
 
 # In its own standard deviations, a gain that is no reason to prefer a setting.
 NEGLIGIBLE = 0.1
+# The reading nearest to a tidied setting may trail the best by so many deviations of the noise, or
+# by this share of the best one's lead.
+TIDY_NOISES, TIDY_SHARE = 2, 0.2
 
 
 @dataclass(frozen=True)
@@ -128,16 +131,16 @@ def _at_face_value(belief: DriftBelief) -> DriftBelief:
 
 
 def _tidied(situation: Situation, best: Tensor) -> Tensor:
-    """Put idle knobs back, if readings enclose the result, and the nearest is good enough."""
+    """Put idle knobs back to the reference, as far as readings vouch for the result."""
     beliefs, reference, vouched = situation.beliefs, situation.reference, situation.vouched
     around = vouching.surroundings(situation.model, vouched)
-    enclosed = (around.amin(dim=0) <= reference) & (reference <= around.amax(dim=0))
-    tidy = reference.where(beliefs.idle & enclosed, best)
-    witness = vouched[torch.cdist(tidy, vouched).argmin(), None]
-    shortfall = situation.lead(situation.best) - situation.lead(witness)
-    as_good = shortfall <= max(2 * situation.noise_std, situation.lead(best) / 5)
+    is_enclosed = (around.amin(dim=0) <= reference) & (reference <= around.amax(dim=0))
+    tidy = reference.where(beliefs.idle & is_enclosed, best)
+    nearest_read = vouched[torch.cdist(tidy, vouched).argmin(), None]
+    shortfall = situation.lead(situation.best) - situation.lead(nearest_read)
+    tolerance = max(TIDY_NOISES * situation.noise_std, TIDY_SHARE * situation.lead(best))
     tidy = situation.task.space.snapped(tidy)
-    return tidy if as_good and vouching.is_clear(beliefs, tidy) else best
+    return tidy if shortfall <= tolerance and vouching.is_clear(beliefs, tidy) else best
 
 
 def _may_stay(situation: Situation, best: Tensor) -> bool:

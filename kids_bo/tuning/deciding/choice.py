@@ -54,43 +54,49 @@ def elsewhere(evidence: Evidence, box: Tensor, visited: Tensor) -> Tensor:
         # Nothing speaks against the middle yet, and the corners are the farthest from all else.
         spread = spread.lerp(anywhere(box, CANDIDATES, generator), 0.5)
     spread = task.exact.projected(spread, box)
-    room = torch.cdist(spread, visited).amin(dim=-1) * task.exact.allow(spread)
-    return spread[room.argmax(), None]
+    distances = torch.cdist(spread, visited).amin(dim=-1) * task.exact.allow(spread)
+    return spread[distances.argmax(), None]
 
 
 def choose(situation: Situation, box: Tensor) -> Action:
     """Return the next action within a `2 x d` box."""
-    model, task = situation.model, situation.task
+    model, space = situation.model, situation.task.space
     centre = situation.best if len(situation.best) else situation.here
-    if task.roams:
-        box, region = (
-            task.space.near(situation.here, opening.stride(situation), box),
-            task.space.box(),
-        )
+    if situation.task.roams:
+        reach = space.near(situation.here, opening.stride(situation), box)
+        region = space.box()
     else:
-        box = task.space.near(centre, opening.radius(situation.evidence), box)
-        region = torch.stack(torch.cat([box, centre.clamp(*task.space.box())]).aminmax(dim=0))
-    if isinstance(model, Direct):
-        box = _tidied(situation, box)
-        if (point := toward_the_top(situation, box)) is not None:
-            return Action(point)
-        return Action(_within_reach(situation, model.belief, box, centre))
-    assert isinstance(model, Derived)
-    action = toward_a_goal(situation, model, region, box)
-    seeds = anywhere(box, CANDIDATES, situation.generator())
+        reach = space.near(centre, opening.radius(situation.evidence), box)
+        region = _enclosing(reach, centre.clamp(*space.box()))
+    if isinstance(model, Derived):
+        return _toward_a_goal(situation, model, region, reach)
+    assert isinstance(model, Direct)
+    reach = _tidied(situation, reach)
+    top = toward_the_top(situation, reach)
+    return Action(_within_reach(situation, model.belief, reach, centre) if top is None else top)
+
+
+def _enclosing(box: Tensor, point: Tensor) -> Tensor:
+    return torch.stack(torch.cat([box, point]).aminmax(dim=0))
+
+
+def _toward_a_goal(situation: Situation, model: Derived, region: Tensor, reach: Tensor) -> Action:
+    """Step toward a goal in the region. Retreat if there is none, and spread out if it stalls."""
+    action = toward_a_goal(situation, model, region, reach)
+    seeds = anywhere(reach, CANDIDATES, situation.generator())
     if action is None:
-        return Action(_retreat(situation, box, torch.cat([situation.here, seeds])))
-    if task.roams and opening.is_stalled(situation, action.points):
-        probes = torch.cat([action.points, situation.admitted(box, seeds)])
-        room = torch.cdist(probes, torch.from_numpy(situation.evidence.X)).amin(dim=-1)
-        return Action(probes[room.argmax(), None])
+        return Action(_retreat(situation, reach, torch.cat([situation.here, seeds])))
+    if situation.task.roams and opening.is_stalled(situation, action.points):
+        probes = torch.cat([action.points, situation.admitted(reach, seeds)])
+        distances = torch.cdist(probes, torch.from_numpy(situation.evidence.X)).amin(dim=-1)
+        return Action(probes[distances.argmax(), None])
     return action
 
 
 def _within_reach(situation: Situation, model: DriftBelief, box: Tensor, centre: Tensor) -> Tensor:
     """Return the next `1 x d` point or, for a pair, the next two."""
-    task, best, axes = situation.task, situation.best, situation.model.metric().pinverse()
-    admitted = partial(situation.admitted, box)
+    task, best = situation.task, situation.best
+    admitted, axes = partial(situation.admitted, box), situation.model.metric().pinverse()
     search = LocalSearch(model, Value, box, admitted, axes, situation.generator())
     seeds = _seeds(search, centre, situation.here)
     seeds = torch.cat([seeds, task.space.neighbours(seeds[:1])])
@@ -130,10 +136,8 @@ def _tidied(situation: Situation, box: Tensor) -> Tensor:
     if len(situation.evidence.X) % RETEST == 0 or not idle.any() or not len(situation.best):
         return box
     # What does nothing to the objective may be what keeps a limit.
-    if (
-        situation.beliefs.margin(reference.where(idle, situation.best), situation.task.caution / 2)
-        < 0
-    ):
+    tidy_best = reference.where(idle, situation.best)
+    if situation.beliefs.margin(tidy_best, situation.task.caution / 2) < 0:
         return box
     return reference.clamp(*box).where(idle, box)
 

@@ -24,6 +24,8 @@ from kids_bo.tuning.task.instruments import cheapest
 LONG_WAIT = 20
 # Of each so many readings in a wait, the last two are at or toward the reference.
 WAITING_CYCLE = 6
+# So many random probes are drawn, and the first that is passable is read.
+PROBES = 20
 # A signal is being lost if the latest readings are far below the best of the recent ones.
 LATEST, RECENT = 3, 20
 # The reference is due after this many times the length of the trip, and at least so many readings.
@@ -47,10 +49,14 @@ def control_reading(situation: Situation) -> Action | None:
             return Action(situation.here, exact)
     if (point := _control_point(situation)) is None:
         return None
-    evidence, names = situation.evidence, [*situation.task.instruments, None]
+    return Action(point, _doubted_instrument(situation))
+
+
+def _doubted_instrument(situation: Situation) -> str | None:
+    evidence, names = situation.evidence, list(situation.task.instruments)
     doubted = (evidence.silent | evidence.suspected | situation.beliefs.too_good)[-LATEST:]
     instruments = evidence.shots.instrument[-LATEST:][doubted]
-    return Action(point, names[instruments[-1]] if len(instruments) else None)
+    return names[instruments[-1]] if names and len(instruments) else None
 
 
 def _control_point(situation: Situation) -> Tensor | None:
@@ -65,12 +71,14 @@ def _control_point(situation: Situation) -> Tensor | None:
 
 
 def _goals(situation: Situation) -> Iterator[Tensor]:
+    if not len(situation.best):
+        return
     checks: list[Callable[[Situation], Tensor | None]] = [_wait, _suspect, _opening, _glitch, _luck]
     if situation.task.drift in ("model", "moving"):
         checks += [_reference, _fading_signal]
     if situation.task.space.clicks:
         checks += [_other_click]
-    for check in checks if len(situation.best) else ():
+    for check in checks:
         if (goal := check(situation)) is not None and len(goal):
             yield situation.task.space.snapped(goal)
 
@@ -80,21 +88,23 @@ def _wait(situation: Situation) -> Tensor | None:
 
     The repeats show the noise, so that a response to the probes can be told from it.
     """
-    waited, best = int(situation.evidence.silent[::-1].argmin()), situation.best
+    waited = int(situation.evidence.silent[::-1].argmin())
     if not waited:
         return None
-    if not situation.is_at(best):
-        return best
-    reference = situation.reference
+    if not situation.is_at(situation.best):
+        return situation.best
+    probes = _probes(situation, waited)
+    probes = probes[is_passable(situation.beliefs, probes, situation.task.caution)]
+    return probes[:1] if len(probes) else situation.best
+
+
+def _probes(situation: Situation, waited: int) -> Tensor:
+    """Return a step toward the reference if that is due, or else points around the best."""
+    space, best, reference = situation.task.space, situation.best, situation.reference
     if waited % WAITING_CYCLE >= WAITING_CYCLE - 2 and not situation.is_at(reference):
-        probes = situation.task.space.line(best, reference)[:1]
-    else:
-        size = STEP * (1 + min(waited / LONG_WAIT, 1)) / 2
-        space = situation.task.space
-        probes = space.snapped(anywhere(space.near(best, size), 20, situation.generator()))
-    return torch.cat(
-        [probes[is_passable(situation.beliefs, probes, situation.task.caution)], best]
-    )[:1]
+        return space.line(best, reference)[:1]
+    radius = STEP * (1 + min(waited / LONG_WAIT, 1)) / 2
+    return space.snapped(anywhere(space.near(best, radius), PROBES, situation.generator()))
 
 
 def _suspect(situation: Situation) -> Tensor | None:
@@ -112,22 +122,23 @@ def _opening(situation: Situation) -> Tensor | None:
 
     The machine may have been off, and then they say nothing of the reference.
     """
-    settings = torch.from_numpy(
-        situation.evidence.X[situation.evidence.unchecked_opening & situation.is_inside]
-    )
+    evidence = situation.evidence
+    settings = torch.from_numpy(evidence.X[evidence.unchecked_opening & situation.is_inside])
     if not len(settings):
         return None
-    return settings[torch.cdist(situation.best, settings).argmin(), None].clamp(
-        *situation.task.space.box()
-    )
+    nearest = settings[torch.cdist(situation.best, settings).argmin(), None]
+    return nearest.clamp(*situation.task.space.box())
 
 
 def _glitch(situation: Situation) -> Tensor | None:
     """Repeat a reading that was too good. With another in between, a peak differs from a glitch."""
     X = situation.evidence.X
-    if len(X) > 3 and situation.beliefs.too_good[-2] and not same(X[-2:-1], X[-4:-3]):
-        return torch.from_numpy(X[-2:-1]).clamp(*situation.task.space.box())
-    return None
+    if len(X) < 4 or not situation.beliefs.too_good[-2]:
+        return None
+    suspect, two_before = X[-2:-1], X[-4:-3]
+    if same(suspect, two_before):  # It was itself such a repeat.
+        return None
+    return torch.from_numpy(suspect).clamp(*situation.task.space.box())
 
 
 def _luck(situation: Situation) -> Tensor | None:
@@ -138,33 +149,33 @@ def _luck(situation: Situation) -> Tensor | None:
     favourite = situation.ranked(beliefs.good)[:1]
     standing = vouching.standings(beliefs, favourite).max(initial=vouching.Standing.REFUTED)
     unsettled = vouching.Standing.REFUTED < standing < vouching.Standing.VOUCHED
-    return (
-        favourite
-        if unsettled and same(favourite.numpy(), evidence.X).sum() < vouching.RECORD
-        else None
-    )
+    lacks_a_record = same(favourite.numpy(), evidence.X).sum() < vouching.RECORD
+    return favourite if unsettled and lacks_a_record else None
 
 
 def _reference(situation: Situation) -> Tensor | None:
     """Read the reference if the gain rests on the drift since its last reading, or is not there."""
-    space, reference, visits = (
-        situation.task.space,
-        situation.reference,
-        situation.visits(situation.reference),
-    )
-    last = visits[-1] if len(visits) else 0
-    row = int(situation.model.series.source[last])
-    since = len(situation.evidence.X) - 1 - row
-    trip = 2 * space.steps(situation.best, reference)
-    interval = max(PATIENCE * trip, LEAST_INTERVAL, 0 if situation.shows_nothing else row // 2)
-    if not reference.clamp(*space.box()).equal(reference):
+    reference = situation.reference
+    visits = situation.visits(reference)
+    last_visit = visits[-1] if len(visits) else 0
+    is_within_bounds = reference.clamp(*situation.task.space.box()).equal(reference)
+    if not is_within_bounds or not _is_reference_due(situation, last_visit):
         return None
-    # The trips are only so long, since a machine that never arrives must not be asked forever.
-    if since < interval or since % interval > trip + LATEST:
-        return None
-    drifted = abs(situation.drift[-1] - situation.drift[last])
+    drifted = abs(situation.drift[-1] - situation.drift[last_visit])
     matters = drifted > max(situation.lead(situation.best) / 2, NOTABLE * situation.noise_std)
     return reference if matters or situation.shows_nothing else None
+
+
+def _is_reference_due(situation: Situation, last_visit: int) -> bool:
+    """Visits grow rarer as a run goes on, unless it shows nothing. Takes a row of the model."""
+    readings_before = int(situation.model.series.source[last_visit])
+    readings_since = len(situation.evidence.X) - 1 - readings_before
+    round_trip = 2 * situation.task.space.steps(situation.best, situation.reference)
+    interval = max(PATIENCE * round_trip, LEAST_INTERVAL)
+    if not situation.shows_nothing:
+        interval = max(interval, readings_before // 2)
+    # Each try is only so long, since a machine that never arrives must not be asked forever.
+    return readings_since >= interval and readings_since % interval <= round_trip + LATEST
 
 
 def _fading_signal(situation: Situation) -> Tensor | None:

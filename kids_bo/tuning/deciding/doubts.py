@@ -21,11 +21,15 @@ STREAK = 6
 LONG_ENOUGH = 25
 # The model no longer fits if its errors on the latest readings are this many standard deviations.
 LATEST, MISFIT = 10, 3.0
-# A machine is erratic if it fell silent this often, in episodes that make up this share of the run,
+# A machine is erratic if it fell silent this often, for this share of the run in all.
 EPISODES, SILENT_SHARE = 3, 0.1
-# or if this share of its readings' spread is unpredictable, and yet small moves change them by less
-# than this share of that. Noise would not spare the small moves, as backlash does.
-UNPREDICTABLE, CALM = 0.15, 0.42
+# It is also if this share of its readings' spread is unpredictable,
+UNPREDICTABLE = 0.15
+# and yet the smallest fifth of its moves change the reading by less than this share of that.
+# Noise would not spare the small moves, as backlash does.
+CALM = 0.42
+# With less than this share of the readings within the bounds, their units may be wrong.
+FEW_INSIDE = 1 / 4
 # In its prior's standard deviations, a parameter that is too far out to believe.
 IMPLAUSIBLE = 5.0
 # As a share of the range that was seen, how far outside it a context is still near.
@@ -94,7 +98,7 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield MISFITTING
     if len(situation.unvouched):
         yield UNVOUCHED
-    if (inside := int(situation.is_within_bounds.sum())) < len(evidence.X) / 4:
+    if (inside := int(situation.is_within_bounds.sum())) < FEW_INSIDE * len(evidence.X):
         yield (
             f"Only {inside} of {len(evidence.X)} readings were taken within the bounds, so few or "
             "none vouch for the advice. Check that settings and bounds have the same units."
@@ -118,25 +122,13 @@ def _rests_on_a_jump(situation: Situation, point: Tensor) -> bool:
 
 def about_the_readings(situation: Situation) -> Iterator[str]:
     """Say where the simulator, an instrument or one of several monitors lets the advice down."""
-    task, evidence, gauges = situation.task, situation.evidence, situation.beliefs.gauges
+    task, evidence = situation.task, situation.evidence
     if task.absent:
         yield (
             f"This run had Python functions ({', '.join(task.absent)}) that were not passed again, "
             "so the advice rests on the stored readings alone."
         )
-    if gauges.off:
-        yield (
-            f"The simulator does not describe {checks.listed(gauges.off)}, whatever its "
-            "parameters. The advice rests on the readings, and parameters() is not to be trusted. "
-            "Check its signs, units and priors."
-        )
-    elif task.simulation and gauges.calibration:
-        scores = zip(task.simulation.priors, gauges.calibration.scores.abs(), strict=True)
-        if far := [name for name, score in scores if score > IMPLAUSIBLE]:
-            yield (
-                f"The simulator fits the readings only with {checks.listed(far)} far outside the "
-                "prior. Check its signs, units and priors."
-            )
+    yield from _about_the_simulator(situation)
     latest = evidence.values[evidence.live][-LATEST:]
     is_missing = dict(zip(task.columns, np.isnan(latest).all(axis=0), strict=True))
     if missing := [name for name in task.formulas.unknowns(task.outputs) if is_missing[name]]:
@@ -156,6 +148,23 @@ def about_the_readings(situation: Situation) -> Iterator[str]:
         yield ONLY_BIASED
 
 
+def _about_the_simulator(situation: Situation) -> Iterator[str]:
+    simulation, gauges = situation.task.simulation, situation.beliefs.gauges
+    if gauges.off:
+        yield (
+            f"The simulator does not describe {checks.listed(gauges.off)}, whatever its "
+            "parameters. The advice rests on the readings, and parameters() is not to be trusted. "
+            "Check its signs, units and priors."
+        )
+    elif simulation and gauges.calibration:
+        scores = zip(simulation.priors, gauges.calibration.scores.abs(), strict=True)
+        if far := [name for name, score in scores if score > IMPLAUSIBLE]:
+            yield (
+                f"The simulator fits the readings only with {checks.listed(far)} far outside the "
+                "prior. Check its signs, units and priors."
+            )
+
+
 def lost_readings(situation: Situation) -> int:
     """Return for how many of the latest readings the signal has been lost, which may be none."""
     evidence = situation.evidence
@@ -170,15 +179,19 @@ def is_erratic(situation: Situation) -> bool:
     y = model.series.y.numpy()
     if model.series.t is None or len(y) < 2 * LATEST:
         return False
-    if (np.diff(silent.astype(int)) > 0).sum() >= EPISODES and silent.mean() > SILENT_SHARE:
+    episodes = (silent[1:] & ~silent[:-1]).sum()
+    if episodes >= EPISODES and silent.mean() > SILENT_SHARE:
         return True
     unpredictable = model.scatter(DriftBelief.unpredictable_std)
     if unpredictable <= UNPREDICTABLE * y.std():
         return False
     moves = model.series.X.diff(dim=0).abs().amax(dim=-1).numpy()
-    after_small_moves = np.median(abs(np.diff(y))[moves.argsort()[: len(y) // 5]])
+    smallest = moves.argsort()[: len(y) // 5]
+    after_small_moves = np.median(abs(np.diff(y))[smallest])
+    # If the model puts most of it down to a fast drift, less calm is enough.
     blames_drift = unpredictable > 2 * situation.noise_std
-    return bool(after_small_moves < CALM * (1 + blames_drift) * unpredictable)
+    calm = 2 * CALM if blames_drift else CALM
+    return bool(after_small_moves < calm * unpredictable)
 
 
 def about_the_context(situation: Situation, readings: Sequence[Reading]) -> Iterator[str]:

@@ -20,6 +20,13 @@ SORTED = (
     "removed from them. Give their times, or put them back in the order of reading."
 )
 
+# A setting that is told within this distance of the one asked for has hit it.
+HIT = 2 * SAME
+# Misses are steady if they vary by this share of their mean,
+STEADY = 0.1
+# and small if they vary by this share of what the suggestions did.
+SMALL = 0.3
+
 # Gives the suggestion that followed a number of readings.
 Asked = Callable[[int], Setting | None]
 
@@ -75,22 +82,26 @@ def _stuck_knobs(told: Told) -> np.ndarray:
 
 
 def _missing_knobs(task: Task, readings: Sequence[Reading], asked: Asked) -> np.ndarray:
-    """Mark the knobs that missed every late suggestion, in a run that was following them.
-
-    A run was if other knobs hit, or if the misses are small or steady. A scan by hand is neither.
-    """
+    """Mark the knobs that missed every late suggestion, in a run that was following them."""
     missing, wanted, told = np.ones(len(task.space.columns), bool), [], []
-    for count in range(len(readings) - 1, len(readings) - 1 - STREAK, -1):
-        if readings[count].earlier or (suggestion := asked(count)) is None:
-            return ~np.ones_like(missing)
-        points = task.space.points([suggestion, readings[count].setting]).numpy()
-        wanted.append(points[0])
-        told.append(points[1])
-        missing &= abs(points[1] - points[0]) > 2 * SAME
-        if not missing.any():
+    for count in reversed(range(len(readings))[-STREAK:]):
+        suggestion = None if readings[count].earlier else asked(count)
+        if suggestion is None:
+            return np.zeros_like(missing)
+        wanted_point, told_point = task.space.points([suggestion, readings[count].setting]).numpy()
+        wanted.append(wanted_point)
+        told.append(told_point)
+        missing &= abs(told_point - wanted_point) > HIT
+        if not missing.any():  # Earlier suggestions may be dear to work out again.
             return missing
-    misses = np.array(told) - np.array(wanted)
-    others_hit = ((abs(misses) <= 2 * SAME).all(axis=0) & (np.ptp(wanted, axis=0) > STEP / 4)).any()
-    steady = misses.std(axis=0) < 0.1 * abs(misses.mean(axis=0))
-    follows = misses.std(axis=0) < 0.3 * np.std(wanted, axis=0)
-    return missing & (others_hit | (steady | follows)[missing].all())
+    return missing & _was_following(np.array(wanted), np.array(told), missing)
+
+
+def _was_following(wanted: np.ndarray, told: np.ndarray, missing: np.ndarray) -> bool:
+    """A run was if other knobs hit, or if the misses are small or steady. A scan is neither."""
+    misses = told - wanted
+    has_moved = np.ptp(wanted, axis=0) > STEP / 4
+    always_hit = (abs(misses) <= HIT).all(axis=0)
+    is_steady = misses.std(axis=0) < STEADY * abs(misses.mean(axis=0))
+    is_small = misses.std(axis=0) < SMALL * wanted.std(axis=0)
+    return bool((has_moved & always_hit).any() or (is_steady | is_small)[missing].all())

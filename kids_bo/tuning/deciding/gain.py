@@ -14,6 +14,7 @@ from kids_bo.tuning.deciding.control import NOTABLE
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.objective import Objective
 
+# So many other sets of hyperparameters are drawn, and each is also mirrored.
 HYPERPARAMETER_DRAWS = 8
 # The model's errors on so many of its best rows show how far to trust it there.
 BEST_ROWS = 12
@@ -83,7 +84,8 @@ def is_confirmed(situation: Situation, point: Tensor, gain: Gain) -> bool:
     drifted = abs(situation.drift[nearest] - situation.drift[visits]).min()
     if drifted <= max(gain.mean / 2, noise):
         return True
-    close = situation.task.space.steps(point, situation.reference) + SLACK_READINGS
     # The first visit is no control reading: the climb that follows it may be the drift.
-    shown = [y[max(row - close, 0) : row + close + 1].max() - y[row] for row in visits[visits > 0]]
+    controls = visits[visits > 0]
+    close = situation.task.space.steps(point, situation.reference) + SLACK_READINGS
+    shown = [y[max(row - close, 0) : row + close + 1].max() - y[row] for row in controls]
     return max(shown, default=-np.inf) >= gain.mean / 2 - noise

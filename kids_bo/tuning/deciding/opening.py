@@ -10,6 +10,7 @@ from kids_bo.tuning.model.evidence import Evidence
 from kids_bo.tuning.model.places import same
 from kids_bo.tuning.task.axes import STEP
 
+# The length of the first move.
 FIRST = STEP / 5
 # The factors after a reading among the better half so far, and after any other. Ranks need no
 # scale, which the first readings do not have. Moves too small to matter grow, by chance.
@@ -20,14 +21,14 @@ LEAST_GROWTH = 1.08
 LENGTH = 50
 # The first move and the factor, for as long as the readings agree with a simulator.
 SIMULATED = STEP, 3.0
+# Until some knob's readings span this much, a goal that repeats a reading is not believed.
 LEAST_SPAN = 1.5 * STEP
 
 
 def radius(evidence: Evidence) -> float:
     """Return how far each knob may move from the best setting."""
-    merit = np.where(evidence.good, evidence.merit, -np.inf)[
-        ~(evidence.silent | evidence.shots.discarded)
-    ]
+    counts = ~(evidence.silent | evidence.shots.discarded)
+    merit = np.where(evidence.good, evidence.merit, -np.inf)[counts]
     if evidence.task.start is None or len(merit) > LENGTH:
         return math.inf
     result = FIRST

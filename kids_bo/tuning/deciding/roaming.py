@@ -11,12 +11,15 @@ from kids_bo.tuning.deciding.situation import Situation, seeded
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.task.grids import ROUNDING
 
-# The search starts so many times from the best setting and the present one, with first moves whose
-# lengths lie between these powers of ten. The optimum may be sharp.
+# The search starts so many times from the best setting and the present one. The optimum may be
+# sharp, so the lengths of their first moves lie between these powers of ten.
 LOCAL, LOCAL_RADII = 10, (-2.3, -0.2)
-# It also starts from points near those, from these multiples of the last move ahead, which keeps
-# a goal in sight during the walk, and from anywhere. Their first moves have this length.
-NEAR, AHEAD, FAR, RADIUS = 4, (2, 4, 7, 11), 10, 0.4
+# It also starts from so many points near those two, and so many from anywhere,
+NEAR, FAR = 4, 10
+# and from these multiples of the last move ahead, which keeps a goal in sight during the walk.
+AHEAD = (2, 4, 7, 11)
+# The length of all those starts' first moves.
+RADIUS = 0.4
 # Points that were not aimed at also compete, for what they teach: near the best, and within reach.
 SCATTERED, IN_REACH = 60, 30
 
@@ -56,7 +59,8 @@ def _aims(
 ) -> Tensor:
     """Return `k x d` points on the way to where the readings' means make the formula best."""
     here, visited = situation.here, torch.from_numpy(situation.evidence.X)
-    ahead = here + box.new_tensor(AHEAD)[:, None] * (here - visited[-2:][:1])
+    last_move = here - visited[-2:][:1]
+    ahead = here + box.new_tensor(AHEAD)[:, None] * last_move
     far = anywhere(box, FAR, seeded(situation.task.seed, _last_rest(situation)))
     starts = torch.cat([known.repeat(LOCAL, 1)[:LOCAL], near[:NEAR], ahead, far]).clamp(*box)
     radii = box.new_full(starts.shape[:1], RADIUS)
@@ -68,6 +72,7 @@ def _aims(
         ends, is_held = space.snapped(paths[-1]), space.marked(lambda axis: axis.clicks)
         boxes = ends.where(is_held, box.unsqueeze(-2))
         paths = torch.cat([paths, aimed(ends, radii, boxes, quantities, objective.formula)])
+    # Every second point of a path is enough, and halves the cost of scoring them.
     return paths[1::2].flatten(end_dim=1)
 
 

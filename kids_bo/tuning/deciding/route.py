@@ -14,6 +14,8 @@ from kids_bo.tuning.task.grids import ROUNDING
 
 # A detour may stop at so many settings that were read, and at about as many that were not.
 PLACES = 1000
+# Long legs may have more stops than foreseen. All pairs of so many still fit in memory.
+MOST_PLACES = 4 * PLACES
 
 
 def route(beliefs: Beliefs, here: Tensor, goal: Tensor, deviations: float) -> Tensor | None:
@@ -61,31 +63,37 @@ def is_passable(beliefs: Beliefs, X: Tensor, deviations: float) -> Tensor:
     is_allowed = beliefs.evidence.task.exact.allow(X, within=ROUNDING)
     if not len(X) or not (beliefs.limits or beliefs.troubled.any()):
         return is_allowed
+    is_careful = deviations > 0
     result = beliefs.slack(X) >= deviations
-    # Near a bad shot, the model says whether that was chance. A careful route does not ask.
-    near = vouching.nearness_of_trouble(beliefs, X) > (0.5 if deviations else 1)
     if beliefs.failures:
-        result &= ~near | ((beliefs.failures.slack(X) >= 0) & (deviations == 0))
-    read = torch.from_numpy(
-        same(X.numpy(), beliefs.evidence.X[beliefs.good | beliefs.bad]).any(axis=1)
-    )
-    if read.any():
-        least = vouching.Standing.LIKELY if deviations else vouching.Standing.DOUBTFUL
-        result[read] = torch.from_numpy(vouching.standings(beliefs, X[read]) >= least)
+        nearness = vouching.nearness_of_trouble(beliefs, X)
+        if is_careful:
+            result &= nearness <= vouching.WELL_CLEAR
+        else:
+            # Nearer to a bad shot than to a good one, the model says whether that was chance.
+            result &= (nearness <= 1) | (beliefs.failures.slack(X) >= 0)
+    telling = beliefs.evidence.X[beliefs.good | beliefs.bad]
+    was_read = torch.from_numpy(same(X.numpy(), telling).any(axis=1))
+    if was_read.any():
+        least = vouching.Standing.LIKELY if is_careful else vouching.Standing.DOUBTFUL
+        result[was_read] = torch.from_numpy(vouching.standings(beliefs, X[was_read]) >= least)
     return result & is_allowed
 
 
 def _places(beliefs: Beliefs, here: Tensor, goal: Tensor, length: int) -> Tensor:
-    """Return the settings of good readings, and the stops of detours by way of random points."""
+    """Return the settings of good readings, and the stops of detours by way of some turning points.
+
+    Args:
+        length: The number of stops on the direct way.
+    """
     task, shots = beliefs.evidence.task, beliefs.evidence.X
     box = task.space.box()
     read = torch.from_numpy(np.unique(shots[beliefs.good][-PLACES:], axis=0)).clamp(*box)
-    room = (goal - here).abs().max()
-    around = torch.cat([here.minimum(goal) - room, here.maximum(goal) + room]).clamp(*box)
+    margin = (goal - here).abs().max()
+    around = torch.cat([here.minimum(goal) - margin, here.maximum(goal) + margin]).clamp(*box)
     count = PLACES // (2 * length)
-    turns = anywhere(around, count, seeded(task.seed, len(shots)))
-    turns = torch.cat([turns, read[:: 1 + len(read) // max(count, 1)][:count]])
-    legs = [
-        task.space.line(end, turn) for turn in turns.split(1) if len(turn) for end in (here, goal)
-    ]
-    return task.exact.projected(torch.cat([read, *legs])[: 4 * PLACES], box)
+    random_turns = anywhere(around, count, seeded(task.seed, len(shots)))
+    read_turns = read[:: 1 + len(read) // max(count, 1)][:count]
+    turns = torch.cat([random_turns, read_turns])
+    legs = [task.space.line(end, turn[None]) for turn in turns for end in (here, goal)]
+    return task.exact.projected(torch.cat([read, *legs])[:MOST_PLACES], box)

@@ -15,6 +15,8 @@ from kids_bo.tuning.model.places import SAME, same
 
 # In standard deviations, of the lead itself or of the noise.
 FAR_AHEAD = 5
+# Readings show nothing if they look like noise, and the settings are this likely to do nothing.
+NO_EFFECT = 0.3
 
 
 class Situation:
@@ -64,7 +66,7 @@ class Situation:
     @cached_property
     def shows_nothing(self) -> bool:
         """Whether the readings look like noise alone. Then the reference is as good as any."""
-        return self.model.looks_like_noise() and self.beliefs.chance_of_no_effect() > 0.3
+        return self.model.looks_like_noise() and self.beliefs.chance_of_no_effect() > NO_EFFECT
 
     @property
     def best(self) -> Tensor:
@@ -94,10 +96,10 @@ class Situation:
     @cached_property
     def is_inside(self) -> np.ndarray:
         """Marks the readings that were taken within the bounds and exact limits, on the grid."""
-        X = self.evidence.X
-        is_allowed = self.task.exact.allow(torch.from_numpy(X), within=SAME).numpy()
-        is_allowed &= (abs(self.task.space.snapped(torch.from_numpy(X)).numpy() - X) <= SAME).all(1)
-        return self.is_within_bounds & is_allowed
+        X = torch.from_numpy(self.evidence.X)
+        is_allowed = self.task.exact.allow(X, within=SAME)
+        is_on_the_grid = ((self.task.space.snapped(X) - X).abs() <= SAME).all(dim=-1)
+        return self.is_within_bounds & (is_allowed & is_on_the_grid).numpy()
 
     @cached_property
     def is_within_bounds(self) -> np.ndarray:
@@ -130,9 +132,8 @@ class Situation:
         scores = self.model.fitted if scores is None else scores
         rows = self.model.series.source[scores.argsort(descending=True, stable=True)].numpy()
         rows = rows[(readings & self.is_inside)[rows]]
-        return self.task.exact.projected(
-            torch.from_numpy(self.evidence.X[rows]), self.task.space.box()
-        )
+        settings = torch.from_numpy(self.evidence.X[rows])
+        return self.task.exact.projected(settings, self.task.space.box())
 
     def visits(self, point: Tensor) -> np.ndarray:
         """Return the rows of the model that were read at a point."""
@@ -152,6 +153,5 @@ class Situation:
 
 def seeded(seed: int, count: int) -> Generator:
     """Return the same random numbers whenever a run has the same number of readings."""
-    return torch.Generator().manual_seed(
-        int(np.random.SeedSequence([seed, count]).generate_state(1)[0])
-    )
+    (state,) = np.random.SeedSequence([seed, count]).generate_state(1)
+    return torch.Generator().manual_seed(int(state))

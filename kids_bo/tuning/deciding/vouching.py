@@ -14,6 +14,8 @@ from kids_bo.tuning.task.axes import STEP
 
 # So many clean shots at a setting outrank whatever the models think of its safety.
 RECORD = 3
+# Their own scatter must leave the limits this many standard deviations away.
+RECORD_SLACK = 3
 # With fewer, the limits must hold by this many standard deviations of their models,
 SLACK = 1.0
 # and none of this many nearest shots may have broken one wildly.
@@ -22,6 +24,12 @@ NEIGHBOURS = 6
 CLOSE = 3.5 * STEP
 # A mixture moves toward a neighbour by one of these shares at a time.
 SHARES = (0.5, 0.2, 0.07)
+# It makes at most so many such moves.
+MOVES = 24
+# Its surroundings are so many times the number of points that could just enclose it.
+ENCLOSURES = 4
+# A point is well clear of trouble if a good shot is nearer than this share of the way to a bad one.
+WELL_CLEAR = 0.5
 # The settings that are weighed at once, since each is compared with every shot.
 BATCH = 300
 
@@ -37,22 +45,28 @@ class Standing(IntEnum):
 
 def standings(beliefs: Beliefs, X: Tensor) -> np.ndarray:
     """Return the standing of each of `k x d` settings that were read."""
+    evidence, result = beliefs.evidence, _by_the_models(beliefs, X)
+    own_shots = same(X.numpy(), evidence.X)
+    clean = own_shots[:, beliefs.good].sum(axis=1)
+    for row in np.flatnonzero((clean >= RECORD) & (result < Standing.VOUCHED)):
+        excesses = (excess[own_shots[row] & beliefs.good] for excess in evidence.excess.values())
+        if all(each.mean() + RECORD_SLACK * each.std(ddof=1) <= 0 for each in excesses):
+            result[row] = Standing.VOUCHED
+    broke_a_limit = own_shots[:, evidence.broken].any(axis=1)
+    often_failed = own_shots[:, beliefs.troubled].sum(axis=1) >= clean
+    result[broke_a_limit | often_failed] = Standing.REFUTED
+    return result
+
+
+def _by_the_models(beliefs: Beliefs, X: Tensor) -> np.ndarray:
+    """Return the standings that the models and the neighbours give, before a setting's record."""
     evidence, slack = beliefs.evidence, beliefs.slack(X).numpy()
     result = np.select(
         [slack >= SLACK, slack >= 0], [Standing.VOUCHED, Standing.LIKELY], Standing.DOUBTFUL
     )
     if evidence.wild.any():
-        lucky = evidence.wild[neighbours(X.numpy(), evidence.X, NEIGHBOURS)].any(axis=1)
-        result[lucky] = Standing.DOUBTFUL
-    own = same(X.numpy(), evidence.X)
-    clean = own[:, beliefs.good].sum(axis=1)
-    for row in np.flatnonzero((clean >= RECORD) & (result < Standing.VOUCHED)):
-        excesses = (excess[own[row] & beliefs.good] for excess in evidence.excess.values())
-        if all(each.mean() + 3 * each.std(ddof=1) <= 0 for each in excesses):
-            result[row] = Standing.VOUCHED
-    result[
-        own[:, evidence.broken].any(axis=1) | (own[:, beliefs.troubled].sum(axis=1) >= clean)
-    ] = Standing.REFUTED
+        was_lucky = evidence.wild[neighbours(X.numpy(), evidence.X, NEIGHBOURS)].any(axis=1)
+        result[was_lucky] = Standing.DOUBTFUL
     return result
 
 
@@ -78,29 +92,26 @@ def is_clear(beliefs: Beliefs, X: Tensor) -> Tensor:
     is_allowed = beliefs.evidence.task.exact.allow(X)
     if not (beliefs.limits or beliefs.troubled.any()):
         return is_allowed
-    return is_allowed & (nearness_of_trouble(beliefs, X) < 0.5) & (beliefs.slack(X) >= SLACK)
+    is_far_from_trouble = nearness_of_trouble(beliefs, X) < WELL_CLEAR
+    return is_allowed & is_far_from_trouble & (beliefs.slack(X) >= SLACK)
 
 
 def surroundings(model: Objective, vouched: Tensor) -> Tensor:
     """Return the nearest of the `k x d` vouched settings to the first, enough to enclose it."""
     places = vouched[:BATCH].unique(dim=0)
     offsets = places - vouched[:1]
-    nearest = (offsets @ model.metric()).norm(dim=-1).argsort()[: 4 * (places.shape[-1] + 1)]
+    count = ENCLOSURES * (places.shape[-1] + 1)
+    nearest = (offsets @ model.metric()).norm(dim=-1).argsort()[:count]
     return places[nearest][offsets[nearest].abs().amax(dim=-1) <= CLOSE]
 
 
 def best_mixture(beliefs: Beliefs, model: Objective, vouched: Tensor) -> Tensor:
     """Return the surest `1 x d` point in the convex hull of the best setting's surroundings."""
-    best, around = vouched[:1], surroundings(model, vouched)
-    # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.
-    to_trouble = cdist(best.numpy(), beliefs.evidence.X[beliefs.troubled]).min(initial=np.inf)
-    around = around[(around - best).norm(dim=-1) <= to_trouble / 2]
+    best = vouched[:1]
+    partners = _mixable(beliefs, best, surroundings(model, vouched))
     shares, space = best.new_tensor(SHARES)[:, None, None], beliefs.evidence.task.space
-    # Settings with another click of some knob enclose nothing in between.
-    clicks = space.marked(lambda axis: axis.clicks)
-    around = around[((around - best)[:, clicks].abs() <= STEP).all(dim=-1)]
-    for _ in range(min(len(around), 24)):
-        mixtures = space.snapped(best.lerp(around, shares).flatten(end_dim=1))
+    for _ in range(min(len(partners), MOVES)):
+        mixtures = space.snapped(best.lerp(partners, shares).flatten(end_dim=1))
         points = torch.cat([best, mixtures[is_clear(beliefs, mixtures)]])
         mean, variance = model.readings(points)
         surest = (mean - variance.sqrt() / 2).argmax()
@@ -108,3 +119,13 @@ def best_mixture(beliefs: Beliefs, model: Objective, vouched: Tensor) -> Tensor:
             break
         best = points[surest, None]
     return best
+
+
+def _mixable(beliefs: Beliefs, best: Tensor, around: Tensor) -> Tensor:
+    """Return those of `k x d` settings that may be mixed with the best."""
+    # Trouble has an edge that may lie anywhere between, so mixtures keep well away from it.
+    to_trouble = cdist(best.numpy(), beliefs.evidence.X[beliefs.troubled]).min(initial=np.inf)
+    around = around[(around - best).norm(dim=-1) <= to_trouble / 2]
+    # Settings with another click of some knob enclose nothing in between.
+    clicks = beliefs.evidence.task.space.marked(lambda axis: axis.clicks)
+    return around[((around - best)[:, clicks].abs() <= STEP).all(dim=-1)]

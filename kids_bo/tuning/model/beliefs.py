@@ -83,33 +83,25 @@ class Learners:
         self._failures = FailureLearner()
         self._gauges = GaugeLearner(task)
         self._ends = [EndLearner(end) for end in task.watched]
-        self._sifted, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
-        self._no_effect = 0, 0.0
+        # Two costly answers, each with the count of readings that it is from.
+        self._idle_at, self._idle = 0, torch.zeros(len(task.space.columns), dtype=torch.bool)
+        self._no_effect_at, self._no_effect = 0, 0.0
         self._told: Told | None = None
 
     def beliefs(self, task: Task, readings: Sequence[Reading]) -> Beliefs:
         """Take the task in the context that the beliefs are to be about."""
-        self._told = self._told.up_to(task, readings) if self._told else Told.of(task, readings)
-        count, shots = len(readings), Shots.of(task, readings, self._told)
-
-        @cache
-        def past(count: int) -> Evidence:
-            return Evidence(task, shots.first(count), timed=readings[0].time is not None)
-
+        count, past = len(readings), self._past(task, readings)
         evidence, gauges = past(count), self._gauges.gauges(count, past)
-        objective, rows = self._modelled(gauges, count, past)
+        objective, outlier_rows = self._modelled(gauges, count, past)
         outliers, too_good = np.zeros((2, count), bool)
-        outliers[rows] = True
+        outliers[outlier_rows] = True
         troubled = evidence.troubled
-        if objective is not None and rows and task.drift != "paired":
-            too_good[rows] = _are_too_good(objective, evidence, rows)
+        if objective is not None and outlier_rows and task.drift != "paired":
+            too_good[outlier_rows] = _are_too_good(objective, evidence, outlier_rows)
             # A cliff looks like an outlier, so its place is avoided like that of a failure.
             troubled = troubled | (outliers & ~too_good)
         limits = [limit for learner in self._ends for limit in learner.limits(count, past)]
         limits += [limit for end in task.ends for limit in FormulaLimit.of(gauges, end)]
-        failures = self._failures.limit(troubled | evidence.lapsed, past)
-        idle = self._idle_knobs(count, past) if task.is_plain else self._idle
-        no_effect = partial(self._chance_of_no_effect, objective, count, past)
         return Beliefs(
             evidence,
             gauges,
@@ -118,11 +110,16 @@ class Learners:
             too_good,
             troubled,
             limits,
-            failures,
-            idle,
-            no_effect,
-            cache(partial(self._fitted_peak, objective, count, past)),
+            failures=self._failures.limit(troubled | evidence.lapsed, past),
+            idle=self._idle_knobs(count, past) if task.is_plain else self._idle,
+            chance_of_no_effect=partial(self._chance_of_no_effect, objective, count, past),
+            peak=cache(partial(self._fitted_peak, objective, count, past)),
         )
+
+    def _past(self, task: Task, readings: Sequence[Reading]) -> Past:
+        self._told = self._told.up_to(task, readings) if self._told else Told.of(task, readings)
+        shots, timed = Shots.of(task, readings, self._told), readings[0].time is not None
+        return cache(lambda count: Evidence(task, shots.first(count), timed))
 
     def _fitted_peak(self, now: Objective | None, count: int, past: Past) -> PeakBelief | None:
         task = past(count).task
@@ -138,13 +135,13 @@ class Learners:
 
     def _chance_of_no_effect(self, objective: Objective | None, count: int, past: Past) -> float:
         due = last_due(count, LONG_RUN) or count
-        if due != self._no_effect[0]:
+        if due != self._no_effect_at:
             if due < count:
-                objective = (
-                    self._modelled(self._gauges.gauges(due, past), due, past)[0] or objective
-                )
-            self._no_effect = due, objective.chance_of_no_effect() if objective else 1.0
-        return self._no_effect[1]
+                as_it_was, _ = self._modelled(self._gauges.gauges(due, past), due, past)
+                objective = as_it_was or objective
+            self._no_effect = objective.chance_of_no_effect() if objective else 1.0
+            self._no_effect_at = due
+        return self._no_effect
 
     def _modelled(
         self, gauges: Gauges, count: int, past: Past
@@ -156,11 +153,11 @@ class Learners:
         return Direct(belief) if belief else None, outliers
 
     def _idle_knobs(self, count: int, past: Past) -> Tensor:
-        if (due := last_due(count, FIRST_SIFTING)) != self._sifted:
-            model = due and self._plain(due, past).model
+        due = last_due(count, FIRST_SIFTING)
+        if due != self._idle_at:
+            model = self._plain(due, past).model if due else None
             idle = idle_columns(model) if model else torch.zeros_like(self._idle)
-            self._idle = past(count).task.space.wholly(idle)
-            self._sifted = due
+            self._idle_at, self._idle = due, past(count).task.space.wholly(idle)
         return self._idle
 
 
@@ -175,9 +172,8 @@ def last_due(count: int, first: int) -> int:
 def _derived(gauges: Gauges, evidence: Evidence) -> tuple[Objective | None, list[int]]:
     task = gauges.task
     is_read = gauges.beliefs.keys() >= set(task.formulas.unknowns([task.objective]))
-    return Derived(
-        gauges, evidence
-    ) if is_read and evidence.believed.any() else None, gauges.outliers
+    objective = Derived(gauges, evidence) if is_read and evidence.believed.any() else None
+    return objective, gauges.outliers
 
 
 def _are_too_good(objective: Objective, evidence: Evidence, rows: list[int]) -> list[bool]:

@@ -31,14 +31,18 @@ from kids_bo.models.fitting.learner import (
 from kids_bo.models.fitting.newton import improved
 from kids_bo.tuning.task.simulator import Simulation
 
-# At most so many Gauss-Newton steps, of which these shares are tried, until one gains too little.
-STEPS, SHARES, SETTLED = 6, (1, 0.5, 0.2, 0.05, 0.01), 0.1
+# A descent takes at most so many Gauss-Newton steps, and tries these shares of each.
+STEPS, SHARES = 6, (1, 0.5, 0.2, 0.05, 0.01)
+# It ends when a step lowers the energy by less.
+SETTLED = 0.1
 # So many draws from the prior may lead out of a poor local optimum.
 RESTARTS = 48
 # No parameter is tried farther from its prior's mean, in standard deviations.
 FARTHEST = 12.0
-# A residual's size, as a share of the reading's: the least, the median, and its log's deviation.
-LEAST_SIZE, MEDIAN_SIZE, SIZE_SPREAD = 1e-3, 0.03, 2.0
+# The prior of a residual's size, as a share of the reading's: its median and its log's deviation.
+MEDIAN_SIZE, SIZE_SPREAD = 0.03, 2.0
+# The sizes that are weighed.
+SIZES = 1e-3 * torch.logspace(0, 4, 61, dtype=torch.float64)
 
 Named = dict[str, Series]
 
@@ -144,6 +148,7 @@ class _Problem:
         return DriftBelief(series._replace(y=series.y - mean, basis=basis), self._fits[name])
 
     def _around(self, std: float) -> Gaussian:
+        """Return the belief that each score is where it is, give or take so much."""
         return Gaussian(0 * self._scores, (0 * self._scores + std).diag())
 
     def _screen(self, name: str) -> None:
@@ -193,7 +198,8 @@ class _Problem:
         for _ in range(STEPS):
             step = self._posterior(self._systems().values()).shift
             trials = self._scores + step.new_tensor([0, *SHARES])[:, None] * step
-            trials, draws = torch.cat([trials, draws]).clamp(-FARTHEST, FARTHEST), draws[:0]
+            trials = torch.cat([trials, draws]).clamp(-FARTHEST, FARTHEST)
+            draws = draws[:0]  # They compete in the first step alone.
             energies = self._energies(trials)
             if energies[0] - energies.min() < SETTLED:
                 return
@@ -217,14 +223,14 @@ class _Problem:
         along = misses @ axes
         across = (misses - axes @ along).square().sum()
 
-        shares = torch.logspace(0, 4, 61, dtype=torch.float64) * LEAST_SIZE
-        scales = (shares * self._size(name)).clamp_min(series.noise_std())
+        # The misses have the variance `factor + span²` along each axis, and `factor` across them.
+        scales = (SIZES * self._size(name)).clamp_min(series.noise_std())
         factors = (scales / residual.fit.scale).square()
         variances = factors[:, None] + spans.square()
-        energies = (along.square() / variances + variances.log()).sum(dim=-1)
-        energies += across / factors + (len(misses) - len(spans)) * factors.log()
-        energies += ((shares / MEDIAN_SIZE).log() / SIZE_SPREAD).square()
-        return float(scales[energies.argmin()])
+        of_along = (along.square() / variances + variances.log()).sum(dim=-1)
+        of_across = across / factors + (len(misses) - len(spans)) * factors.log()
+        of_the_prior = ((SIZES / MEDIAN_SIZE).log() / SIZE_SPREAD).square()
+        return float(scales[(of_along + of_across + of_the_prior).argmin()])
 
 
 def _whitened(belief: DriftBelief, misses: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """What each reading is evidence of, as far as that can be told without a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,10 @@ from kids_bo.tuning.task.task import WORST, End, Task
 
 # Of an optimum that moves, so many readings are modelled.
 REMEMBERED = 300
+# A limit's room is this quantile of its readings' distances from it, so no wild one sets it.
+ROOM_QUANTILE = 0.9
+# A loss that falls by less than this share of its room has not gone silent.
+LEAST_FALL = 1 / 4
 
 
 class Evidence:
@@ -56,11 +60,7 @@ class Evidence:
         self.partial, self.lapsed = self._lapses()
         self.broken, self.wild, unknown = np.zeros((3, len(self.X)), bool)
         for end, excess in self.excess.items():
-            zero = (self.values[:, end.column] == 0) & (end != WORST)
-            tame = np.where(excess < room(excess), excess, np.nan)
-            excess[oddities.dropouts(self.X, tame, zero, room(excess))] = np.nan
-            saturated = oddities.at_floor(self.X, -excess) & (excess > 0)
-            excess[saturated] = excess[saturated].clip(room(excess))
+            self._mend(end, excess)
             self.broken |= excess > 0
             self.wild |= (excess > 0) & (excess >= room(excess))
             unknown |= np.isnan(excess)
@@ -143,6 +143,14 @@ class Evidence:
         known = np.fmax.reduce(self.shares, axis=1)
         return np.where(known > 0, known, self.shares.max(axis=1))
 
+    def _mend(self, end: End, excess: np.ndarray) -> None:
+        """A monitor that drops out leaves the excess unknown. One that saturates makes it wild."""
+        read_zero = (self.values[:, end.column] == 0) & (end != WORST)
+        tame = np.where(excess < room(excess), excess, np.nan)
+        excess[oddities.dropouts(self.X, tame, read_zero, room(excess))] = np.nan
+        saturated = oddities.at_floor(self.X, -excess) & (excess > 0)
+        excess[saturated] = excess[saturated].clip(min=room(excess))
+
     def _basics(self) -> np.ndarray:
         """Return the columns of which a shot needs one to be of use."""
         task = self.task
@@ -162,26 +170,34 @@ class Evidence:
 
     def _silence(self, y: np.ndarray, steered: bool = False, least_fall: float = 0.0) -> Silence:
         """Search each instrument's readings apart, and earlier data apart from today's."""
-        kinds, places = 2 * self.shots.instrument + self.shots.earlier, self.circumstances.places
+        kinds = 2 * self.shots.instrument + self.shots.earlier
         series = (np.where(kinds == kind, y, np.nan) for kind in np.unique(kinds))
         # One instrument's readings level off wherever another has led the machine.
         steered = steered or len(self.task.instruments) > 1
-        return Silence._make(np.any([silence(places, y, least_fall, steered) for y in series], 0))
+        found = [silence(self.circumstances.places, own, least_fall, steered) for own in series]
+        return Silence._make(np.any(found, axis=0))
+
+    def _other_silences(self) -> Iterator[Silence]:
+        """Give the silences that show in failures, in losses, and in the parts of a formula."""
+        working = np.where(self.shots.discarded | self.down, np.nan, ~self.failed)
+        # Shots that keep working are as flat as a frozen monitor, and no cause for doubt.
+        yield Silence._make(marks & self.failed for marks in silence(self.X, working))
+        for excess in self.excess.values():
+            kept = np.where(excess > 0, np.nan, excess)
+            yield self._silence(kept, least_fall=LEAST_FALL * room(kept))
+        if self.task.objective not in self.task.required:
+            for y in map(self._in_time, self._basics().T):
+                # A monitor that is off most often reads 0, which is to look like a fall.
+                yield self._silence(-y if np.nansum(y) < 0 else y, steered=True)
+
+    def _in_time(self, y: np.ndarray) -> np.ndarray:
+        """Sorted rows hold no stretches of time, so then there is nothing to search."""
+        return np.full_like(y, np.nan) if self.sorted_rows else y
 
     def _set_silence_aside(self) -> None:
         is_read = self.task.objective in self.task.required
-        # Sorted rows hold no stretches of time.
-        in_time = np.nan if self.sorted_rows else 1.0
-        objective = self._silence(in_time * self.merit, steered=not is_read)
-        working = np.where(self.shots.discarded | self.down, np.nan, ~self.failed)
-        kept = [np.where(excess > 0, np.nan, excess) for excess in self.excess.values()]
-        # Shots that keep working are as flat as a frozen monitor, and no cause for doubt.
-        outages = Silence._make(marks & self.failed for marks in silence(self.X, working))
-        found = [objective, outages]
-        found += [self._silence(excess, least_fall=room(excess) / 4) for excess in kept]
-        # A monitor that is off most often reads 0, which is to look like a fall.
-        monitors = () if is_read else in_time * self._basics().T
-        found += [self._silence(y * (-1 if np.nansum(y) < 0 else 1), True) for y in monitors]
+        objective = self._silence(self._in_time(self.merit), steered=not is_read)
+        found = [objective, *self._other_silences()]
         self.silent = np.any([each.proven for each in found], axis=0)
         self.suspected = np.any([each.suspected for each in found], axis=0) & ~self.silent
         self.unchecked_opening = objective.unchecked_opening
@@ -206,8 +222,8 @@ def _completed(task: Task, shots: Shots) -> np.ndarray:
     columns = dict(zip(task.columns, values.T, strict=True))
     for y in (columns[name] for name in task.gauged if name not in task.required):
         y[oddities.penalties(shots.X, y) | oddities.penalties(shots.X, -y)] = np.nan
-    for name in filter(task.formulas.__contains__, task.outputs):
-        names = [*task.columns, *task.space.variables, *task.space.context]
+    names = [*task.columns, *task.space.variables, *task.space.context]
+    for name in (name for name in task.outputs if name in task.formulas):
         known = pd.DataFrame(np.hstack([values, shots.settings, shots.context]), columns=names)
         columns[name][:] = task.formulas.column(name, known)
     values[shots.failed | shots.discarded, 0] = np.nan
@@ -218,4 +234,4 @@ def room(excess: np.ndarray) -> float:
     """Return how far within a limit its readings go or, if none does, how far beyond it."""
     inside, read = -excess[excess < 0], abs(excess[~np.isnan(excess)])
     distances = inside if len(inside) else read
-    return float(np.quantile(distances, 0.9, method="lower")) if len(distances) else 0.0
+    return float(np.quantile(distances, ROOM_QUANTILE, method="lower")) if len(distances) else 0.0

@@ -13,7 +13,7 @@ from kids_bo.models.beliefs.fit import NOISE_MEDIAN, TRUTH, Sensor, Sensors
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learned, Learner
 from kids_bo.tuning.model.calibration import Calibration, Calibrator, Gaussian
-from kids_bo.tuning.model.evidence import Past
+from kids_bo.tuning.model.evidence import Evidence, Past
 from kids_bo.tuning.task.instruments import Instrument
 from kids_bo.tuning.task.task import Task
 
@@ -129,9 +129,7 @@ class GaugeLearner:
             X = past(count).circumstances.placed
             calibration = self._calibrator.calibration(count, X, simulated)
             learned, cavities = dict(calibration.learned), dict(calibration.cavities)
-            shares = {n: _unexplained(each, past(count).reading(n)) for n, each in learned.items()}
-            if max(shares.values(), default=0) > OFF:
-                off = [name for name, share in shares.items() if share > CLOSE]
+            off = _undescribed(learned, past(count))
         for name in self._task.gauged:
             if name not in learned or name in off:
                 learned[name] = unaided(name)
@@ -141,12 +139,23 @@ class GaugeLearner:
         return Gauges(past(count).task, beliefs, outliers, calibration, cavities, off)
 
 
+def _undescribed(learned: dict[str, Learned], evidence: Evidence) -> list[str]:
+    """Return the readings for which the simulator is set aside."""
+    shares = {name: _unexplained(each, evidence.reading(name)) for name, each in learned.items()}
+    if max(shares.values(), default=0) <= OFF:
+        return []
+    return [name for name, share in shares.items() if share > CLOSE]
+
+
 def _sensors(instruments: list[Instrument]) -> Sensors:
-    prices = sorted({each.price for each in instruments})
-    medians = dict.fromkeys(prices, PRECISE) | dict.fromkeys(prices[:1], NOISY)
-    if len(prices) < 2:
-        medians = dict.fromkeys(prices, NOISE_MEDIAN)
-    return tuple(Sensor(each.biased, medians[each.price]) for each in instruments)
+    prices = {each.price for each in instruments}
+
+    def noise_median(price: tuple[bool, float]) -> float:
+        if len(prices) < 2:
+            return NOISE_MEDIAN
+        return NOISY if price == min(prices) else PRECISE
+
+    return tuple(Sensor(each.biased, noise_median(each.price)) for each in instruments)
 
 
 def _unexplained(learned: Learned, readings: Series) -> float:

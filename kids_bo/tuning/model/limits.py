@@ -1,4 +1,12 @@
-"""Models of how near a setting is to a limit, and of where readings fail."""
+"""Models of how near a setting is to a limit, and of where readings fail.
+
+| Word | Meaning |
+|---|---|
+| end | The lower or the upper end of a constraint |
+| room | How far within an end its readings usually are |
+| loss | A reading on the scale where its end is 1, and one room within that is 0 |
+| slack | By how many standard deviations the next reading is expected to keep an end |
+"""
 
 import math
 from functools import cache
@@ -158,7 +166,8 @@ class FailureLearner:
             return None
         rates = model.physical(model.fitted)
         usual = float(rates[model.series.y < 1].mean().nan_to_num().clamp_min(0))
-        forgiven = FORGIVENESS * int(troubled[::-1].argmax()) / int(troubled.sum())
+        since_the_last = int(troubled[::-1].argmax())
+        forgiven = FORGIVENESS * since_the_last / int(troubled.sum())
         return Limit(model, FAILURE_FACTOR * usual + EXTRA_FAILURES + forgiven)
 
 
@@ -172,10 +181,10 @@ def _in_factors(loss: Series, plain: DriftBelief | None) -> Series:
 
 
 def _trouble(evidence: Evidence, troubled: np.ndarray | None = None) -> Series:
+    """Return 1 for each shot in trouble and 0 for the others, as a series that does not drift."""
     ignored = evidence.silent | evidence.down | evidence.shots.discarded
-    y = np.where(
-        ignored, np.nan, evidence.troubled | evidence.lapsed if troubled is None else troubled
-    )
-    return evidence.series(y, np.full_like(y, CHANCE_VAR))._replace(
-        t=None, context=None, present=None
-    )
+    if troubled is None:
+        troubled = evidence.troubled | evidence.lapsed
+    y = np.where(ignored, np.nan, troubled)
+    series = evidence.series(y, np.full_like(y, CHANCE_VAR))
+    return series._replace(t=None, context=None, present=None)

@@ -10,15 +10,22 @@ import numpy as np
 from kids_bo.tuning.model.places import neighbours, same
 from kids_bo.tuning.task.axes import STEP
 
-NEIGHBOURS = 5
-# Neighbours that are farther off than this may well read otherwise.
-NEIGHBOURHOOD = 3 * STEP
+# A reading is compared with so many neighbours. Those farther off may well read otherwise.
+NEIGHBOURS, NEIGHBOURHOOD = 5, 3 * STEP
 # A penalty lies this many times farther from the real readings than they do from each other.
 PENALTY_GAP = 3
+# A dropout is sought among the latest so many readings within this share of the room of the lowest.
+SOUGHT, NEAR_THE_LOWEST = 200, 0.1
+# It lies below its neighbours by so many times their scatter, and this share of the room more.
+DROPOUT_SCATTERS, DROPOUT_ROOM = 6, 0.25
 # By chance, so many rows are in order once in 20,000 tables.
 SORTED_ROWS = 8
 # A longer table counts as sorted if this share of it is, as after sorting by a rounded result.
 IN_ORDER = 0.65
+# In a sorted table, at least this share of the moves turn back. Those of a climb seldom do.
+TURNING = 0.4
+# So many of its rows are enough to show that the ranks of neighbours correlate by this much.
+COMPARED, ALIKE = 200, 0.5
 
 
 def at_floor(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -46,13 +53,14 @@ def dropouts(X: np.ndarray, y: np.ndarray, zero: np.ndarray, room: float) -> np.
     result, read = np.zeros(len(y), bool), np.flatnonzero(~np.isnan(y))
     if len(read) <= NEIGHBOURS:
         return result
-    lowest = read[y[read] <= y[read].min() + room / 10][-200:]
+    lowest = read[y[read] <= y[read].min() + NEAR_THE_LOWEST * room][-SOUGHT:]
     nearest = read[neighbours(X[lowest], X[read], 1 + NEIGHBOURS)[:, 1:]]
     usual = np.median(y[nearest], axis=1)
     scatter = np.median(abs(y[nearest] - usual[:, None]), axis=1)
     lack = usual - y[lowest]
     distance = np.median(abs(X[nearest] - X[lowest, None]).max(axis=-1), axis=1)
-    stands_out = (lack > 6 * scatter + room / 4) & (distance <= NEIGHBOURHOOD)
+    is_far_below = lack > DROPOUT_SCATTERS * scatter + DROPOUT_ROOM * room
+    stands_out = is_far_below & (distance <= NEIGHBOURHOOD)
     # Where the neighbours agree exactly, the monitor has few values, and 0 is one of them.
     result[lowest] = (scatter > 0) & np.where(zero[lowest], lack > 0, stands_out)
     return result
@@ -69,11 +77,7 @@ def sorted_rows(X: np.ndarray, y: np.ndarray) -> int:
     """Return how many of the first rows are in the order of their result, and not of a walk."""
     rows = np.flatnonzero(~np.isnan(y))
     X, y = X[rows], y[rows]
-    changes = np.diff(y)
-    length = 1 + max(np.r_[ordered, False].argmin() for ordered in (changes >= 0, changes <= 0))
-    # A strong drift can order a short stretch too, so more rows are needed if others follow.
-    if length < min(len(y), 2 * SORTED_ROWS):
-        length = 0
+    length = _exactly_ordered(y)
     nearly = max(_nearly_rising(y), _nearly_rising(-y))
     if nearly > length and _follows_from_settings(X[:nearly], y[:nearly]):
         length = nearly
@@ -81,7 +85,15 @@ def sorted_rows(X: np.ndarray, y: np.ndarray) -> int:
         return 0
     moves = np.diff(X[:length], axis=0)
     turns_back = (moves[1:] * moves[:-1]).sum(axis=1) < 0
-    return int(rows[length - 1]) + 1 if turns_back.mean() > 0.4 else 0
+    return int(rows[length - 1]) + 1 if turns_back.mean() > TURNING else 0
+
+
+def _exactly_ordered(y: np.ndarray) -> int:
+    """Return how many of the first readings never fall, or never rise."""
+    changes = np.diff(y)
+    length = 1 + max(np.r_[ordered, False].argmin() for ordered in (changes >= 0, changes <= 0))
+    # A strong drift can order a short stretch too, so more rows are needed if others follow.
+    return int(length) if length >= min(len(y), 2 * SORTED_ROWS) else 0
 
 
 def _nearly_rising(y: np.ndarray) -> int:
@@ -101,9 +113,9 @@ def _nearly_rising(y: np.ndarray) -> int:
 
 def _follows_from_settings(X: np.ndarray, y: np.ndarray) -> bool:
     """Return whether neighbours read alike, though the rows leap about. A drift does neither."""
-    X, y = X[:: 1 + len(y) // 200], y[:: 1 + len(y) // 200]
+    stride = 1 + len(y) // COMPARED
+    X, y = X[::stride], y[::stride]
     ranks, nearest = y.argsort().argsort(), neighbours(X, X, 2)[:, 1]
-    leap, spacing = (
-        np.median(np.linalg.norm(each, axis=1)) for each in (np.diff(X, axis=0), X - X[nearest])
-    )
-    return bool(np.corrcoef(ranks, ranks[nearest])[0, 1] > 0.5 and leap > 2 * spacing)
+    leap = np.median(np.linalg.norm(np.diff(X, axis=0), axis=1))
+    spacing = np.median(np.linalg.norm(X - X[nearest], axis=1))
+    return bool(np.corrcoef(ranks, ranks[nearest])[0, 1] > ALIKE and leap > 2 * spacing)
