@@ -16,6 +16,7 @@ from ares_trials import CHECKPOINTS, Trial, played
 from ares_xopt import XoptEI, XoptNelderMead
 from keeping import kept
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 from kids_bo.problems.ares import PRIORS, Ares, miswired_optics, optics
@@ -45,24 +46,34 @@ class Variant(NamedTuple):
     flaws: tuple = ()  # The machine's noise and errors.
 
 
+SHORT, SECOND, THIRD, LONG = CHECKPOINTS
 simulated = partial(ours, function=optics)
 VARIANTS = {
-    "formula": Variant("Formula", ours, 150, is_main=True, settles_from=40),
-    "simulator": Variant("Simulator", simulated, 20, is_main=True, patience=75),
+    "formula": Variant("Formula", ours, LONG, is_main=True, settles_from=SECOND),
+    "simulator": Variant("Simulator", simulated, SHORT, is_main=True, patience=THIRD),
     "flawed": Variant(
-        "Simulator 5% wrong, noise", simulated, 20, is_main=True, patience=75, flaws=(2e-5, 0.05)
+        "Simulator 5% wrong, noise",
+        simulated,
+        SHORT,
+        is_main=True,
+        patience=THIRD,
+        flaws=(2e-5, 0.05),
     ),
-    "formula-drift": Variant("Formula, default drift", partial(ours, drift="model"), 150),
+    "formula-drift": Variant("Formula, default drift", partial(ours, drift="model"), LONG),
     "simulator-drift": Variant(
-        "Simulator, default drift", partial(simulated, drift="model"), 20, patience=75
+        "Simulator, default drift", partial(simulated, drift="model"), SHORT, patience=THIRD
     ),
-    "formula-75": Variant("Formula, 75 readings", ours, 75),
-    "miswired": Variant("Simulator with a wrong sign", partial(ours, function=miswired_optics), 75),
-    "ei": Variant("Formula, EI on our model", partial(ours, policy="ei"), 150, settles_from=40),
-    "xopt-ei": Variant("Xopt's EI", XoptEI, 150),
-    "nelder-mead": Variant("Xopt's Nelder-Mead", XoptNelderMead, 150),
+    "formula-75": Variant("Formula, 75 readings", ours, THIRD),
+    "miswired": Variant(
+        "Simulator with a wrong sign", partial(ours, function=miswired_optics), THIRD
+    ),
+    "ei": Variant(
+        "Formula, EI on our model", partial(ours, policy="ei"), LONG, settles_from=SECOND
+    ),
+    "xopt-ei": Variant("Xopt's EI", XoptEI, LONG),
+    "nelder-mead": Variant("Xopt's Nelder-Mead", XoptNelderMead, LONG),
 }
-FIRST_TARGET, PATIENCE = 40, 60
+FIRST_TARGET, PATIENCE = size(40, 4), size(60, 4)
 
 
 def trial(name, seed):
@@ -100,8 +111,8 @@ def print_trials(title, trials, readings):
         title,
         len(trials),
         " / ".join("-" if np.isnan(median) else f"{median:.1f}" for median in medians),
-        *(mean_and_error(misses(trials, count)) for count in (20, readings)),
-        f"{np.mean(moves < 20):.1%} / {np.isfinite(moves).mean():.1%}",
+        *(mean_and_error(misses(trials, count)) for count in (SHORT, readings)),
+        f"{np.mean(moves < SHORT):.1%} / {np.isfinite(moves).mean():.1%}",
         f"{np.nanmedian(moves):g}" if np.isfinite(moves).any() else "-",
         sum(bool(each.warnings) for each in trials),
     )
@@ -110,7 +121,7 @@ def print_trials(title, trials, readings):
 def print_ratios(results, few):
     print_row("Mean miss at 150 readings, on the same trials", "Ratio", header=True)
     for name in [name for name in ("ei", "xopt-ei", "nelder-mead") if name in results]:
-        both = (misses(results[each][:few], 150) for each in ("formula", name))
+        both = (misses(results[each][:few], LONG) for each in ("formula", name))
         print_row(f"Formula / {VARIANTS[name].title}", ratio(*both))
 
 
@@ -125,10 +136,10 @@ def print_second_target(warm, cold):
 
 
 def main(
-    trials: int = 300,
-    few: int = 30,
+    trials: int = size(300, 2),
+    few: int = size(30, 2),
     only: str = ",".join([*VARIANTS, "warm", "cold"]),
-    workers: int = 2,
+    workers: int = size(2, 1),
     folder: Path = Path("results/ares"),
 ) -> None:
     results = {}

@@ -7,6 +7,7 @@ import torch
 import typer
 from ares import ours, simulated
 from report import mean_and_error, print_row, ratio
+from sizes import size
 from tuner_time import WINDOW, milliseconds
 
 from kids_bo import Tuner
@@ -33,7 +34,7 @@ def timed(make, seed, drift):
     return milliseconds(step, len(WINDOW))
 
 
-def main(runs: int = 3, seed: int = 0, drift: str = "model") -> None:
+def main(runs: int = size(3, 2), seed: int = 0, drift: str = "model") -> None:
     torch.set_num_threads(1)
     tuners = {"One number": plain, "Four readings": ours, "With the simulator": simulated}
     times = [[timed(make, seed + run, drift) for make in tuners.values()] for run in range(runs)]

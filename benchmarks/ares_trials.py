@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from sizes import size
 
 from kids_bo.problems.ares import ARRIVAL, READINGS
 
-CHECKPOINTS = (20, 40, 75, 150)
+CHECKPOINTS = size((20, 40, 75, 150), (2, 3, 4, 6))
 # A trial has settled once it has arrived, and its recommendation misses by fewer µm than this.
 SETTLED = 10
 

@@ -16,11 +16,13 @@ import typer
 from keeping import kept
 from pybads import BADS
 from report import mean_and_error, print_row
+from sizes import size
 
 from kids_bo import Tuner
 
-FUNCTIONS, BOUND, START_BOUND, NOISE = range(1, 25), 5.0, 3.0, 0.05
-READINGS_PER_DIMENSION = 20
+FUNCTIONS = size(range(1, 25), [1, 21])
+BOUND, START_BOUND, NOISE = 5.0, 3.0, 0.05
+READINGS_PER_DIMENSION = size(20, 3)
 
 
 class Spent(Exception):
@@ -128,7 +130,7 @@ def scores(folder, method, d, instances):
 
 def main(
     d: int = 5,
-    instances: int = 5,
+    instances: int = size(5, 1),
     first: int = 1,
     methods: str = ",".join(METHODS),
     folder: Path = Path("results/bbob"),

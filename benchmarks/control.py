@@ -14,6 +14,7 @@ import torch
 import typer
 from playwright.sync_api import sync_playwright
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 
@@ -36,7 +37,7 @@ def measure(setting):
     print(time.time(), file=calls)
     return 1 - sum((x - 0.6) ** 2 for x in setting.values()) + rng.gauss(0, 0.02)
 """
-WINDOW = 20
+WINDOW = size(20, 2)
 
 
 def prepare(folder, seed):
@@ -71,7 +72,7 @@ def calls(folder):
 
 
 @app.command()
-def shot(runs: int = 6, readings: int = 100):
+def shot(runs: int = size(6, 2), readings: int = size(100, 4)):
     """Time the shots around the last of so many readings, against bare ask and tell."""
     ours, bare = [], []
     for seed in range(runs):
@@ -118,7 +119,7 @@ def delays(process, folder, earlier, shots):
 
 
 @app.command()
-def page(runs: int = 3, readings: int = 2000, shots: int = 60):
+def page(runs: int = size(3, 2), readings: int = size(2000, 10), shots: int = size(60, 4)):
     """Go on from a long journal, with and without a page that a browser has open."""
     seconds, waits = np.zeros((2, runs)), []
     for seed in range(runs):

@@ -3,11 +3,12 @@
 import torch
 import typer
 from report import final_regrets, mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments import compare
 
 
-def main(rounds: int = 100, runs: int = 8, seed: int = 0) -> None:
+def main(rounds: int = size(100, 7), runs: int = size(8, 2), seed: int = 0) -> None:
     torch.set_num_threads(1)
     regrets = final_regrets(compare("camelback-drift-fitted", rounds=rounds, runs=runs, seed=seed))
     print_row("Policy", "Regret", "`ids` / it", header=True)

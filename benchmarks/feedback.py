@@ -6,6 +6,7 @@ import typer
 from botorch.acquisition import PosteriorMean
 from botorch.utils.sampling import manual_seed
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments.catalogue import suggestions
 from kids_bo.experiments.catalogue.continuous import ascent
@@ -30,7 +31,7 @@ def regrets(entry, name, seed, fit=None):
 
 
 @app.command()
-def gradients(rounds: int = 80, runs: int = 20, seed: int = 0) -> None:
+def gradients(rounds: int = size(80, 4), runs: int = size(20, 2), seed: int = 0) -> None:
     """Gradient ascent gets the best of twelve settings, chosen on these very runs."""
     settings = {
         f"ascent, step {step}, restart every {period}": ascent(step=step, period=period)
@@ -52,7 +53,7 @@ def gradients(rounds: int = 80, runs: int = 20, seed: int = 0) -> None:
 
 
 @app.command()
-def quadrature(rounds: int = 40, runs: int = 24, seed: int = 0) -> None:
+def quadrature(rounds: int = size(40, 4), runs: int = size(24, 2), seed: int = 0) -> None:
     """UCB on the integrated posterior reads a random environment."""
     entry, fit = PROBLEMS["quadrature"], suggestions.quadrature_model
     policies = {name: entry.policies[name] for name in ("ids", "ids-logdet")} | {
@@ -67,7 +68,7 @@ def quadrature(rounds: int = 40, runs: int = 24, seed: int = 0) -> None:
 
 
 @app.command()
-def laser(rounds: int = 50, runs: int = 10, seed: int = 0) -> None:
+def laser(rounds: int = size(50, 9), runs: int = size(10, 2), seed: int = 0) -> None:
     """The regret counts from after the initial design, which all policies share."""
     results = played(
         PROBLEMS["laser-continuous"]._replace(rounds=rounds, runs=runs, batch=runs), seed

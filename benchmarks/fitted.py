@@ -6,6 +6,7 @@ import torch
 import typer
 from botorch.test_functions import Branin, Hartmann
 from report import final_regrets, played, print_regrets
+from sizes import size
 
 from kids_bo.acquisitions import KernelizedIDS
 from kids_bo.experiments.catalogue.continuous import box_entry
@@ -27,7 +28,7 @@ POLICIES = {
 }
 
 
-def main(suggestions: int = 40, runs: int = 12, seed: int = 0) -> None:
+def main(suggestions: int = size(40, 1), runs: int = size(12, 2), seed: int = 0) -> None:
     """Count the regret after the initial design, which all policies share."""
     torch.set_num_threads(1)
     for index, function in enumerate(FUNCTIONS):

@@ -12,6 +12,7 @@ from botorch.settings import validate_input_scaling
 from gpytorch.kernels import RBFKernel
 from gpytorch.means import ZeroMean
 from report import final_regrets, played, print_regrets
+from sizes import size
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 from kids_bo.experiments.catalogue.entry import Entry, on_game
@@ -89,7 +90,9 @@ POLICIES = {
 }
 
 
-def main(rounds: int = 60, runs: int = 200, seed: int = 0, lengthscale: float = 0.4) -> None:
+def main(
+    rounds: int = size(60, 4), runs: int = size(200, 2), seed: int = 0, lengthscale: float = 0.4
+) -> None:
     torch.set_num_threads(1)
     for index, (name, noise) in enumerate(NOISES.items()):
 

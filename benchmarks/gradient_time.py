@@ -9,18 +9,21 @@ import typer
 from botorch.acquisition import LogExpectedImprovement
 from botorch.test_functions import Hartmann
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.acquisitions import GradientIDS, optimize_ids
 from kids_bo.experiments.catalogue.suggestions import gradient_model, stock_maximum, stock_model
+
+GRADIENTS = size(100, 4)
 
 
 def measure(seed):
     torch.manual_seed(seed)
     function = Hartmann(negate=True, noise_std=0.05)
-    X, bounds = torch.rand(600, 6, dtype=torch.float64), function.bounds
+    X, bounds = torch.rand(6 * GRADIENTS, 6, dtype=torch.float64), function.bounds
     Y = function(X).unsqueeze(-1)
-    dY = torch.autograd.functional.jacobian(lambda X: function(X, noise=False).sum(), X[:100])
-    ours = gradient_model(X[:100], dY + 0.05 * torch.randn_like(dY), bounds)
+    dY = torch.autograd.functional.jacobian(lambda X: function(X, noise=False).sum(), X[:GRADIENTS])
+    ours = gradient_model(X[:GRADIENTS], dY + 0.05 * torch.randn_like(dY), bounds)
     theirs = stock_model(X, Y, bounds)
     start = time.perf_counter()
     optimize_ids(GradientIDS(ours, bounds))
@@ -29,7 +32,7 @@ def measure(seed):
     return 1000 * (middle - start), 1000 * (time.perf_counter() - middle)
 
 
-def main(runs: int = 6, seed: int = 0) -> None:
+def main(runs: int = size(6, 2), seed: int = 0) -> None:
     torch.set_num_threads(1)
     # The first run pays for lazy imports, and is left out.
     ours, peer = np.array([measure(seed + run) for run in range(runs + 1)])[1:].T

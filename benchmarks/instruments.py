@@ -4,12 +4,13 @@ import numpy as np
 import torch
 import typer
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 from kids_bo.problems.rough.instruments import TwoInstruments
 
 # The length of the wire's one scan, and its period if it comes back.
-SCAN = PERIOD = 20
+SCAN = PERIOD = size(20, 3)
 
 
 def by_ids(machine, tuner):
@@ -54,13 +55,14 @@ SCHEDULES = {
 def losses(schedule, seed, drift):
     """Return the mean loss over a run, and that at its recommendation."""
     machine = TwoInstruments(seed)
+    machine.shots = size(machine.shots, 6)
     if schedule in (monitor_only, one_scan):
         del machine.arguments["instruments"]
     best = schedule(machine, Tuner(**machine.arguments, drift=drift))
     return np.mean(machine.losses), 1 - machine.signal(machine.point(best))
 
 
-def main(runs: int = 12, seed: int = 0, drift: str = "none") -> None:
+def main(runs: int = size(12, 2), seed: int = 0, drift: str = "none") -> None:
     torch.set_num_threads(1)
     print_row("Schedule", "Mean loss over the run", "Loss at the recommendation", header=True)
     means = []

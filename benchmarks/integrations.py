@@ -2,6 +2,7 @@
 
 import logging
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -16,6 +17,7 @@ from ax.utils.common.logger import set_ax_logger_levels
 from botorch.test_functions import Hartmann
 from machines import Beamline, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
+from sizes import size
 from xopt import VOCS
 from xopt_peer import Stepped, XoptPeer
 
@@ -24,6 +26,7 @@ from kids_bo.integrations.ax import ids_strategy
 from kids_bo.integrations.xopt import IDSGenerator
 
 app = typer.Typer()
+TIMED = size(10, 1)
 
 
 class Through(Stepped):
@@ -50,7 +53,7 @@ def tuned(kind, seed):
 
 
 @app.command()
-def xopt(runs: int = 24, seed: int = 0):
+def xopt(runs: int = size(24, 2), seed: int = 0):
     ours, plain = (
         column([tuned(kind, seed + run)[0] for run in range(runs)], "value")
         for kind in (Through, Tuner)
@@ -60,21 +63,23 @@ def xopt(runs: int = 24, seed: int = 0):
 
 
 @app.command()
-def xopt_time(runs: int = 4, seed: int = 0):
+def xopt_time(runs: int = size(4, 2), seed: int = 0):
     """Both take in the same rows, and are timed on the last ten of a hundred."""
     times = np.zeros((2, runs))
     for run in range(runs):
         machine, rows = Beamline(seed + run, "smooth"), tuned(Through, seed + run)[1].rows
         options = {"variables": machine.variables, "seed": seed + run, **machine.options()}
+        untimed = len(rows) - TIMED
         for own, tuner in zip(
             times, (Through(**options), XoptPeer(drift="smooth", **options)), strict=True
         ):
             for count, row in enumerate(rows, 1):
                 start = time.perf_counter()
                 tuner.tell(row, {})
-                if count >= 90:
+                if count >= untimed:
                     tuner.ask()
-                own[run] += 100 * (time.perf_counter() - start) * (count > 90)
+                if count > untimed:
+                    own[run] += 1000 * (time.perf_counter() - start) / TIMED
     print_row("Ours, ms", "Xopt, ms", "Xopt / ours", header=True)
     print_row(*map(mean_and_error, times), ratio(*times[::-1]))
 
@@ -102,7 +107,7 @@ def ax_run(ids, trials, seed):
 
 
 @app.command()
-def ax(trials: int = 50, runs: int = 8, seed: int = 0):
+def ax(trials: int = size(50, 6), runs: int = size(8, 2), seed: int = 0):
     set_ax_logger_levels(logging.ERROR)
     ours, theirs = (
         np.transpose([ax_run(ids, trials, seed + run) for run in range(runs)])
@@ -115,16 +120,15 @@ def ax(trials: int = 50, runs: int = 8, seed: int = 0):
 
 
 @app.command()
-def workers(problem: str = "camelback-drift", rounds: int = 5000, repeats: int = 2):
+def workers(problem: str = "camelback-drift", rounds: int = size(5000, 5), repeats: int = 2):
     """The whole command, with the start of its cluster."""
     times, tables = np.zeros((2, repeats)), set()
     for repeat, count in np.ndindex(repeats, 2):
         with tempfile.TemporaryDirectory() as out:
-            command = (
-                f"kids-bo compare {problem} --rounds {rounds} --workers {count + 1} --out {out}"
-            )
+            command = [Path(sys.executable).with_name("kids-bo"), "compare", problem, "--out", out]
+            command += ["--rounds", str(rounds), "--workers", str(count + 1)]
             start = time.perf_counter()
-            subprocess.run(command.split(), check=True, capture_output=True)
+            subprocess.run(command, check=True, capture_output=True)
             times[count, repeat] = time.perf_counter() - start
             tables.add(Path(out, "results.csv").read_bytes())
     print_row("One worker, s", "Two, s", "One / two", "Distinct `results.csv`", header=True)

@@ -4,9 +4,12 @@ import json
 from functools import partial
 
 import numpy as np
+from sizes import IS_SMOKE_TEST
 
 
 def kept(file, play):
+    if IS_SMOKE_TEST:  # A tiny run must never stand in for a real one, nor the other way round.
+        return json.loads(json.dumps(play(), default=float))
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(play(), default=float))

@@ -19,8 +19,10 @@ from botorch.optim import optimize_acqf
 from botorch.test_functions import Hartmann
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from keeping import columns
+from machines import shots_of
 from moving import play
 from report import mean_and_error, print_row, ratio
+from sizes import size
 from xopt import VOCS
 from xopt.generators.bayesian import ExpectedImprovementGenerator
 from xopt.numerical_optimizer import LBFGSOptimizer
@@ -30,7 +32,7 @@ from kids_bo.problems.rough.knobs import CRYSTALS, DeclaredBacklash, LossMonitor
 
 runs_of = partial(columns, Path("results/knobs"))
 app = typer.Typer()
-BATCH, READINGS, NOISE, FIRST_BATCHES = 4, 60, 0.05, 3
+BATCH, READINGS, NOISE, FIRST_BATCHES = 4, size(60, 8), 0.05, size(3, 1)
 HARTMANN = Hartmann(negate=True)
 RANDOM_STEPS = 5
 
@@ -42,7 +44,7 @@ def print_both(ours, peers):
 
 def our_signal(seed):
     machine = MixedKnobs(seed)
-    advice = play(machine, Tuner(**machine.arguments), machine.shots).recommend()
+    advice = play(machine, Tuner(**machine.arguments), shots_of(machine)).recommend()
     return [machine.signal(machine.point(advice.setting))]
 
 
@@ -61,12 +63,12 @@ def optunas_signal(seed):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     machine, sampler = MixedKnobs(seed), optuna.samplers.GPSampler(seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.optimize(objective, n_trials=machine.shots)
+    study.optimize(objective, n_trials=shots_of(machine))
     return [machine.signal(machine.point(study.best_params))]
 
 
 @app.command()
-def mixed(runs: int = 24):
+def mixed(runs: int = size(24, 2)):
     (ours,), (peers,) = runs_of("mixed", our_signal, runs), runs_of("optuna", optunas_signal, runs)
     print_row("Signal at the advice", "Tuner", "Optuna's GP sampler", "Ratio", header=True)
     print_both(ours, peers)
@@ -74,12 +76,12 @@ def mixed(runs: int = 24):
 
 def after_route(seed, multiple):
     machine = DeclaredBacklash(seed, multiple)
-    tuner = play(machine, Tuner(**machine.arguments), machine.shots)
+    tuner = play(machine, Tuner(**machine.arguments), shots_of(machine))
     return [machine.signal_after(tuner.route(tuner.recommend().setting))]
 
 
 @app.command()
-def backlash(runs: int = 24):
+def backlash(runs: int = size(24, 2)):
     print_row("Declared, over the true backlash", "Median signal", "Mean", header=True)
     for multiple in 1, 1.5, 0:
         (signal,) = runs_of(f"backlash-{multiple}", partial(after_route, multiple=multiple), runs)
@@ -95,7 +97,7 @@ def outcome(machine, setting):
 
 def our_outcome(seed):
     machine = LossMonitors(seed)
-    advice = play(machine, Tuner(**machine.arguments), machine.shots).recommend()
+    advice = play(machine, Tuner(**machine.arguments), shots_of(machine)).recommend()
     return outcome(machine, advice.setting)
 
 
@@ -113,7 +115,7 @@ def turbos_outcome(seed):
     generator.gp_constructor.use_low_noise_prior = False
     # With its default of 20 restarts, a step takes a minute.
     generator.numerical_optimizer = LBFGSOptimizer(n_restarts=4, max_iter=50)
-    for shot in range(machine.shots):
+    for shot in range(shots_of(machine)):
         if shot > RANDOM_STEPS:
             # Xopt's own step limit fails once the trust region is more than a step away.
             goal, last = generator.generate(1)[0], rows[-1]
@@ -129,7 +131,7 @@ def turbos_outcome(seed):
 
 
 @app.command()
-def monitors(runs: int = 24, slow_runs: int = 4):
+def monitors(runs: int = size(24, 2), slow_runs: int = size(4, 2)):
     ours, peers = (
         runs_of("monitors", our_outcome, runs),
         runs_of("turbo", turbos_outcome, slow_runs),
@@ -143,19 +145,20 @@ def monitors(runs: int = 24, slow_runs: int = 4):
 
 
 @app.command()
-def step(runs: int = 3):
+def step(runs: int = size(3, 2)):
     """Time the last 50 steps, with all monitors and with none."""
-    seconds = np.zeros((2, runs, 50))
+    timed = size(50, 2)
+    seconds = np.zeros((2, runs, timed))
     for seed in range(runs):
         machine = LossMonitors(seed)
         tuner, free = (Tuner(**machine.arguments | more) for more in ({}, {"constraints": None}))
-        for shot in range(-machine.shots, 0):
+        for shot in range(-shots_of(machine), 0):
             told = machine.read(tuner.ask())
             for number, each in enumerate((tuner, free)):
                 began = time.perf_counter()
                 each.tell(*told)
                 each.ask()
-                seconds[number, seed, max(shot, -50)] = time.perf_counter() - began
+                seconds[number, seed, max(shot, -timed)] = time.perf_counter() - began
     means = 1e3 * seconds.mean(axis=-1)
     print_row("224 monitors, ms", "None, ms", "Ratio", "The slowest step, ms", header=True)
     print_row(*map(mean_and_error, means), ratio(*means), f"{1e3 * seconds[0].max():.0f}")
@@ -191,7 +194,7 @@ def botorchs_regret(seed):
 
 
 @app.command()
-def batches(runs: int = 24):
+def batches(runs: int = size(24, 2)):
     (ours,), (peers,) = runs_of("batch", our_regret, runs), runs_of("nei", botorchs_regret, runs)
     print_row("Final regret", "Tuner", "qLogNEI", "Ratio", header=True)
     print_both(ours, peers)

@@ -6,6 +6,7 @@ import torch
 import typer
 from matplotlib.patches import Rectangle
 from report import final_regrets, mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import style
 from kids_bo.experiments import compare, list_problems
@@ -26,7 +27,9 @@ def draw_set_up(axes):
     axes.legend(loc="upper left")
 
 
-def main(rounds: int = 2000, runs: int = 20, seed: int = 0, figure: Path | None = None) -> None:
+def main(
+    rounds: int = size(2000, 5), runs: int = size(20, 2), seed: int = 0, figure: Path | None = None
+) -> None:
     """With --figure, also draw 10,000 rounds to that file."""
     print_row("Problem", "`ids`", "`ids-logdet`", "`ucb`", "`ei`", "`ids` / `ucb`", header=True)
     for problem in PROBLEMS:
@@ -39,10 +42,11 @@ def main(rounds: int = 2000, runs: int = 20, seed: int = 0, figure: Path | None 
         picture, (first, *others) = style.figure(3)
         draw_set_up(first)
         for axes, problem in zip(others, ["laser-invasive", "laser-transductive"], strict=True):
-            options = {"rounds": 10_000, "runs": runs, "seed": seed, "progress": False}
+            options = {"rounds": size(10_000, 5), "runs": runs, "seed": seed, "progress": False}
             compare(problem, "ids,ids-logdet,ucb", **options).draw(axes)
             axes.set_yscale("log")
             axes.set_ylim(1, 10_000)
+        figure.parent.mkdir(parents=True, exist_ok=True)
         picture.savefig(figure, dpi=90)
 
 

@@ -25,15 +25,18 @@ from botorch.test_functions import Ackley, AugmentedHartmann, Branin, Hartmann
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from keeping import columns
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 
 runs_of = partial(columns, Path("results/loops"))
 app = typer.Typer()
-HARTMANN, READINGS = Hartmann(negate=True), 60
+HARTMANN, READINGS = Hartmann(negate=True), size(60, 14)
 FIRST = GenericMCObjective(lambda Z, X=None: Z[..., 0])
 # A fit starts from the last one's hyperparameters, and every so many readings afresh.
 FRESH_FITS = 10
+# What the fidelities may spend, in readings at the top one.
+BUDGET = size(30, 11)
 
 
 class Fitter:
@@ -54,10 +57,10 @@ def cube(d):
     return torch.tensor([[0.0], [1.0]]).repeat(1, d)
 
 
-def begun(seed, d, size):
+def begun(seed, d, count):
     """Return a Sobol design, and the standard noise of all readings."""
     torch.manual_seed(seed)
-    return torch.quasirandom.SobolEngine(d, True, seed).draw(size), torch.randn(500, 2)
+    return torch.quasirandom.SobolEngine(d, True, seed).draw(count), torch.randn(500, 2)
 
 
 def stock_maximum(acqf, d):
@@ -94,7 +97,7 @@ def print_pairs(titles, ours, peers):
 
 
 @app.command()
-def constrained(runs: int = 12):
+def constrained(runs: int = size(12, 2)):
     ours = runs_of("constrained-ids", partial(constrained_run, by_ids), runs)
     peers = runs_of("constrained-nei", partial(constrained_run, by_nei), runs)
     print_row("After the design", "IDS", "qLogNEI", "Ratio", "Medians", header=True)
@@ -147,13 +150,13 @@ def final_run(suggest, make_task, seed):
     X, noise = begun(seed, task.d, 2 * task.d + 1)
     while True:
         model = fit(X, task.noise_std * noise[: len(X), 0] - task.regret(X))
-        if len(X) == task.readings:
+        if len(X) == size(task.readings, 2 * task.d + 2):
             return [task.regret(KernelizedIDS(model, cube(task.d)).greedy.unsqueeze(0))[0]]
         X = torch.cat([X, suggest(model, X)])
 
 
 @app.command()
-def final(runs: int = 12):
+def final(runs: int = size(12, 2)):
     methods = {"final": partial(by_ids, goal="final"), "cumulative": by_ids, "qLogNEI": by_nei}
     print_row("Mean final regret", *methods, "final / the better", header=True)
     ratios = []
@@ -168,7 +171,7 @@ def final(runs: int = 12):
     print_row("Geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")
 
 
-def fidelity_run(varies, seed, fixed_cost=1.0, budget=30):
+def fidelity_run(varies, seed, fixed_cost=1.0, budget=BUDGET):
     """A reading costs `fixed_cost` plus its fidelity. Each side's design costs as much as 13 full
     readings would, or for IDS at most that."""
     function, cost = AugmentedHartmann(negate=True), AffineFidelityCostModel({6: 1.0}, fixed_cost)
@@ -192,7 +195,7 @@ def fidelity_run(varies, seed, fixed_cost=1.0, budget=30):
 
 
 @app.command()
-def fidelity(runs: int = 12):
+def fidelity(runs: int = size(12, 2)):
     ours = runs_of("fidelity-ids", partial(fidelity_run, True), runs)
     peers = runs_of("fidelity-ei", partial(fidelity_run, False), runs)
     print_row("At equal cost", "IDS", "qLogEI at the top fidelity", "Ratio", "Medians", header=True)
@@ -219,7 +222,7 @@ def optuna_run(is_ours, seed, noise_std=0.1):
 
 
 @app.command()
-def optuna(runs: int = 12):
+def optuna(runs: int = size(12, 2)):
     ours = runs_of("optuna-ids", partial(optuna_run, True), runs)
     peers = runs_of("optuna-gp", partial(optuna_run, False), runs)
     print_row("60 trials", "IDSSampler", "GPSampler", "Ratio", "Medians", header=True)

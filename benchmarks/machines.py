@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from botorch.test_functions import Hartmann
+from sizes import size
 
 from kids_bo.problems import beamline
+
+READINGS = size(100, 7)
 
 
 class Machine:
@@ -123,7 +126,7 @@ class Outcome(NamedTuple):
     advice: object
 
 
-def tune(machine, tuner, readings=100):
+def tune(machine, tuner, readings=READINGS):
     advice, points = tuner.run(machine.measure, readings, progress=False), machine.visited
     x = machine.point(advice.setting)
     return Outcome(
@@ -136,11 +139,15 @@ def tune(machine, tuner, readings=100):
     )
 
 
+def shots_of(rough_machine):
+    return size(rough_machine.shots, min(rough_machine.shots, READINGS))
+
+
 def column(outcomes, field):
     return np.array([getattr(outcome, field) for outcome in outcomes])
 
 
 def beam_size(values, unit=1000):
     """Return the geometric mean of the beam's radius in µm, with its standard error."""
-    size, digits = unit * np.exp(-values.mean()), 1 if unit > 1 else 2
-    return f"{size:.{digits}f} ± {size * values.std(ddof=1) / len(values) ** 0.5:.{digits}f}"
+    radius, digits = unit * np.exp(-values.mean()), 1 if unit > 1 else 2
+    return f"{radius:.{digits}f} ± {radius * values.std(ddof=1) / len(values) ** 0.5:.{digits}f}"

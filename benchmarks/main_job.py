@@ -9,13 +9,14 @@ from pathlib import Path
 
 import typer
 from report import print_row
+from sizes import size
 
 from kids_bo.experiments import compare
 
 POLICIES = "ids,ids-two-point,ucb,ei"
 
 
-def main(rounds: int = 1000, runs: int = 20) -> None:
+def main(rounds: int = size(1000, 5), runs: int = size(20, 2)) -> None:
     command = [Path(sys.executable).with_name("kids-bo"), "compare", "camelback-drift"]
     command += ["--policies", POLICIES, "--rounds", str(rounds), "--runs", str(runs)]
     with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,9 @@ import torch
 import typer
 from ares import ours as on_ares
 from keeping import columns
+from machines import shots_of
 from report import mean_and_error, print_row, ratio
+from sizes import size
 from xopt import VOCS
 from xopt.generators.sequential.extremumseeking import ExtremumSeekingGenerator
 from xopt_peer import XoptPeer
@@ -27,7 +29,7 @@ app = typer.Typer()
 GAINS, SIZES = (2, 4, 8, 16), (0.02, 0.04, 0.08, 0.12)
 # Xopt's UCB forgets after 130 shots. Its clock counts 10 seconds for each.
 FORGETTING = 1300
-STILL_SHOTS, TODAY, SLIDE = 300, 60, 80
+SHOTS, STILL_SHOTS, TODAY, SLIDE = size((600, 300, 60, 80), (7, 7, 4, 4))
 
 
 def play(machine, tuner, shots):
@@ -36,7 +38,7 @@ def play(machine, tuner, shots):
     return tuner
 
 
-def ours(seed, shift=1.5, shots=600, **options):
+def ours(seed, shift=1.5, shots=SHOTS, **options):
     """Return the mean signal, and whether the last advice has a false gain, and a warning."""
     machine = MovingPeak(seed, shift, shots)
     tuner = play(machine, Tuner(**machine.arguments, **options), shots)
@@ -45,17 +47,17 @@ def ours(seed, shift=1.5, shots=600, **options):
 
 
 def left_alone(seed):
-    machine = MovingPeak(seed)
+    machine = MovingPeak(seed, shots=SHOTS)
     for _ in range(machine.shots):
         machine.read(machine.arguments["start"])
     return [np.mean(machine.signals)]
 
 
-def extremum_seeking(seed, gain, size):
-    machine = MovingPeak(seed)
+def extremum_seeking(seed, gain, amplitude):
+    machine = MovingPeak(seed, shots=SHOTS)
     variables = {name: list(ends) for name, ends in machine.arguments["variables"].items()}
     vocs = VOCS(variables=variables, objectives={"y": "MAXIMIZE"})
-    generator = ExtremumSeekingGenerator(vocs=vocs, k=gain, oscillation_size=size)
+    generator = ExtremumSeekingGenerator(vocs=vocs, k=gain, oscillation_size=amplitude)
     setting = machine.arguments["start"]
     for shot in range(machine.shots):
         generator.add_data(pd.DataFrame([setting | machine.read(setting)[1]], index=[shot]))
@@ -64,19 +66,19 @@ def extremum_seeking(seed, gain, size):
 
 
 def time_dependent_ucb(seed):
-    machine = MovingPeak(seed)
+    machine = MovingPeak(seed, shots=SHOTS)
     peer = XoptPeer(**machine.arguments, drift="moving", forgetting=FORGETTING)
     play(machine, peer, machine.shots)
     return [np.mean(machine.signals)]
 
 
 @app.command()
-def peak(runs: int = 24, slow_runs: int = 4):
+def peak(runs: int = size(24, 2), slow_runs: int = size(4, 2)):
     by_time, *time_flags = runs_of("time", partial(ours, drift="moving"), runs)
     told, *told_flags = runs_of("context", partial(ours, context=["temperature"]), runs)
     seekers = {
-        (gain, size): partial(extremum_seeking, gain=gain, size=size)
-        for gain, size in product(GAINS, SIZES)
+        (gain, amplitude): partial(extremum_seeking, gain=gain, amplitude=amplitude)
+        for gain, amplitude in product(GAINS, SIZES)
     }
     tried = {key: runs_of(f"es-{key}", each, slow_runs).mean() for key, each in seekers.items()}
     best = max(tried, key=tried.get)
@@ -101,13 +103,13 @@ def print_advice(title, signal, overstated, warned):
 
 
 @app.command()
-def default(runs: int = 24):
+def default(runs: int = size(24, 2)):
     print_row("Tuner", "Mean signal", "Warned", "False gain, unwarned", header=True)
     print_advice('drift="model"', *runs_of("default", ours, runs))
 
 
 @app.command()
-def still(runs: int = 24):
+def still(runs: int = size(24, 2)):
     print_row("A peak that stands still", "Mean signal", "Warned", "False gain", header=True)
     for drift in "model", "moving":
         play_still = partial(ours, shift=0, shots=STILL_SHOTS, drift=drift)
@@ -117,7 +119,7 @@ def still(runs: int = 24):
 def next_day(seed):
     """Return today's mean signal and that at its advice: with yesterday's data, and without."""
     result, machine = [], MovedOvernight(seed)
-    yesterday = play(machine, Tuner(**machine.arguments), machine.shots)
+    yesterday = play(machine, Tuner(**machine.arguments), shots_of(machine))
     machine.overnight(yesterday.recommend().setting)
     for data in yesterday.history, None:
         machine.visited.clear()
@@ -127,7 +129,7 @@ def next_day(seed):
 
 
 @app.command()
-def warm(runs: int = 24):
+def warm(runs: int = size(24, 2)):
     warm_start, cold_start = np.split(runs_of("warm", next_day, runs), 2)
     print_row("The day after", "Warm", "Cold", "Ratio", header=True)
     for title, *both in zip(("Mean signal", "At the advice"), warm_start, cold_start, strict=True):
@@ -150,7 +152,7 @@ def sliding_beam(seed, drift, function):
 
 
 @app.command()
-def ares(runs: int = 24):
+def ares(runs: int = size(24, 2)):
     print_row("Model", "Drift", "Mean miss", "Over the second half", "Its median", header=True)
     for function, drift in (None, "moving"), (optics, "moving"), (optics, "none"):
         title = "Simulator" if function else "Formula"

@@ -3,7 +3,9 @@
 import numpy as np
 import torch
 import typer
+from machines import shots_of
 from report import mean_and_error, print_row
+from sizes import size
 
 from kids_bo import Tuner
 from kids_bo.problems.rough import HEALTHY, ROUGH
@@ -15,7 +17,7 @@ KINDS = HEALTHY | ROUGH
 def tuned(kind: str, seed: int, **options: float) -> tuple[Machine, Verdict]:
     machine = KINDS[kind](seed)
     tuner = Tuner(**machine.arguments, **options)
-    for _ in range(machine.shots):
+    for _ in range(shots_of(machine)):
         tuner.tell(*machine.read(tuner.ask()))
     return machine, machine.verdict(tuner.recommend())
 
@@ -33,7 +35,7 @@ def print_steep(title: str, runs: list[tuple[Machine, Verdict]]) -> None:
     print_row(f"Steep loss, {title}: median signal at the recommendation", f"{median:.2f}")
 
 
-def main(runs: int = 24, seed: int = 0) -> None:
+def main(runs: int = size(24, 2), seed: int = 0) -> None:
     torch.set_num_threads(1)
     seeds, results = range(seed, seed + runs), {}
     titles = "Above 0.85", "Warned", "Bad, unwarned", "Bad, warned", "Overstated, unwarned"

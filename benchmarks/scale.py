@@ -12,6 +12,7 @@ from botorch.models import SingleTaskGP
 from botorch.test_functions import Hartmann
 from machines import Hartmann6
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
@@ -20,6 +21,8 @@ from kids_bo.games import LinearGame
 from kids_bo.policies import IDS, OFUGLB
 from kids_bo.problems.glb import random_arms
 from kids_bo.problems.linear import LinearProblem, unit_vectors
+
+STEPS = size(10, 1)
 
 
 def tuner_step(seed, readings=100):
@@ -39,7 +42,7 @@ def suggestion(seed, readings=100):
 
 def rounds_of(policy, problem, seed):
     player = policy(problem.game, problem.runs, seed)
-    play(problem, player, 50)
+    play(problem, player, size(50, 2))
     return lambda: player.tell(actions := player.ask(), problem.observe(actions))
 
 
@@ -66,24 +69,26 @@ def measured(prepare, repeats, seed):
     for repeat in range(repeats):
         (step := prepare(seed + repeat))()
         start = time.perf_counter()
-        for _ in range(10):
+        for _ in range(STEPS):
             step()
-        times.append(100 * (time.perf_counter() - start))
+        times.append(1000 * (time.perf_counter() - start) / STEPS)
     return np.array(times), (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3
 
 
-def main(repeats: int = 3, seed: int = 0) -> None:
+def main(repeats: int = size(3, 2), seed: int = 0) -> None:
     titles = "Usual, ms", "Ten times, ms", "Ratio", "Usual, MB", "Ten times, MB"
     print_row("Work", "Larger size", *titles, header=True)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    # Each case has a process of its own, so that its peak memory is its own too.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=size(1, None)) as pool:
         for work, (prepare, sizes) in CASES.items():
             usual, memory = pool.apply(measured, (prepare, repeats, seed))
-            for name, size in sizes.items():
+            for name, count in sizes.items():
+                count = size(count, min(count, 20))
                 large, more = pool.apply(
-                    measured, (partial(prepare, **{name: size}), repeats, seed)
+                    measured, (partial(prepare, **{name: count}), repeats, seed)
                 )
                 times = mean_and_error(usual, 2), mean_and_error(large), ratio(large, usual)
-                print_row(work, f"{name} = {size:,}", *times, f"{memory:.0f}", f"{more:.0f}")
+                print_row(work, f"{name} = {count:,}", *times, f"{memory:.0f}", f"{more:.0f}")
 
 
 if __name__ == "__main__":

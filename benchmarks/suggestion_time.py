@@ -8,6 +8,7 @@ import typer
 from botorch.acquisition import LogExpectedImprovement
 from botorch.test_functions import Hartmann
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 from kids_bo.experiments.catalogue.suggestions import stock_maximum, stock_model
@@ -34,7 +35,7 @@ def measure(seed, clustered):
     return 1000 * (end - middle), 1000 * (middle - start), float(ours / theirs.detach())
 
 
-def main(runs: int = 20, seed: int = 0) -> None:
+def main(runs: int = size(20, 2), seed: int = 0) -> None:
     torch.set_num_threads(1)
     measure(seed, 0)  # The first call pays for lazy imports.
     titles = "Ours, ms", "LogEI, ms", "Ours / LogEI", "Information ratio, ours / stock (worst)"

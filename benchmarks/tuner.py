@@ -5,6 +5,7 @@ import torch
 import typer
 from machines import Beamline, Flat, Hartmann6, Knobs, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 
@@ -34,7 +35,7 @@ BEAMLINE_ROWS = [
 ]
 
 
-def main(runs: int = 24, seed: int = 0) -> None:
+def main(runs: int = size(24, 2), seed: int = 0) -> None:
     torch.set_num_threads(1)
     seeds = range(seed, seed + runs)
     print_row("Drift", "Tuner", "Beam, µm", "Mean objective", "Gain covered", header=True)

@@ -9,11 +9,14 @@ import torch
 import typer
 from machines import Hartmann6
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo import Tuner
 from kids_bo.experiments.catalogue.suggestions import by_ei, stock_model
 
-WINDOW = range(90, 110)
+WINDOW = size(range(90, 110), range(12, 13))
+# A long run is timed in spans of so many readings.
+SPAN = size(500, 5)
 
 
 def milliseconds(step, count):
@@ -67,15 +70,15 @@ def long_run(d, readings, seed):
     centre, drift = rng.uniform(0.2, 0.8, d), iter(np.sin(np.arange(readings) / 30))
     step = stepper(tuner, lambda x: ((x - centre) ** 2).sum() + next(drift) + 0.02 * rng.normal())
     print_row(f"Readings, in {d}-D", "ms per step", "Peak memory, GB", "Mean regret", header=True)
-    for end in range(500, readings + 1, 500):
-        took = milliseconds(step, 500)
+    for end in range(SPAN, readings + 1, SPAN):
+        took = milliseconds(step, SPAN)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        X = tuner.history.iloc[-500:][[f"x{column}" for column in range(d)]].to_numpy()
+        X = tuner.history.iloc[-SPAN:][[f"x{column}" for column in range(d)]].to_numpy()
         regret = np.square(X - centre).sum(axis=1).mean()
-        print_row(f"{end - 499:,} to {end:,}", f"{took:.0f}", f"{peak:.2f}", f"{regret:.4f}")
+        print_row(f"{end - SPAN + 1:,} to {end:,}", f"{took:.0f}", f"{peak:.2f}", f"{regret:.4f}")
 
 
-def main(runs: int = 5, seed: int = 0, readings: int = 5000) -> None:
+def main(runs: int = size(5, 2), seed: int = 0, readings: int = size(5000, 10)) -> None:
     torch.set_num_threads(1)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     ours, *peers = np.array([against_peers(seed + run) for run in range(runs)]).T

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import torch
 import typer
-from machines import Beamline, Lossy, beam_size, column, tune
+from machines import READINGS, Beamline, Lossy, beam_size, column, tune
 from report import mean_and_error, print_row, ratio
+from sizes import size
 from xopt_peer import XoptPeer
 
 from kids_bo import Tuner
@@ -33,16 +34,20 @@ def print_measure(title, outcomes, field, digits):
     print_row(title, *(mean_and_error(each, digits) for each in values), ratio(*values))
 
 
-def main(runs: int = 8, seed: int = 0, cache: Path = Path("build/xopt")) -> None:
+def main(
+    runs: int = size(8, 2),
+    seed: int = 0,
+    cache: Path = Path(size("results/xopt", "results/xopt-tiny")),
+) -> None:
     torch.set_num_threads(1)
     cache.mkdir(parents=True, exist_ok=True)
     seeds = range(seed, seed + runs)
     print_row("Task and measure", "Tuner", "Xopt", "Tuner / Xopt", header=True)
-    outcomes = both(Beamline, "smooth", 100, seeds, cache)
+    outcomes = both(Beamline, "smooth", READINGS, seeds, cache)
     ours, theirs = (column(each, "value") for each in outcomes)
     print_row("Beamline: beam, µm", beam_size(ours), beam_size(theirs), beam_size(ours - theirs, 1))
     print_measure("Beamline: mean objective", outcomes, "mean_value", 2)
-    outcomes = both(Lossy, "none", 60, seeds, cache)
+    outcomes = both(Lossy, "none", size(60, READINGS), seeds, cache)
     print_measure("Constraint: violations", outcomes, "violations", 1)
     print_measure("Constraint: recommended objective", outcomes, "value", 3)
     broken = (f"{sum(column(each, 'loss') > Lossy.limit)} of {runs}" for each in outcomes)
