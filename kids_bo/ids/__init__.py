@@ -2,6 +2,16 @@
 
 Equation numbers refer to J. Kirschner, *Information-Directed Sampling: Frequentist Analysis and
 Applications* (2021).
+
+| Symbol | Meaning |
+|---|---|
+| gap | An estimate of the regret of playing an action once |
+| gain | The information that the action's feedback gives, in nats |
+| greedy action | The action of least gap |
+| `k` | The number of actions |
+| `m` | The number of components in an action's feedback |
+| `z` | The number of contexts |
+| `...` | Any batch dimensions |
 """
 
 from kids_bo.ids.contextual import contextual_distribution

@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from kids_bo import checks
-from kids_bo.ids.distribution import greedy_action, hull_edge
+from kids_bo.ids.distribution import greedy_action, hull_edge, rescaled
 
 METHODS = ("exact", "frank-wolfe")
 
@@ -31,8 +31,9 @@ def contextual_distribution(
     checks.integer("The number of actions in gaps", gaps.shape[-1], 1)
     gains = checks.variances("gains", gains, tuple(gaps.shape))
     probabilities = checks.distribution("probabilities", probabilities, gaps.shape[-2]).to(gaps)
-    rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
-    return best_marginals(gaps, gains, probabilities, *rule, None).to(dtype)
+    method = checks.one_of("method", method, METHODS)
+    steps = checks.integer("steps", steps, 1)
+    return best_marginals(gaps, gains, probabilities, method, steps, None).to(dtype)
 
 
 def best_marginals(
@@ -44,19 +45,25 @@ def best_marginals(
     generator: Generator | None,
 ) -> Tensor:
     """Do the work of `contextual_distribution`, for callers whose input needs no check."""
-    # A context that never comes is no place to learn in, so its greedy action is played.
     weights = probabilities.unsqueeze(-1)
-    gaps, gains = (
-        each / each.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-300)
-        for each in (gaps, gains * (weights > 0))
-    )
-    if method == "exact":
-        greedy = greedy_action(gaps, gains, generator)
-        return hull_edge(gaps, gains, weights, greedy, 2.0, generator).probabilities(gaps.shape[-1])
-    points, marginals = weights * torch.stack([gaps, gains]), torch.ones_like(gaps) / gaps.shape[-1]
+    gaps = rescaled(gaps, dim=(-2, -1))
+    # A context that never comes is no place to learn in, so its greedy action is played.
+    gains = rescaled(gains * (weights > 0), dim=(-2, -1))
+    if method == "frank-wolfe":
+        return _frank_wolfe(gaps, gains, weights, steps)
+    greedy = greedy_action(gaps, gains, generator)
+    return hull_edge(gaps, gains, weights, greedy, 2.0, generator).probabilities(gaps.shape[-1])
+
+
+def _frank_wolfe(gaps: Tensor, gains: Tensor, weights: Tensor, steps: int) -> Tensor:
+    """Start from equal probabilities, and move toward the action of least slope in each context."""
+    weighted = weights * torch.stack([gaps, gains])
+    marginals = torch.ones_like(gaps) / gaps.shape[-1]
     for step in range(2, steps + 2):
-        gap, gain = (points * marginals).sum(dim=(-2, -1), keepdim=True)
-        best = (2 * gain.clamp_min(1e-100) * gaps - gap * gains).argmin(dim=-1, keepdim=True)
+        gap, gain = (weighted * marginals).sum(dim=(-2, -1), keepdim=True)
+        # This is the ratio's gradient, up to a positive factor.
+        slopes = 2 * gain.clamp_min(1e-100) * gaps - gap * gains
+        best = slopes.argmin(dim=-1, keepdim=True)
         rate = 2 / (step + 2)
         marginals = (marginals * (1 - rate)).scatter_add_(-1, best, gaps.new_full(best.shape, rate))
     return marginals

@@ -10,6 +10,8 @@ from kids_bo.ids.ratio import information_ratio, tradeoff
 from kids_bo.ids.sampling import argmax, pick, uniform
 
 METHODS = ("exact", "approximate", "deterministic")
+# A point is below a chord only if it is so by more than this relative rounding error.
+ROUNDING = 1e-12
 
 
 def ids_distribution(
@@ -62,6 +64,7 @@ class Mixture(NamedTuple):
         return result.scatter_add(-1, self.second.unsqueeze(-1), self.share)
 
     def draw(self, generator: Generator | None) -> Tensor:
+        """Draw `...` actions."""
         share = self.share.squeeze(-1)
         return torch.where(uniform(share, generator) < share, self.second, self.first)
 
@@ -71,31 +74,53 @@ def minimize_ratio(
 ) -> Tensor:
     """Do the work of `ids_distribution`, for callers whose input needs no check."""
     # The minimizer ignores scale (Lemma 2.2), and at scale 1 powers stay in range.
-    mixture = best_mixture(_rescaled(gaps), _rescaled(gains), method, exponent, generator)
+    mixture = best_mixture(rescaled(gaps), rescaled(gains), method, exponent, generator)
     return mixture.probabilities(gaps.shape[-1])
 
 
 def best_mixture(
     gaps: Tensor, gains: Tensor, method: str, exponent: float, generator: Generator | None
 ) -> Mixture:
-    """Return the same as two actions, for gaps and gains whose squares are in range."""
-    gaps = _rescaled(gaps) if exponent > 2 else gaps
-    first = greedy_action(gaps, gains, generator)
+    """Return the distribution of least ratio, for gaps and gains whose squares do not overflow."""
+    if exponent > 2:
+        gaps = rescaled(gaps)
+    greedy = greedy_action(gaps, gains, generator)
     if method == "exact":
-        alone = gaps.unsqueeze(-2), gains.unsqueeze(-2), gaps.new_ones(1, 1), first.unsqueeze(-1)
-        left, right, share = hull_edge(*alone, exponent, generator)
-        return Mixture(left.squeeze(-1), right.squeeze(-1), share.squeeze(-1))
-    gap, gain = pick(gaps, first), pick(gains, first)
+        return _best_pair(gaps, gains, greedy, exponent, generator)
     if method == "deterministic":
-        best = argmax(-information_ratio(gaps, gains, exponent), generator)
-        settled = (gap == 0) | (pick(gains, best) == 0)
-        return Mixture(first, best, (~settled).to(gaps))
+        return _best_single(gaps, gains, greedy, exponent, generator)
+    return _best_with_greedy(gaps, gains, greedy, exponent, generator)
+
+
+def _best_pair(
+    gaps: Tensor, gains: Tensor, greedy: Tensor, exponent: float, generator: Generator | None
+) -> Mixture:
+    """Search all mixtures, as those of a game with a single context."""
+    gaps, gains, certain = gaps.unsqueeze(-2), gains.unsqueeze(-2), gaps.new_ones(1, 1)
+    left, right, share = hull_edge(gaps, gains, certain, greedy.unsqueeze(-1), exponent, generator)
+    return Mixture(left.squeeze(-1), right.squeeze(-1), share.squeeze(-1))
+
+
+def _best_single(
+    gaps: Tensor, gains: Tensor, greedy: Tensor, exponent: float, generator: Generator | None
+) -> Mixture:
+    """Play the action of least ratio, unless the greedy one is free or nothing can be learned."""
+    best = argmax(-information_ratio(gaps, gains, exponent), generator)
+    stays_greedy = (pick(gaps, greedy) == 0) | (pick(gains, best) == 0)
+    return Mixture(greedy, best, (~stays_greedy).to(gaps))
+
+
+def _best_with_greedy(
+    gaps: Tensor, gains: Tensor, greedy: Tensor, exponent: float, generator: Generator | None
+) -> Mixture:
+    """Search the mixtures of the greedy action with one other."""
+    gap, gain = pick(gaps, greedy), pick(gains, greedy)
     shares = tradeoff(gap, gain, gaps, gains, exponent)
-    # An action that is no use in a mixture is scored alone, which spares us their ties.
+    # All actions whose best share is 0 would tie, and ties are slow. So they are scored at 1.
     tried = torch.threshold(shares, 0, 1)
     ratios = information_ratio(gap.lerp(gaps, tried), gain.lerp(gains, tried), exponent)
-    second = argmax(ratios.neg_(), generator)
-    return Mixture(first, second, pick(shares, second))
+    other = argmax(ratios.neg_(), generator)
+    return Mixture(greedy, other, pick(shares, other))
 
 
 def greedy_action(gaps: Tensor, gains: Tensor, generator: Generator | None) -> Tensor:
@@ -103,8 +128,9 @@ def greedy_action(gaps: Tensor, gains: Tensor, generator: Generator | None) -> T
     return argmax(-gaps, generator, then=gains)
 
 
-def _rescaled(values: Tensor) -> Tensor:
-    return values / values.amax(dim=-1, keepdim=True).clamp_min(torch.finfo(values.dtype).tiny)
+def rescaled(values: Tensor, dim: int | tuple[int, ...] = -1) -> Tensor:
+    """Divide non-negative values by their largest. If all are 0, they stay so."""
+    return values / values.amax(dim=dim, keepdim=True).clamp_min(torch.finfo(values.dtype).tiny)
 
 
 def hull_edge(
@@ -131,18 +157,20 @@ def hull_edge(
     points = torch.stack([gaps, gains])
 
     def mean(actions: Tensor) -> tuple[Tensor, ...]:
-        return (weights * pick(points, actions.expand(2, *actions.shape))).sum(-2, True).unbind()
+        """Return the `... x 1 x 1` mean gap and mean gain of `... x z` actions."""
+        chosen = pick(points, actions.expand(2, *actions.shape))
+        return (weights * chosen).sum(dim=-2, keepdim=True).unbind()
 
     right = argmax(gains, generator, then=-gaps)
     for _ in range(gaps.shape[-2] * gaps.shape[-1]):
         (gap, gain), (right_gap, right_gain) = mean(left), mean(right)
         rise, run = right_gap - gap, right_gain - gain
         vertex = (rise * gains - run * gaps).argmax(dim=-1)
-        own_gap, own_gain = mean(vertex)
-        deeper = rise * (own_gain - gain) * (1 - 1e-12) > run * (own_gap - gap)
+        vertex_gap, vertex_gain = mean(vertex)
+        deeper = rise * (vertex_gain - gain) * (1 - ROUNDING) > run * (vertex_gap - gap)
         if not deeper.any():
             break
-        falls = exponent * rise * own_gain < run * own_gap
+        falls = exponent * rise * vertex_gain < run * vertex_gap
         left = torch.where((deeper & falls).squeeze(-1), vertex, left)
         right = torch.where((deeper & ~falls).squeeze(-1), vertex, right)
     (gap, gain), (right_gap, right_gain) = mean(left), mean(right)

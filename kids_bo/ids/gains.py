@@ -41,8 +41,10 @@ def directed_gain(covariance: Tensor, noise_var: Tensor, cross: Tensor, variance
         explained = cross.squeeze(-2).square() / (covariance.squeeze(-1).relu() + noise_var)
     else:
         explained = whiten(covariance, noise_var, cross).square().sum(dim=-2)
-    lost = explained / torch.threshold(variance, 0, torch.inf).neg()
-    return lost.clamp_min(torch.finfo(lost.dtype).eps - 1).log1p().mul(-0.5)
+    # The target's variance changes by this share of itself, or by 0 if it is 0 already.
+    change = explained / torch.threshold(variance, 0, torch.inf).neg()
+    # A trace of the variance is always left, so that the gain is finite.
+    return change.clamp_min(torch.finfo(change.dtype).eps - 1).log1p().mul(-0.5)
 
 
 def whiten(covariance: Tensor, noise_var: Tensor, columns: Tensor) -> Tensor:
@@ -64,5 +66,6 @@ def whiten(covariance: Tensor, noise_var: Tensor, columns: Tensor) -> Tensor:
 
 
 def _reading_factor(covariance: Tensor, noise_var: Tensor) -> Tensor:
+    """Return the Cholesky factor of the noisy feedback's covariance."""
     noise = noise_var.expand(*noise_var.shape[:-1], covariance.shape[-1]).diag_embed()
     return torch.linalg.cholesky(covariance + noise)

@@ -1,7 +1,21 @@
-"""Nearest points of polyhedra and balls, for whole batches at once."""
+"""Nearest points of polyhedra and balls, for whole batches at once.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `n`, `d`, `j` | | The numbers of points, of dimensions and of a polyhedron's limits |
+| `weights` | `n x j` | The limits' Lagrange multipliers `λ` |
+| `active` | `n x j` | The limits that are held as equalities. The others have `λ = 0`. |
+| `metric` | `n x d x d` | The squared length of a move `x` is `xᵀ metric x` |
+"""
 
 import torch
 from torch import Tensor
+
+# A limit counts as met if it is exceeded by less than this share of the largest excess.
+LIMIT_TOLERANCE = 1e-9
+# A point counts as on the ball if it is outside by less than this share of the radius.
+RADIUS_TOLERANCE = 1e-10
+MAX_NEWTON_STEPS = 50
 
 
 def multipliers(
@@ -21,12 +35,17 @@ def multipliers(
     result = torch.zeros_like(excess) if start is None else start.clone()
     j = excess.shape[-1]
     gram, excess, weights = gram.reshape(-1, j, j), excess.reshape(-1, j), result.view(-1, j)
-    rows, active = torch.arange(len(excess), device=excess.device), weights > 0
+    rows = torch.arange(len(excess), device=excess.device)
+    active = weights > 0
+    # A row is settled while its weights are the best ones for its active limits.
     settled = ~active.any(dim=-1, keepdim=True)
-    for _ in range(passes or 5 * j + 20):
-        left = excess - weights.unsqueeze(-2).bmm(gram).squeeze(-2)
-        worst, index = left.masked_fill(active, -torch.inf).max(dim=-1, keepdim=True)
-        broken = worst > 1e-9 * excess.abs().amax(dim=-1, keepdim=True)
+    # A limit seldom enters more than once. This cap only keeps rounding from causing a cycle.
+    enough = 5 * j + 20
+    for _ in range(passes or enough):
+        # A settled row takes on the limit that it exceeds most. If there is none, it is solved.
+        remaining = excess - weights.unsqueeze(-2).bmm(gram).squeeze(-2)
+        worst, index = remaining.masked_fill(active, -torch.inf).max(dim=-1, keepdim=True)
+        broken = worst > LIMIT_TOLERANCE * excess.abs().amax(dim=-1, keepdim=True)
         active = active | torch.zeros_like(active).scatter(-1, index, settled & broken)
         unsolved = (broken | ~settled).nonzero()[:, 0]
         if not len(unsolved):
@@ -34,12 +53,14 @@ def multipliers(
         rows, gram, excess, weights, active = (
             each.index_select(0, unsolved) for each in (rows, gram, excess, weights, active)
         )
+        # Move toward the best weights, but stop where the first reaches 0, and drop its limit.
         trial = _solved(gram, excess, active)
         shares = torch.where(active & (trial < 0), weights / (weights - trial), 1)
         share = shares.amin(dim=-1, keepdim=True)
         settled = share == 1
         active = active & (settled | (shares > share))
-        result.view(-1, j)[rows] = weights = weights.lerp(trial, share) * active
+        weights = weights.lerp(trial, share) * active
+        result.view(-1, j)[rows] = weights
     return result
 
 
@@ -49,6 +70,7 @@ def _solved(gram: Tensor, excess: Tensor, active: Tensor) -> Tensor:
     used, places = active.to(gram).topk(most, dim=-1)
     rows = gram.gather(1, places.unsqueeze(-1).expand(-1, -1, gram.shape[-1]))
     system = rows.gather(2, places.unsqueeze(-2).expand(-1, most, -1)) * used.unsqueeze(-1)
+    # The factor keeps equal limits solvable. A row that only pads the system gets a 1.
     system.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-14).add_(1 - used)
     solution = torch.linalg.solve_ex(system, excess.gather(-1, places) * used).result
     return torch.zeros_like(excess).scatter(-1, places, solution * used)
@@ -62,11 +84,12 @@ def onto_ball(points: Tensor, metric: Tensor, radius: float) -> Tensor:
     values, vectors = torch.linalg.eigh(metric[outside])
     values = values.maximum(1e-15 * values[:, -1:])
     pull = values * (points[outside].unsqueeze(-2) @ vectors).squeeze(-2)
-    # Newton's method on `1 / ‖x‖`, which is nearly linear in the multiplier.
-    for _ in range(50):
+    # Along the eigenvectors the nearest point is `x = pull / (values + λ)`. Newton's method finds
+    # `λ` from `1 / ‖x‖`, which is nearly linear in it, and adds each step to `values`.
+    for _ in range(MAX_NEWTON_STEPS):
         nearest = pull / values
         size = nearest.norm(dim=-1, keepdim=True)
-        if size.max() <= radius * (1 + 1e-10):
+        if size.max() <= radius * (1 + RADIUS_TOLERANCE):
             break
         slope = (nearest.square() / values).sum(dim=-1, keepdim=True)
         values = values + (size / radius - 1).relu() * size.square() / slope

@@ -27,6 +27,7 @@ def tradeoff(
     The arguments broadcast.
     """
     extra_gap, extra_gain = (other_gap - gap).relu_(), (other_gain - gain).relu_()
+    # The ratio is stationary at `(gap / extra_gap - exponent gain / extra_gain) / (exponent - 1)`.
     stationary = (gap / extra_gap.mul_(exponent - 1)).addcdiv(
         gain, extra_gain, value=exponent / (1 - exponent)
     )

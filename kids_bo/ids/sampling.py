@@ -5,6 +5,7 @@ from random import Random
 import torch
 from torch import Generator, Tensor
 
+# Values count as tied if they differ by less than this share, which rounding may explain.
 TIE = 1e-9
 # Large multiples of one uniform number have fractional parts that are as good as independent.
 STRETCH = 2.0**26
@@ -21,7 +22,9 @@ class Dice(Generator):
 
     def winner(self, tied: Tensor) -> Tensor:
         """Draw one of the marked among `... x k` places, with one roll for each row."""
-        rolls, k, fixed = next(self.rolls).unsqueeze(-1), tied.shape[-1], Random(0)
+        rolls, k = next(self.rolls).unsqueeze(-1), tied.shape[-1]
+        # Each place turns the roll into a whole-numbered lot, by a fixed factor of its own.
+        fixed = Random(0)
         multiples = rolls * rolls.new_tensor([STRETCH * fixed.random() for _ in range(k)])
         lots = (STRETCH * (multiples - multiples.floor())).floor()
         # Each lot carries its place in its last digit, since a maximum is faster than its index.
@@ -55,9 +58,11 @@ def argmax(values: Tensor, generator: Generator | None, then: Tensor | None = No
     best = values.amax(dim=-1, keepdim=True)
     tied = values >= best.sub(best.abs(), alpha=TIE)
     # Most often nothing is tied, but compiled code cannot take a short cut.
-    if not isinstance(generator, Dice) and len(places := tied.nonzero()) == best.numel():
-        winners = places.select(1, -1)
-        return winners if values.ndim == 2 else winners.view(values.shape[:-1])
+    if not isinstance(generator, Dice):
+        places = tied.nonzero()
+        if len(places) == best.numel():
+            winners = places.select(1, -1)
+            return winners if values.ndim == 2 else winners.view(values.shape[:-1])
     if then is not None:
         return argmax(torch.where(tied, then, -torch.inf), generator)
     return generator.winner(tied) if isinstance(generator, Dice) else draw(tied, generator)
