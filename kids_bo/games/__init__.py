@@ -1,4 +1,14 @@
-"""What a learner may know about a problem with finitely many actions, and what follows from it."""
+"""What a learner may know about a problem with finitely many actions, and what follows from it.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `k`, `d`, `m` | | The numbers of actions, of unknowns and of readings that one action gives |
+| `θ` | `d` | The unknown parameter |
+| `features` | `k x d` | Action `a` earns `features[a] @ θ` |
+| `feedback` | `k x m x d` | It shows `feedback[a] @ θ` plus noise |
+| lead | `d` | One action's features less another's |
+| cell | | The set of parameters under which an action is optimal |
+"""
 
 from kids_bo.games.alignment import alignment_bound
 from kids_bo.games.bounds import lower_bound, optimal_allocation

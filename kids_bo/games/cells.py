@@ -1,4 +1,15 @@
-"""Where actions are optimal, and which differences can be read (Kirschner 2021, §6.4, §7.1)."""
+"""Where actions are optimal, and which differences can be read (Kirschner 2021, §6.4, §7.1).
+
+The parameter is written as `θ = centre + spread @ z`. In the coordinates `(z, 1)` all rewards and
+limits are linear, so that each cell is a cone.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `r` | | The dimension of `z`: the number of directions that the constraint leaves free |
+| `points` | `k x (r + 1)` | The actions' features in those coordinates, scaled to at most 1 |
+| `blur` | `k` | How far rounding may have moved each point |
+| `walls` | `j x (r + 1)` | The constraint is `walls @ (z, 1) >= 0`. The last row says `1 >= 0`. |
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,10 +20,14 @@ from scipy.optimize import nnls
 
 from kids_bo import checks
 from kids_bo.games.cones import TOLERANCE, tight_rows, unit_rows, unread_directions, within
-from kids_bo.games.constraints import Ball, Polyhedral, Simplex
+from kids_bo.games.constraints import Ball, Constraint, Polyhedral, Simplex
 from kids_bo.games.linear import LinearGame, single_instance
 
-MAX_ACTIONS, MAX_DIMENSION = 200, 256
+# Each action and each pair of actions takes a linear programme, so larger games take too long.
+MAX_ACTIONS = 200
+MAX_DIMENSION = 256
+# However coarsely a game's numbers were rounded, a difference above this counts.
+MAX_TOLERANCE = 1e-3
 
 
 class Face(NamedTuple):
@@ -23,31 +38,24 @@ class Face(NamedTuple):
 
 
 class Cells:
-    """A game in coordinates `(z, 1)` of size 1, where `z` spans the directions left to `θ`."""
+    """The cells of a game's actions, and the faces in which they meet."""
 
     def __init__(self, game: LinearGame) -> None:
         features, feedback = single_instance(game)
-        self._constraint = constraint = game.constraint
-        if constraint is None:
-            scale = np.ptp(features, axis=0)
-            scale = np.where(scale > 0, scale, np.abs(feedback).max(axis=(0, 1)))
-            spread, centre = np.diag(1 / np.where(scale > 0, scale, 1)), np.zeros_like(scale)
-        else:
-            spread, centre = (x.numpy(force=True) for x in (constraint.spread, constraint.centre))
-        basis, error = np.column_stack([spread, centre]), game.rounding
+        self._constraint = game.constraint
+        centre, spread = _coordinates(features, feedback, game.constraint)
+        basis = np.column_stack([spread, centre])
         points = (features - np.median(features, axis=0)) @ basis
-        blur = error / 2 * (np.abs(features + game.level) @ np.abs(basis)).max(axis=-1)
+        blur = game.rounding / 2 * (np.abs(features + game.level) @ np.abs(basis)).max(axis=-1)
         size = np.abs(points).max() or 1
         self.points, self._blur = points / size, blur / size
-        self.tolerance = min(max(TOLERANCE, 10 * error, 20 * self._blur.max()), 1e-3)
-        self._feedback, self.dimension = within(feedback, spread, error), spread.shape[1]
+        rounding = max(TOLERANCE, 10 * game.rounding, 20 * self._blur.max())
+        self.tolerance = min(rounding, MAX_TOLERANCE)
+        self.dimension = spread.shape[1]
+        self._feedback = within(feedback, spread, game.rounding)
+        self._walls = _walls(game.constraint, spread)
         # The limit counts all outcomes of a finite game, though the others fix the last.
-        self._width = self.dimension + isinstance(constraint, Simplex)
-        self._walls = np.eye(self.dimension + 1)[-1:]
-        if isinstance(constraint, Polyhedral):
-            normals = constraint.normals.numpy(force=True) @ spread
-            walls = np.column_stack([-normals, np.ones(len(normals))])
-            self._walls = np.vstack([walls, self._walls])
+        self._width = self.dimension + isinstance(game.constraint, Simplex)
 
     @cached_property
     def dimensions(self) -> list[int]:
@@ -65,12 +73,15 @@ class Cells:
 
     @cached_property
     def pareto(self) -> list[int]:
+        """The actions whose cell has the full dimension."""
         return [a for a, own in enumerate(self.dimensions) if own == self.dimension]
 
     def face(self, actions: Sequence[int]) -> Face:
+        """Return the face on which all of these actions are optimal."""
         leads = np.concatenate([self._leads(a) for a in actions])
         rows = np.vstack([leads, self._walls])
         tight, _ = tight_rows(rows, self.tolerance)
+        # If the last coordinate is 0 on the whole cone, then no `(z, 1)` lies in it.
         if tight[-1] or (isinstance(self._constraint, Ball) and not _meets_unit_ball(leads)):
             return Face(-1, tight[:0])
         free = unread_directions(rows[tight], self.tolerance)
@@ -86,12 +97,34 @@ class Cells:
         return np.linalg.norm(self._leads(a)[:, :-1] @ blind_spots, axis=-1) > 10 * self.tolerance
 
     def _leads(self, a: int) -> np.ndarray:
+        """Return the leads of `a` over all actions, at length 1 and without rounding's share."""
         leads = self.points[a] - self.points
-        return unit_rows(leads * (np.abs(leads) > (self._blur + self._blur[a])[:, None]))
+        is_real = np.abs(leads) > (self._blur + self._blur[a])[:, None]
+        return unit_rows(leads * is_real)
+
+
+def _coordinates(
+    features: np.ndarray, feedback: np.ndarray, constraint: Constraint | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and the spread. Without a constraint, each feature gets the range 1."""
+    if constraint is not None:
+        return constraint.centre.numpy(force=True), constraint.spread.numpy(force=True)
+    scale = np.ptp(features, axis=0)
+    scale = np.where(scale > 0, scale, np.abs(feedback).max(axis=(0, 1)))
+    return np.zeros_like(scale), np.diag(1 / np.where(scale > 0, scale, 1))
+
+
+def _walls(constraint: Constraint | None, spread: np.ndarray) -> np.ndarray:
+    last = np.eye(spread.shape[1] + 1)[-1:]
+    if not isinstance(constraint, Polyhedral):
+        return last
+    normals = constraint.normals.numpy(force=True) @ spread
+    return np.vstack([np.column_stack([-normals, np.ones(len(normals))]), last])
 
 
 def _meets_unit_ball(leads: np.ndarray) -> bool:
     """Return whether `leads @ (z, 1) >= 0` holds inside the ball, by least-distance programming."""
     rows = leads * np.append(np.ones(leads.shape[1] - 1), -1)
     # For the least such `z`, the squared residual is `1 / (1 + ‖z‖²)`.
-    return nnls(rows.T, np.eye(leads.shape[1])[-1])[1] ** 2 > 0.5 + TOLERANCE
+    _, residual = nnls(rows.T, np.eye(leads.shape[1])[-1])
+    return residual**2 > 0.5 + TOLERANCE

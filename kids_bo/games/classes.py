@@ -22,6 +22,9 @@ OBSTACLES = {
     "hard": "only by playing actions that are worse where these two tie",
     "hopeless": "by no action's feedback",
 }
+# The features of a factored kernel always hide a trace of each difference. So a warning comes only
+# if the hidden part is above this share of the largest difference.
+HIDDEN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,10 @@ class Classification:
         if self.obstacle is not None:
             pair = spelt(self.obstacle, " and ")
             lines.append(f"Actions {pair} can be told apart {OBSTACLES[self.kind]}.")
-        neighbours = (
-            spelt(pair, " | ") + (f" (with {spelt(more)})" if more else "")
-            for pair, between in self.neighbours.items()
-            for more in [[a for a in between if a not in pair]]
-        )
+        neighbours = []
+        for wall, neighbourhood in self.neighbours.items():
+            others = [a for a in neighbourhood if a not in wall]
+            neighbours.append(spelt(wall, " | ") + (f" (with {spelt(others)})" if others else ""))
         facts = {
             "Cell dimensions": ", ".join(map(str, self.cells)),
             "Pareto optimal": spelt(self.pareto),
@@ -96,20 +98,19 @@ def classify(game: LinearGame) -> str:
 def explain(game: LinearGame) -> Classification:
     """Return a game's class, with its cells, its neighbours and the pair that is in the way."""
     cells, actions = Cells(game), range(game.num_actions)
-    (kind, obstacle), neighbours = _verdict(cells), _neighbours(cells)
-    ties = unread_directions(cells.points[:, :-1], cells.tolerance).shape[1]
-    least = -1 if game.constraint else min(ties, cells.dimension - 1)
+    kind, obstacle = _verdict(cells)
+    dominated = _dominated_dimension(game, cells)
     groups = {tuple(np.flatnonzero(cells.duplicates(a)).tolist()) for a in actions}
     return Classification(
-        kind,
-        cells.dimensions,
-        cells.pareto,
-        [a for a in actions if least < cells.dimensions[a] < cells.dimension],
-        [a for a in actions if cells.dimensions[a] <= least],
-        sorted(list(group) for group in groups if len(group) > 1),
-        neighbours,
-        obstacle,
-        game.action_names,
+        kind=kind,
+        cells=cells.dimensions,
+        pareto=cells.pareto,
+        degenerate=[a for a in actions if dominated < cells.dimensions[a] < cells.dimension],
+        dominated=[a for a in actions if cells.dimensions[a] <= dominated],
+        duplicates=sorted(list(group) for group in groups if len(group) > 1),
+        neighbours=_neighbours(cells),
+        obstacle=obstacle,
+        names=game.action_names,
     )
 
 
@@ -129,14 +130,11 @@ def warn_if_hopeless(game: LinearGame) -> None:
     """Warn about a game that all runs share, if that takes little time to find out."""
     if game.is_bandit or game.runs or game.contexts > 1 or game.drift_var is not None:
         return
-    if game.constraint is not None:
-        pair = _hopeless_pair(cells) if (cells := Cells(game)).affordable else None
+    if game.constraint is None:
+        pair = _clearly_hidden_pair(game)
     else:
-        # A factored kernel always hides a trace of each difference, which does not count.
-        features, feedback = single_instance(game)
-        leads = features - features[0]
-        hidden = np.linalg.norm(leads @ unread_directions(feedback), axis=-1)
-        pair = (0, int(hidden.argmax())) if hidden.max() > 0.05 * np.abs(leads).max() else None
+        cells = Cells(game)
+        pair = _hopeless_pair(cells) if cells.affordable else None
     if pair is not None:
         first, second = (game.action_names[a] for a in pair)
         warnings.warn(
@@ -146,15 +144,34 @@ def warn_if_hopeless(game: LinearGame) -> None:
         )
 
 
+def _dominated_dimension(game: LinearGame, cells: Cells) -> int:
+    """Return the largest dimension that the cell of a dominated action can have."""
+    if game.constraint is not None:
+        return -1
+    # Every cell holds the parameters under which all actions tie.
+    all_tied = unread_directions(cells.points[:, :-1], cells.tolerance).shape[1]
+    return min(all_tied, cells.dimension - 1)
+
+
+def _clearly_hidden_pair(game: LinearGame) -> tuple[int, int] | None:
+    """Return two actions of whose difference a fair part is shown by no feedback, if any."""
+    features, feedback = single_instance(game)
+    leads = features - features[0]
+    hidden = np.linalg.norm(leads @ unread_directions(feedback), axis=-1)
+    return (0, int(hidden.argmax())) if hidden.max() > HIDDEN_SHARE * np.abs(leads).max() else None
+
+
 def _hopeless_pair(cells: Cells) -> tuple[int, int] | None:
     """Return two Pareto optimal actions whose difference no feedback shows, if there are any."""
     if not cells.hidden(0).any():
         return None
-    hidden = cells.hidden(first := cells.pareto[0])
+    first = cells.pareto[0]
+    hidden = cells.hidden(first)
     return next(((first, b) for b in cells.pareto if hidden[b]), None)
 
 
 def _verdict(cells: Cells) -> tuple[str, tuple[int, int] | None]:
+    """Return the class, and the pair of actions that keeps the game from being easy."""
     if cells.duplicates(cells.pareto[0])[cells.pareto].all():
         return "trivial", None
     if pair := _hopeless_pair(cells):

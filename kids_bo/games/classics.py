@@ -11,15 +11,15 @@ from kids_bo.games.finite import MAX_OUTCOMES, FiniteGame
 
 def apple_tasting() -> FiniteGame:
     """Selling a rotten apple costs 1, and so does tasting a good one. Only tasting shows which."""
-    rewards, signals = torch.tensor([[[-1, 0], [0, -1]], [[0, 0], [0, 1]]])
+    rewards = torch.tensor([[-1, 0], [0, -1]])
+    signals = torch.tensor([[0, 0], [0, 1]])
     return FiniteGame(rewards, signals, actions=["sell", "taste"], outcomes=["rotten", "good"])
 
 
 def label_efficient(cost: float = 1.0) -> FiniteGame:
     """A wrong guess of a label costs 1, and shows nothing. Buying the label has a `cost`."""
-    rewards = torch.tensor(
-        [[-checks.number("cost", cost)] * 2, [0, -1], [-1, 0]], dtype=torch.float64
-    )
+    cost = checks.number("cost", cost)
+    rewards = torch.tensor([[-cost, -cost], [0, -1], [-1, 0]], dtype=torch.float64)
     signals = torch.tensor([[0, 1], [0, 0], [0, 0]])
     return FiniteGame(rewards, signals, actions=["buy", "guess 0", "guess 1"])
 
@@ -30,7 +30,8 @@ def dynamic_pricing(prices: int = 3, cost: float = 2.0) -> FiniteGame:
     The signal is 1 for a sale.
     """
     levels = torch.arange(checks.integer("prices", prices, 1, MAX_OUTCOMES), dtype=torch.float64)
-    sold, names = levels[:, None] <= levels, [f"${price + 1}" for price in range(prices)]
+    sold = levels[:, None] <= levels
+    names = [f"${price + 1}" for price in range(prices)]
     rewards = torch.where(sold, levels[:, None] - levels, -checks.number("cost", cost))
     return FiniteGame(rewards, sold, actions=names, outcomes=names)
 
@@ -43,7 +44,8 @@ def bernoulli_bandit(arms: int = 2) -> FiniteGame:
 
 def finite_dueling(items: int = 2) -> FiniteGame:
     """An outcome is one bit an item. A pair `i <= j` earns their mean and shows their lead."""
-    bits, (first, second) = all_bits("items", items), torch.triu_indices(items, items)
+    bits = all_bits("items", items)
+    first, second = torch.triu_indices(items, items)
     names = [f"{i}:{j}" for i, j in zip(first.tolist(), second.tolist(), strict=True)]
     return FiniteGame((bits[first] + bits[second]) / 2, bits[first] - bits[second], actions=names)
 

@@ -5,8 +5,10 @@ from scipy import sparse
 from scipy.linalg import null_space, orth
 from scipy.optimize import linprog
 
-# On numbers of size 1.
+# Among numbers of size 1, a smaller one counts as 0.
 TOLERANCE = 1e-9
+# The solver loses its digits on larger coordinates.
+MAX_REACH = 1e7
 
 
 def tight_rows(rows: np.ndarray, tolerance: float = TOLERANCE) -> tuple[np.ndarray, np.ndarray]:
@@ -18,7 +20,8 @@ def tight_rows(rows: np.ndarray, tolerance: float = TOLERANCE) -> tuple[np.ndarr
     basis = orth(rows.T, rcond=tolerance)
     n, d = len(rows), basis.shape[1]
     # A cone that is thinner than about `1 / reach` counts as flat, and rounding may not cut it.
-    reach = min(1e7, 1 / ((d + 1) * tolerance))
+    reach = min(MAX_REACH, 1 / ((d + 1) * tolerance))
+    # The unknowns are the point, and for each row a number up to 1 that its value must reach.
     result = linprog(
         np.repeat([0.0, -1.0], [d, n]),
         A_ub=sparse.hstack([sparse.csr_array(-rows @ basis), sparse.eye_array(n)]),
@@ -38,11 +41,10 @@ def unread_directions(feedback: np.ndarray, tolerance: float = TOLERANCE) -> np.
 def within(vectors: np.ndarray, basis: np.ndarray, error: float) -> np.ndarray:
     """Return `vectors @ basis`, with 0 for those of which only the relative `error` is left."""
     coordinates = vectors @ basis
-    sizes, before = (
-        np.linalg.norm(each, axis=-1, keepdims=True)
-        for each in (coordinates, np.abs(vectors) @ np.abs(basis).max(axis=-1, initial=0)[:, None])
-    )
-    return coordinates * (sizes > 4 * error * before)
+    sizes = np.linalg.norm(coordinates, axis=-1, keepdims=True)
+    # Rounding errors are relative to the size that the sums would have if no terms cancelled.
+    uncancelled = np.abs(vectors) @ np.abs(basis).max(axis=-1, initial=0)[:, None]
+    return coordinates * (sizes > 4 * error * uncancelled)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

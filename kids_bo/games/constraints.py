@@ -38,7 +38,10 @@ class Constraint(ABC):
 
     @abstractmethod
     def project(self, mean: Tensor, covariance: Tensor, hint: Any) -> tuple[Tensor, Any]:
-        """Move `runs x d` estimates toward the set, in their own norms. Pass on the hint."""
+        """Move `runs x d` estimates toward the set, in the norms of their inverse covariances.
+
+        It also returns a `hint`, from which the next call starts. The first call gets `None`.
+        """
 
     def to(self, device: torch.device) -> Self:
         moved = copy.copy(self)
@@ -71,7 +74,8 @@ class Polyhedral(Constraint):
     """Within its affine hull, the set is `normals @ θ <= limits`. Its centre has a slack of 1."""
 
     def __init__(self, centre: Tensor, spread: Tensor, normals: Tensor, limits: Tensor) -> None:
-        self.centre, self.spread, room = centre, spread, limits - normals @ centre
+        self.centre, self.spread = centre, spread
+        room = limits - normals @ centre
         self.normals = normals / room.unsqueeze(-1)
 
     def slack(self, theta: Tensor) -> Tensor:
@@ -80,7 +84,8 @@ class Polyhedral(Constraint):
     def project(
         self, mean: Tensor, covariance: Tensor, hint: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        if ((slack := self.slack(mean)) >= 0).all():
+        slack = self.slack(mean)
+        if (slack >= 0).all():
             return mean, None
         # With contiguous operands, each of these is one large product and not many small ones.
         moves = (covariance.contiguous() @ self.normals.T).mT.contiguous()
@@ -95,7 +100,8 @@ class Box(Polyhedral):
         lower = _vector("lower", lower)
         upper = checks.tensor("upper", upper, tuple(lower.shape)).to(lower).detach()
         checks.refuse("upper", upper, upper < lower, "be at least lower, or the box is empty")
-        self._halves, free = (upper - lower) / 2, upper > lower
+        self._halves = (upper - lower) / 2
+        free = upper > lower
         axes = torch.ones_like(lower).diag()[free]
         sides, limits = torch.cat([axes, -axes]), torch.cat([upper[free], -lower[free]])
         super().__init__((lower + upper) / 2, self._halves.diag()[:, free], sides, limits)

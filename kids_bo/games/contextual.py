@@ -42,7 +42,7 @@ class ContextualGame(LinearGame):
         checks.refuse("noise_var", noise_var, noise_var <= 0, "be positive")
         noise_var = noise_var.expand(z, k).flatten()
         super().__init__(features.flatten(-3, -2), feedback, noise_var, norm_bound, **options)
-        equal = torch.full((z,), 1 / z, dtype=torch.float64)
-        probabilities = equal if probabilities is None else probabilities
+        if probabilities is None:
+            probabilities = torch.full((z,), 1 / z, dtype=torch.float64)
         self.probabilities = checks.distribution("probabilities", probabilities, z).to(features)
         self.contexts = z

@@ -2,6 +2,14 @@
 
 With finitely many alternatives the bound is a covering programme (Eq. 4.2): the plays must gather
 enough evidence against each one. Both solvers weigh the alternatives by exponential weights.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `alternatives` | `n x d` | Other parameters than the true one |
+| `divergences` | `n x k` | The evidence against an alternative from one play of an action |
+| `allocation` | `k` | The plays so far |
+| `rate` | | The evidence that is needed against each alternative |
+| `eta` | | How fast an alternative's weight falls with the evidence against it |
 """
 
 import math
@@ -21,23 +29,21 @@ class Covering:
     """Keeps the evidence that an allocation has gathered, in units of the most from one play."""
 
     def __init__(self, game: LinearGame, theta: Any, alternatives: Any, rate: float) -> None:
-        self.gaps, d = true_gaps(game, theta), game.features.shape[-1]
+        self.gaps = true_gaps(game, theta)
+        d = game.features.shape[-1]
         alternatives = checks.tensor("alternatives", alternatives, ("n", d)).to(self.gaps)
         shifts = alternatives - checks.tensor("theta", theta).to(self.gaps)
         divergences = (game.feedback @ shifts.T).square().sum(dim=-2).T / (2 * game.noise_var)
-        self.optimal, rewards = self.gaps == 0, alternatives @ game.features.T
+        optimal = self.gaps == 0
         # An optimal action's plays are free, so they refute any alternative that they can see.
-        docile = divergences[:, self.optimal].sum(dim=-1) > 1e-12 * divergences.sum(dim=-1)
-        # The nearest alternatives lie on the border of the optimal cell, so a tie counts.
-        best = rewards[:, self.optimal].amax(dim=-1, keepdim=True)
-        ahead = rewards - best >= -1e-6 * self.gaps
-        rivals = (ahead & ~self.optimal).any(dim=-1) & ~docile
+        refuted = divergences[:, optimal].sum(dim=-1) > 1e-12 * divergences.sum(dim=-1)
+        rivals = _has_another_optimum(alternatives @ game.features.T, self.gaps) & ~refuted
         if (rivals & ~divergences.any(dim=-1)).any():
             raise checks.InputError(
                 "Each alternative must change some action's feedback, but one does not, so the "
                 "lower bound is infinite. Remove it, or add an action that reads it."
             )
-        divergences = divergences[rivals] * ~self.optimal
+        divergences = divergences[rivals] * ~optimal
         unit = float(divergences.max()) if rivals.any() else 1.0
         self._divergences = divergences / unit
         self._rate = checks.number("rate", rate, strict=True) / unit
@@ -50,6 +56,14 @@ class Covering:
         if (evidence > self._rate).all():
             return None
         return (-self._eta * evidence).softmax(dim=0) @ self._divergences
+
+
+def _has_another_optimum(rewards: Tensor, gaps: Tensor) -> Tensor:
+    """Return in which rows of `n x k` rewards an action with a gap catches up with all without."""
+    best = rewards[:, gaps == 0].amax(dim=-1, keepdim=True)
+    # The nearest alternatives lie on the border of the optimal cell, so a tie counts.
+    catches_up = rewards - best >= -1e-6 * gaps
+    return (catches_up & (gaps > 0)).any(dim=-1)
 
 
 def primal_dual(game: LinearGame, theta: Any, alternatives: Any, rate: float) -> Tensor:

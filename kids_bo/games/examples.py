@@ -24,7 +24,8 @@ class DuelingGame(LinearGame):
     def __init__(self, items: Tensor, pairs: Tensor, **options: Any) -> None:
         first, second = items[..., pairs, :].unbind(-2)
         super().__init__(first + second, (first - second).unsqueeze(-2), **options)
-        self.pairs, self.complete = pairs, len(pairs) == math.comb(items.shape[-2] + 1, 2)
+        self.pairs = pairs
+        self.complete = len(pairs) == math.comb(items.shape[-2] + 1, 2)
 
 
 def bandit(features: Tensor, **options: Any) -> LinearGame:
@@ -46,13 +47,14 @@ def graph_feedback(features: Tensor, edges: Any, **options: Any) -> LinearGame:
     """
     features = _checked("features", features)
     k = features.shape[-2]
-    edges = _edges(edges, k).unique(dim=0)
-    degrees = edges[:, 0].bincount(minlength=k)
-    rank = torch.arange(len(edges)) - (degrees.cumsum(0) - degrees)[edges[:, 0]]
-    read = torch.full((k, max(int(degrees.max()), 1)), k).index_put(
-        (edges[:, 0], rank), edges[:, 1]
-    )
-    return LinearGame(features, pad(features, (0, 0, 0, 1))[..., read, :], **options)
+    sources, targets = _edges(edges, k).unique(dim=0).T
+    degrees = sources.bincount(minlength=k)
+    first_edges = degrees.cumsum(0) - degrees
+    # Row `a` lists the actions that `a` reads. The index `k` fills it up, and reads nothing.
+    read = torch.full((k, max(int(degrees.max()), 1)), k)
+    read[sources, torch.arange(len(sources)) - first_edges[sources]] = targets
+    with_zero_row = pad(features, (0, 0, 0, 1))
+    return LinearGame(features, with_zero_row[..., read, :], **options)
 
 
 def dueling(items: Tensor, **options: Any) -> DuelingGame:
@@ -66,9 +68,11 @@ def dueling(items: Tensor, **options: Any) -> DuelingGame:
 def localized_dueling(items: Tensor, edges: Any = None, **options: Any) -> DuelingGame:
     """An item may duel itself, or along an edge. The default edges are `(i, i + 1)`."""
     items = _checked("items", items)
-    every = torch.arange(n := items.shape[-2])
+    n = items.shape[-2]
+    every = torch.arange(n)
     edges = torch.stack([every[:-1], every[1:]], dim=-1) if edges is None else _edges(edges, n)
-    pairs = torch.cat([every.expand(2, n).T, edges.sort(dim=-1).values]).unique(dim=0)
+    loops = every.expand(2, n).T
+    pairs = torch.cat([loops, edges.sort(dim=-1).values]).unique(dim=0)
     return DuelingGame(items, pairs.to(items.device), **options)
 
 
@@ -96,7 +100,7 @@ def transductive(targets: Tensor, probes: Tensor, **options: Any) -> LinearGame:
 
 
 def _checked(name: str, features: Any) -> Tensor:
-    """Float32 stays so, for the game to know how its numbers were rounded."""
+    """Check features. Those in float32 stay so, for the game to know how they were rounded."""
     result = checked_features(name, features)
     return result.float() if checks.rounding(features) > 1e-9 else result
 

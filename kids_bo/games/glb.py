@@ -55,7 +55,8 @@ class GLBGame:
 
     def readings(self, actions: Tensor, observations: Any) -> Tensor:
         """Check what `(runs,)` arms earned, and return it as `(runs,)` rewards."""
-        runs, (least, most) = actions.shape[0], self.link.reward_range
+        runs = actions.shape[0]
+        least, most = self.link.reward_range
         rewards = checks.tensor("rewards", observations, (runs,), (runs, 1)).detach().reshape(runs)
         wrong = (rewards < least) | (rewards > most)
         rule = f"be at least {least}" if most == float("inf") else f"lie in [{least}, {most}]"

@@ -11,6 +11,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games.constraints import Constraint
 
+# By default, the variance of a bias's step is this share of a reading's prior variance.
 DRIFT_SHARE = 0.02
 
 
@@ -43,7 +44,8 @@ class LinearGame:
         prior_var: float | None = None,
         constraint: Constraint | None = None,
     ) -> None:
-        given, features = features, checked_features("features", features)
+        given = features
+        features = checked_features("features", features)
         *runs, k, d = features.shape
         self.features = features.detach().clone()
         self.is_bandit = feedback is None
@@ -72,7 +74,8 @@ class LinearGame:
     @property
     def runs(self) -> int | None:
         """The number of runs, if each has its own actions."""
-        return next(iter(self.features.shape[:-2] + self.feedback.shape[:-3]), None)
+        batch = self.features.shape[:-2] or self.feedback.shape[:-3]
+        return batch[0] if batch else None
 
     @property
     def action_names(self) -> Sequence[str]:
@@ -93,7 +96,7 @@ class LinearGame:
             return mean, torch.full_like(mean, self.prior_var).diag(), deviations
         spread = self.constraint.spread / deviations
         covariance = spread @ spread.T
-        # A trace of doubt across the set keeps the covariance invertible.
+        # A flat set has no variance across it, so a trace is added to keep an inverse.
         covariance.diagonal().mul_(1 + 1e-13).add_(1e-100)
         return self.constraint.centre, covariance, deviations * self.constraint.reach
 

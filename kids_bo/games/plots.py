@@ -3,6 +3,7 @@
 from textwrap import fill
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
@@ -13,6 +14,8 @@ from kids_bo.games.finite import FiniteGame
 from kids_bo.games.linear import LinearGame
 
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
+# A label stands this far from the point or line that it names.
+LABEL_OFFSET = 0.04
 
 
 def plot_cells(game: LinearGame) -> Figure:
@@ -23,26 +26,34 @@ def plot_cells(game: LinearGame) -> Figure:
             f"Cells are drawn for a FiniteGame with 3 outcomes, but this game has {outcomes}. "
             "Leave out the plot."
         )
-    cells, (figure, (axes,)) = Cells(game), style.figure()
+    cells = Cells(game)
+    figure, (axes,) = style.figure()
     for a, dimension in enumerate(cells.dimensions):
-        if dimension < 0 or cells.duplicates(a)[:a].any():
-            continue
-        points = _corners(game.features.numpy(force=True), a, cells) @ CORNERS
-        middle = points.mean(axis=0)
-        outline = points[np.arctan2(*(points - middle).T).argsort()].T
-        name = " = ".join(np.array(game.action_names)[cells.duplicates(a)])
-        if dimension == 2:
-            axes.fill(*outline, alpha=0.4, edgecolor="black")
-        else:
-            axes.plot(*outline, "o-", color="black")
-        above = middle[1] + 0.04 * (dimension < 2)
-        axes.text(middle[0], above, fill(name, 14), ha="center", va="center", parse_math=False)
+        is_drawn_already = cells.duplicates(a)[:a].any()
+        if dimension >= 0 and not is_drawn_already:
+            _draw_cell(axes, game, cells, a)
     for corner, name, side in zip(CORNERS, game.outcome_names, (-1, -1, 1), strict=True):
-        x, y = corner[0], corner[1] + 0.04 * side
+        x, y = corner[0], corner[1] + LABEL_OFFSET * side
         axes.text(x, y, f"outcome {name}", ha="center", va="center", parse_math=False)
     axes.set(aspect="equal", ylim=(-0.1, 0.97), title=f"Best actions: the game is {classify(game)}")
     axes.set_axis_off()
     return figure
+
+
+def _draw_cell(axes: Axes, game: FiniteGame, cells: Cells, a: int) -> None:
+    """Draw an action's cell as an area, a line or a point, with the names of all who share it."""
+    points = _corners(game.features.numpy(force=True), a, cells) @ CORNERS
+    middle = points.mean(axis=0)
+    angles = np.arctan2(*(points - middle).T)
+    outline = points[angles.argsort()].T
+    x, y = middle
+    if cells.dimensions[a] == 2:
+        axes.fill(*outline, alpha=0.4, edgecolor="black")
+    else:
+        axes.plot(*outline, "o-", color="black")
+        y += LABEL_OFFSET
+    name = " = ".join(np.array(game.action_names)[cells.duplicates(a)])
+    axes.text(x, y, fill(name, 14), ha="center", va="center", parse_math=False)
 
 
 def _corners(rewards: np.ndarray, a: int, cells: Cells) -> np.ndarray:

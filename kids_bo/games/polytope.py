@@ -1,4 +1,11 @@
-"""A constraint from linear inequalities, which is kept by its vertices."""
+"""A constraint from linear inequalities, which is kept by its vertices.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `A`, `b` | `j x d`, `j` | The polytope is `A @ θ <= b` |
+| `tight` | `j` | The rows that hold as equalities on all of it |
+| `basis` | `d x r` | The directions that those rows leave free |
+"""
 
 import math
 from typing import Any
@@ -28,15 +35,7 @@ class Polytope(Polyhedral):
         b = checks.tensor("limits", limits, (len(A),)).numpy(force=True)
         sizes = np.where(A.any(axis=-1), np.abs(A).max(axis=-1), 1)
         A, b = A / sizes[:, None], b / sizes
-        unit = np.median(np.abs(b[b != 0])) if b.any() else 1
-        lower, upper = (unit * _extremes(A, b / unit, sign) for sign in (1, -1))
-        middle, halves = (lower + upper) / 2, (upper - lower) / 2
-        # From here to the vertices, the bounding box is [-1, 1] in each free coordinate.
-        units = np.diag(halves)[:, halves > 1e-12 * np.abs(middle)]
-        rows = np.column_stack([-A @ units, (b - A @ middle) * (A @ units).any(axis=-1)])
-        tight, point = tight_rows(np.vstack([rows, np.eye(rows.shape[1])[-1]]))
-        tight, inside = tight[:-1], middle + units @ point[:-1] / point[-1]
-        basis = units @ unread_directions(rows[tight, :-1])
+        tight, inside, basis = _affine_hull(A, b)
         corners = _vertices(A[~tight] @ basis, (b - A @ inside)[~tight])
         reach = np.linalg.norm(corners - corners.mean(axis=0), axis=-1).max()
         self.vertices = torch.as_tensor(inside + corners @ basis.T)
@@ -48,17 +47,46 @@ class Polytope(Polyhedral):
         return torch.stack(parts).amax(dim=0)
 
 
+def _affine_hull(A: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the tight rows, a point that meets all other rows with room, and the basis."""
+    lower, upper = _bounding_box(A, b)
+    middle, halves = (lower + upper) / 2, (upper - lower) / 2
+    # With `θ = middle + units @ x`, the box is [-1, 1] in each coordinate that is not fixed.
+    units = np.diag(halves)[:, halves > 1e-12 * np.abs(middle)]
+    normals = A @ units
+    room = (b - A @ middle) * normals.any(axis=-1)
+    # The polytope is where the cone `rows @ (x, t) >= 0` with `t >= 0` has `t = 1`.
+    rows = np.column_stack([-normals, room])
+    tight, point = tight_rows(np.vstack([rows, np.eye(rows.shape[1])[-1]]))
+    tight = tight[:-1]
+    inside = middle + units @ point[:-1] / point[-1]
+    return tight, inside, units @ unread_directions(rows[tight, :-1])
+
+
+def _bounding_box(A: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # The solver's tolerances are absolute, so it gets limits whose typical size is 1.
+    unit = np.median(np.abs(b[b != 0])) if b.any() else 1
+    b = b / unit
+    _refuse_empty(A, b)
+    return unit * _extremes(A, b, 1), unit * _extremes(A, b, -1)
+
+
+def _refuse_empty(A: np.ndarray, b: np.ndarray) -> None:
+    j, d = A.shape
+    if linprog(np.zeros(d), A, b, bounds=(None, None)).success:
+        return
+    # The least total violation singles out the rows that clash.
+    costs = np.repeat([0.0, 1.0], [d, j])
+    ranges = [(None, None)] * d + [(0, None)] * j
+    duals = linprog(costs, np.hstack([A, -np.eye(j)]), b, bounds=ranges).ineqlin.marginals
+    raise checks.InputError(
+        "normals @ θ <= limits must hold for some θ, but the set is empty: rows "
+        f"{np.flatnonzero(duals).tolist()} contradict each other. Loosen their limits."
+    )
+
+
 def _extremes(A: np.ndarray, b: np.ndarray, sign: int) -> np.ndarray:
     """Return each coordinate's least value or, with the sign -1, its largest."""
-    if not linprog(np.zeros(A.shape[1]), A, b, bounds=(None, None)).success:
-        # The least total violation singles out the rows that clash.
-        costs = np.repeat([0.0, 1.0], A.shape[::-1])
-        ranges = [(None, None)] * A.shape[1] + [(0, None)] * len(A)
-        duals = linprog(costs, np.hstack([A, -np.eye(len(A))]), b, bounds=ranges).ineqlin.marginals
-        raise checks.InputError(
-            "normals @ θ <= limits must hold for some θ, but the set is empty: rows "
-            f"{np.flatnonzero(duals).tolist()} contradict each other. Loosen their limits."
-        )
     results = [linprog(sign * axis, A, b, bounds=(None, None)) for axis in np.eye(A.shape[1])]
     for column, result in enumerate(results):
         if not result.success:
@@ -72,10 +100,13 @@ def _extremes(A: np.ndarray, b: np.ndarray, sign: int) -> np.ndarray:
 def _vertices(normals: np.ndarray, room: np.ndarray) -> np.ndarray:
     """Return the vertices of a polytope that has 0 in its interior."""
     j, r = normals.shape
-    if r < 2:
-        pulls = normals[:, :1] / room[:, None]
-        return 1 / np.stack([pulls.min(axis=0), pulls.max(axis=0)]) if r else np.zeros((1, 0))
-    # McMullen's upper bound theorem.
+    if r == 0:
+        return np.zeros((1, 0))
+    if r == 1:
+        # The ends of an interval are its nearest limits on either side.
+        nearness = normals / room[:, None]
+        return 1 / np.stack([nearness.min(axis=0), nearness.max(axis=0)])
+    # McMullen's upper bound theorem limits the number of vertices.
     most = math.comb(j - (r + 1) // 2, r // 2) + math.comb(j - r // 2 - 1, (r - 1) // 2)
     if most > MAX_VERTICES:
         raise checks.InputError(
