@@ -1,4 +1,13 @@
-"""Ask-and-tell learners on games with finitely many actions, batched over independent runs."""
+"""Ask-and-tell learners on games with finitely many actions, batched over independent runs.
+
+| Symbol | Meaning |
+|---|---|
+| `runs` | The number of independent copies of the game, which are played together |
+| `k`, `d`, `m` | The numbers of actions, of unknowns and of readings that one action gives |
+| `beta` | The squared confidence radius, in standard deviations |
+| `now` | What a policy believes in the present round |
+| greedy action | The action of the largest estimated reward |
+"""
 
 from kids_bo.policies.asymptotic import AsymptoticIDS
 from kids_bo.policies.bayesian import BayesianIDS, ThompsonSampling

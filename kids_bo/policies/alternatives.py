@@ -17,17 +17,18 @@ class Alternatives(NamedTuple):
 
 
 def in_half_spaces(now: Snapshot) -> Alternatives:
-    """Eq. 5.9 of Kirschner (2021)."""
+    """Find where each action first ties with the greedy one (Kirschner 2021, Eq. 5.9)."""
     differences = now.features - now.features_of(now.greedy).unsqueeze(-2)
     moved = differences @ now.covariance
     variance = (moved * differences).sum(dim=-1)
-    lead, distinct = pick(now.rewards, now.greedy) - now.rewards, variance > 0
+    lead = pick(now.rewards, now.greedy) - now.rewards
+    distinct = variance > 0
     steps = torch.where(distinct, lead / variance, 0)
     return Alternatives(steps.unsqueeze(-1) * moved, torch.where(distinct, steps * lead, torch.inf))
 
 
 def in_cells(now: Snapshot) -> Alternatives:
-    """The nearest parameter under which the action is optimal, as for Eq. 5.14."""
+    """Find the nearest parameter under which each action is optimal, as for Eq. 5.14."""
     factor, features = square_root(now.covariance), now.features
     # In the coordinates `θ = mean + factor @ z`, the cell of `c` is `normals[c] @ z <= room[c]`.
     differences = features.unsqueeze(-3) - features.unsqueeze(-2)

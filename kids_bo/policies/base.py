@@ -1,4 +1,4 @@
-"""What all policies share: the checks at their door, and the draw of IDS."""
+"""What all policies share: `ask`, `tell` and `recommend`, and the checks of their input."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
@@ -8,7 +8,6 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.games import GLBGame, LinearGame
-from kids_bo.ids.distribution import METHODS, Mixture, best_mixture
 
 Game = TypeVar("Game", LinearGame, GLBGame)
 
@@ -31,7 +30,8 @@ class Policy(ABC, Generic[Game]):
                 f"Pass runs={game.runs}."
             )
         self._round = 1
-        self._generator = torch.Generator(game.features.device).manual_seed(_own(checks.seed(seed)))
+        self._generator = torch.Generator(game.features.device)
+        self._generator.manual_seed(_private_seed(checks.seed(seed)))
         self._context: Tensor | None = None
 
     def ask(self, context: Any = None) -> Tensor:
@@ -61,7 +61,8 @@ class Policy(ABC, Generic[Game]):
             actions = checks.indices("actions", actions, self._count(context), (self.runs,))
             actions = actions.to(self.game.features.device)
             self._record(actions, self.game.readings(actions, observations), context)
-        self._round, self._context = self._round + 1, None
+        self._round += 1
+        self._context = None
 
     def recommend(self, context: Any = None) -> Tensor:
         """Return each run's action of the best estimated reward. It changes nothing."""
@@ -72,13 +73,16 @@ class Policy(ABC, Generic[Game]):
         """Return `runs x k` numbers that are ordered as the estimated rewards are."""
 
     @abstractmethod
-    def _checked_context(self, context: Any) -> Tensor | None: ...
+    def _checked_context(self, context: Any) -> Tensor | None:
+        """Refuse a context that does not fit the game, and else return it as a tensor."""
 
     @abstractmethod
-    def _choose(self) -> Tensor: ...
+    def _choose(self) -> Tensor:
+        """Return the `(runs,)` actions of this round, whose context is `_context`."""
 
     @abstractmethod
-    def _record(self, actions: Tensor, readings: Tensor, context: Tensor | None) -> None: ...
+    def _record(self, actions: Tensor, readings: Tensor, context: Tensor | None) -> None:
+        """Learn from a round whose input has been checked."""
 
     def _count(self, context: Tensor | None) -> int:
         """Return the number of actions in a context."""
@@ -89,42 +93,9 @@ class Policy(ABC, Generic[Game]):
         return like.new_empty(*shape, like.shape[-1]).normal_(generator=self._generator)
 
 
-def _own(seed: int) -> int:
+def _private_seed(seed: int) -> int:
     """Move the seeds that people type, since they may give the same one to their simulation.
 
     A policy whose draws are the very numbers behind the noise would get biased readings.
     """
     return seed + 2**31 if seed < 10**8 else seed
-
-
-class RatioPolicy:
-    """Lets a policy draw from the distribution of least information ratio, and show its work."""
-
-    _generator: torch.Generator
-    _scores: tuple[Tensor, Tensor] | None = None
-    _mixture: Mixture
-
-    @property
-    def gaps(self) -> Tensor | None:
-        """The `runs x k` gaps behind the last `ask`."""
-        return None if self._scores is None else self._scores[0].clone()
-
-    @property
-    def gains(self) -> Tensor | None:
-        """The `runs x k` gains behind it."""
-        return None if self._scores is None else self._scores[1].clone()
-
-    @property
-    def distribution(self) -> Tensor | None:
-        """The `runs x k` probabilities from which it drew."""
-        if self._scores is None:
-            return None
-        return self._mixture.probabilities(self._scores[0].shape[-1])
-
-    def _set_rule(self, method: str, exponent: float = 2.0) -> None:
-        self._rule = checks.one_of("method", method, METHODS), exponent
-
-    def _draw(self, gaps: Tensor, gains: Tensor) -> Tensor:
-        self._scores = gaps, gains
-        self._mixture = best_mixture(gaps, gains, *self._rule, self._generator)
-        return self._mixture.draw(self._generator)

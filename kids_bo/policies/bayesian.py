@@ -6,10 +6,10 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import argmax
-from kids_bo.policies.base import RatioPolicy
 from kids_bo.policies.estimator import LinearEstimator
 from kids_bo.policies.linear import LinearPolicy
 from kids_bo.policies.mutual import mutual_information
+from kids_bo.policies.rule import RatioPolicy
 
 
 class ThompsonSampling(LinearPolicy):
@@ -71,7 +71,9 @@ def sampled_scores(
 
 
 def _variance_gains(estimator: LinearEstimator, parameters: Tensor, winners: Tensor) -> Tensor:
-    (runs, count, d), k = parameters.shape, estimator.rewards.shape[-1]
+    """Return how much each action's mean feedback varies with the best action (Eq. 5.15)."""
+    runs, count, d = parameters.shape
+    k = estimator.rewards.shape[-1]
     centred = parameters - parameters.mean(dim=-2, keepdim=True)
     sums = centred.new_zeros(runs, k, d).scatter_add(1, winners.expand_as(centred), centred)
     ones = torch.ones_like(centred[..., :1])

@@ -13,6 +13,11 @@ from kids_bo.ids.sampling import draw
 from kids_bo.policies.linear import LinearPolicy
 from kids_bo.policies.snapshot import Snapshot
 
+# BOSE's ball is found once no action's squared distance from its centre is this many times the
+# mean of those that are drawn.
+BALL_TOLERANCE = 1.01
+MAX_BALL_STEPS = 1000
+
 
 class _Centred(LinearPolicy):
     """A bias that is fixed before the draw cancels, and acts as noise of a reading's own size."""
@@ -36,7 +41,8 @@ class _Centred(LinearPolicy):
         return self._asked
 
     @abstractmethod
-    def _distribution(self) -> Tensor: ...
+    def _distribution(self) -> Tensor:
+        """Return the `runs x k` probabilities of this round."""
 
     @abstractmethod
     def _update(self, played: Tensor, centre: Tensor, observations: Tensor) -> None:
@@ -66,28 +72,40 @@ class BOSE(_Centred):
         super().__init__(game, runs, seed, delta)
 
     def _distribution(self) -> Tensor:
-        """Find the centre of the smallest ball around those actions, by Frank-Wolfe steps."""
         t, d = self._round, self._features.shape[-1]
         radius = 1 + math.sqrt(d * math.log1p(t / d) + 2 * math.log(t / self._delta))
         now = Snapshot(self._estimator, radius**2, self._generator)
-        plausible, squares = now.plausible, now.pairwise_variance
         # The ball moves little in a round, so the last answer is a good start.
-        weights = plausible * (
-            1e-9 + (squares[:, 0] * 0 if self.distribution is None else self.distribution)
-        )
-        weights = weights / weights.sum(dim=-1, keepdim=True)
-        for _ in range(1000):
-            spread = (squares @ weights.unsqueeze(-1)).squeeze(-1)
-            average = (spread * weights).sum(dim=-1, keepdim=True) / 2
-            farthest, index = ((spread - average) * plausible).max(dim=-1, keepdim=True)
-            if not (loose := farthest > 1.01 * average).any():
-                break
-            step = torch.where(loose, (1 - average / farthest) / 2, 0)
-            weights = (weights * (1 - step)).scatter_add(-1, index, step)
-        return weights
+        last = torch.zeros_like(now.rewards) if self.distribution is None else self.distribution
+        return _ball_centre(now.pairwise_variance, now.plausible, last)
 
     def _update(self, played: Tensor, centre: Tensor, observations: Tensor) -> None:
         self._estimator.update(played, observations, self._noise_var)
+
+
+def _ball_centre(squares: Tensor, included: Tensor, start: Tensor) -> Tensor:
+    """Return the weights whose mean is the centre of the smallest ball around some actions.
+
+    Each Frank-Wolfe step moves weight to the action that is farthest from the mean.
+
+    Args:
+        squares: `runs x k x k` squared distances between the actions.
+        included: `runs x k` flags of those that the ball must hold.
+        start: `runs x k` weights to start from, which may all be 0.
+    """
+    weights = included * (1e-9 + start)
+    weights = weights / weights.sum(dim=-1, keepdim=True)
+    for _ in range(MAX_BALL_STEPS):
+        mean_squares = (squares @ weights.unsqueeze(-1)).squeeze(-1)
+        variance = (mean_squares * weights).sum(dim=-1, keepdim=True) / 2
+        from_centre = mean_squares - variance
+        farthest, index = (from_centre * included).max(dim=-1, keepdim=True)
+        loose = farthest > BALL_TOLERANCE * variance
+        if not loose.any():
+            break
+        step = torch.where(loose, (1 - variance / farthest) / 2, 0)
+        weights = (weights * (1 - step)).scatter_add(-1, index, step)
+    return weights
 
 
 class SemiTS(_Centred):
@@ -114,14 +132,12 @@ class SemiTS(_Centred):
         self._samples = checks.integer("samples", samples, 1)
 
     def _distribution(self) -> Tensor:
-        normal = math.sqrt(2 * math.log(2 / self._delta)) * self._normal(
-            self._estimator.mean, self._samples
-        )
+        widening = math.sqrt(2 * math.log(2 / self._delta))
+        normal = widening * self._normal(self._estimator.mean, self._samples)
         rewards = self._estimator.rewards_under(self._estimator.sample(normal))
         winners = rewards.max(dim=-1).indices
-        wins = torch.zeros_like(rewards[:, 0]).scatter_add(
-            -1, winners, torch.ones_like(rewards[..., 0])
-        )
+        ones = torch.ones_like(rewards[..., 0])
+        wins = torch.zeros_like(rewards[:, 0]).scatter_add(-1, winners, ones)
         return wins / self._samples
 
     def _update(self, played: Tensor, centre: Tensor, observations: Tensor) -> None:

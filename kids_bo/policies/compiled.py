@@ -17,14 +17,14 @@ from kids_bo import checks
 from kids_bo.ids.distribution import Mixture
 from kids_bo.ids.sampling import Dice
 from kids_bo.policies.estimator import LinearEstimator
+from kids_bo.policies.rule import Decision
 
 # A round breaks at most four ties, and makes one draw.
 ROLLS = 5
 # The estimator's tensors that change from round to round.
 STATE = "_moments", "rewards", "reward_variance", "_feedback_covariance", "information"
 
-# Gaps, gains, the mixture, and the actions that were drawn from it.
-Decision = tuple[Tensor, Tensor, Mixture, Tensor]
+# From a belief, `runs x 1` squared radii and the round's random numbers to its decision.
 Decide = Callable[[LinearEstimator, Tensor, Dice], Decision]
 
 
@@ -38,9 +38,9 @@ class CompiledRound:
         runs, m = len(estimator.rewards), estimator.feedback.shape[-2]
         zeros = estimator.rewards.new_zeros
         self._beta, self._rolls = zeros(runs, 1), zeros(ROLLS, runs)
-        self._decided = _compiled(self._deciding, [self._beta, self._rolls, *self._state])
+        self._decide_code = _compiled(self._flat_decide, [self._beta, self._rolls, *self._state])
         examples = [zeros(runs, dtype=torch.long), zeros(runs, m), *self._state]
-        self._learned = _compiled(self._learning, examples)
+        self._learn_code = _compiled(self._flat_learn, examples)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Machine code cannot be pickled, so a copy compiles again."""
@@ -49,21 +49,23 @@ class CompiledRound:
     def decide(self, beta: Tensor | float, generator: Generator) -> Decision:
         self._beta[:] = beta
         self._rolls.uniform_(generator=generator)
-        gaps, gains, *mixture, actions = self._decided(self._beta, self._rolls, *self._state)
-        return gaps, gains, Mixture(*mixture), actions
+        gaps, gains, *mixture, actions = self._decide_code(self._beta, self._rolls, *self._state)
+        return Decision(gaps, gains, Mixture(*mixture), actions)
 
     def learn(self, actions: Tensor, observations: Tensor) -> None:
-        self._learned(actions.contiguous(), observations.contiguous(), *self._state)
+        self._learn_code(actions.contiguous(), observations.contiguous(), *self._state)
 
-    def _deciding(self, beta: Tensor, rolls: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
-        gaps, gains, mixture, actions = self._decide(self._with(state), beta, Dice(rolls))
+    # The two functions that are traced take and return nothing but tensors.
+
+    def _flat_decide(self, beta: Tensor, rolls: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        gaps, gains, mixture, actions = self._decide(self._estimator_with(state), beta, Dice(rolls))
         return gaps, gains, *mixture, actions
 
-    def _learning(self, actions: Tensor, observations: Tensor, *state: Tensor) -> tuple[()]:
-        self._with(state).learn(actions, observations)
+    def _flat_learn(self, actions: Tensor, observations: Tensor, *state: Tensor) -> tuple[()]:
+        self._estimator_with(state).learn(actions, observations)
         return ()
 
-    def _with(self, state: Sequence[Tensor]) -> LinearEstimator:
+    def _estimator_with(self, state: Sequence[Tensor]) -> LinearEstimator:
         estimator = copy.copy(self._estimator)
         vars(estimator).update(zip(self._names, state, strict=True))
         return estimator

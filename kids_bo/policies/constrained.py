@@ -14,6 +14,8 @@ from kids_bo.policies.estimator import LinearEstimator, square_root
 
 # On the border a degenerate action may tie with the best, so the estimate keeps just off it.
 INSET = 1e-6
+# The solver's answer counts as inside the set if it breaks no limit by more than this.
+FEASIBLE = 1e-5
 
 
 class ConstrainedEstimator(LinearEstimator):
@@ -27,7 +29,8 @@ class ConstrainedEstimator(LinearEstimator):
         super().__init__(game, runs)
         assert game.constraint is not None
         self._constraint, self._d = game.constraint, game.features.shape[-1]
-        self._projected, self._hint = super().mean.clone(), None
+        self._projected = super().mean.clone()
+        self._hint = None
 
     @property
     def mean(self) -> Tensor:
@@ -35,16 +38,16 @@ class ConstrainedEstimator(LinearEstimator):
 
     def update(self, maps: Tensor, observations: Tensor, noise_var: Tensor) -> None:
         super().update(maps, observations, noise_var)
+        # The constraint is on the first `d` coordinates. A bias, if there is one, comes after them.
         mean, d = super().mean, self._d
-        nearest, self._hint = self._constraint.project(
-            mean[:, :d], self._moments[:, :d, :d], self._hint
-        )
-        # What a projection has not yet finished is made up toward the centre.
+        covariance = self._moments[:, :d, :d]
+        nearest, self._hint = self._constraint.project(mean[:, :d], covariance, self._hint)
+        # A projection may stop short of the set. A move toward the centre makes up the rest.
         excess = self._constraint.slack(nearest).neg().relu().sum(dim=-1, keepdim=True)
         nearest = self._constraint.centre.lerp(nearest, (1 - INSET) / (1 + excess))
-        self._projected = (
-            nearest if self.drift_var is None else torch.cat([nearest, mean[:, d:]], 1)
-        )
+        if self.drift_var is not None:
+            nearest = torch.cat([nearest, mean[:, d:]], dim=1)
+        self._projected = nearest
         self.rewards = self.rewards_under(self._projected.unsqueeze(-2)).squeeze(-2)
 
     def restricted(self, runs: Tensor, actions: Tensor) -> Self:
@@ -57,7 +60,8 @@ class ConstrainedEstimator(LinearEstimator):
         return bounds.minimum(pick(self.rewards, greedy) + self._constraint.support(leads))
 
     def largest(self, directions: Tensor, beta: Tensor | float) -> Tensor:
-        d, radii = self._d, (torch.zeros_like(self.rewards[:, :1]) + beta).sqrt()
+        d = self._d
+        radii = (torch.zeros_like(self.rewards[:, :1]) + beta).sqrt()
         factors = radii.unsqueeze(-1) * square_root(self._moments[:, :d, :d])
         runs = zip(directions[..., :d], super().mean[:, :d], factors, self.mean[:, :d], strict=True)
         return torch.stack([_largest(self._constraint, *run) for run in runs])
@@ -75,12 +79,12 @@ def _largest(
         own = constraint.slack(mean + factor @ mean.new_tensor(z)).numpy(force=True)
         return np.append(own, 1 - z @ z)
 
-    values, limits = [], {"type": "ineq", "fun": slack}
+    options: dict[str, Any] = {"constraints": {"type": "ineq", "fun": slack}, "tol": 1e-9}
+    values = []
     for direction in directions:
         pull = (direction @ factor).numpy(force=True)
         pull = pull / (np.linalg.norm(pull) or 1)
-        options: dict[str, Any] = {"jac": True, "constraints": limits, "tol": 1e-9}
-        z = minimize(lambda z, pull=pull: (-pull @ z, -pull), 0 * pull, **options).x
-        best = mean + factor @ mean.new_tensor(z) if slack(z).min() > -1e-5 else inside
+        z = minimize(lambda z, pull=pull: (-pull @ z, -pull), 0 * pull, jac=True, **options).x
+        best = mean + factor @ mean.new_tensor(z) if slack(z).min() > -FEASIBLE else inside
         values.append(direction @ best)
     return torch.stack(values)

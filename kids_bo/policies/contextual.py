@@ -49,24 +49,29 @@ class ContextualIDS(ConfidencePolicy):
             raise self._cannot_play("a ContextualGame", "has no contexts")
         self._probabilities = game.probabilities
         self._gain = checks.one_of("gain", gain, GAIN_NAMES)
-        self._rule = checks.one_of("method", method, METHODS), checks.integer("steps", steps, 1)
+        self._method = checks.one_of("method", method, METHODS)
+        self._steps = checks.integer("steps", steps, 1)
+        # The contexts are scored all at once, as a batch with one row for each run and context.
         rows = torch.arange(self.runs * game.contexts, device=game.features.device)
-        self._rows = rows // game.contexts, rows % game.contexts
+        self._row_runs, self._row_contexts = rows // game.contexts, rows % game.contexts
         self.gaps: Tensor | None = None
         self.gains: Tensor | None = None
         self.distribution: Tensor | None = None
 
     def _choose(self) -> Tensor:
-        beta, shape = self._beta(), (self.runs, self.game.contexts, -1)
-        beta = beta[self._rows[0]] if isinstance(beta, Tensor) else beta
-        now = Snapshot(self._belief_in(*self._rows), beta, self._generator)
-        self.gaps = relaxed_gap(now).view(shape)
-        contests = (now.features_of(now.rival) - now.features_of(now.greedy)).view(shape)
-        self.gains = self._gains(contests, self.gaps.amin(dim=-1) * self._probabilities).view(shape)
+        beta = self._beta()
+        if isinstance(beta, Tensor):
+            beta = beta[self._row_runs]
+        now = Snapshot(self._belief_in(self._row_runs, self._row_contexts), beta, self._generator)
+        by_context = self.runs, self.game.contexts, -1
+        self.gaps = relaxed_gap(now).view(by_context)
+        contests = (now.features_of(now.rival) - now.features_of(now.greedy)).view(by_context)
+        stakes = self.gaps.amin(dim=-1) * self._probabilities
+        self.gains = self._gains(contests, stakes).view(by_context)
         self.distribution = best_marginals(
-            self.gaps, self.gains, self._probabilities, *self._rule, self._generator
+            self.gaps, self.gains, self._probabilities, self._method, self._steps, self._generator
         )
-        runs = self._rows[0][:: self.game.contexts]
+        runs = self._row_runs[:: self.game.contexts]
         return draw(self.distribution[runs, self._context], self._generator)
 
     def _gains(self, contests: Tensor, stakes: Tensor) -> Tensor:
@@ -75,7 +80,8 @@ class ContextualIDS(ConfidencePolicy):
         if self._gain == "logdet":
             return logdet_gain(belief.feedback_covariance, belief.noise_column)
         moved = contests @ belief.covariance
-        cross, variance = belief.feedback_under(moved), (moved * contests).sum(dim=-1).unsqueeze(-2)
+        cross = belief.feedback_under(moved)
+        variance = (moved * contests).sum(dim=-1).unsqueeze(-2)
         gains = directed_gain(belief.feedback_covariance, belief.noise_column, cross, variance)
         weights = stakes / stakes.sum(dim=-1, keepdim=True).clamp_min(1e-300)
         return (gains * weights.unsqueeze(-2)).sum(dim=-1)

@@ -34,17 +34,24 @@ class _Reduction(IDS):
         """Return the noise variance of a duel, from those of its two actions' readings."""
 
     def _current_duel(self) -> Tensor:
+        """Return the `runs x 2` actions of the duel under way, in the order of reading."""
         if self._duel is None:
-            now = DuelSnapshot(self._estimator, self._beta(), self._generator)
-            noise_var, gaps = self._estimator.noise_var, self._gap(now)
-            now.duel_noise = self._duel_noise(noise_var, noise_var[now.greedy].unsqueeze(-1))
-            challenger = self._draw(gaps + pick(gaps, now.greedy), self._gain(now))
-            duel = torch.stack([now.greedy, challenger], dim=-1)
-            swap = draw(torch.ones_like(duel), self._generator).bool().unsqueeze(-1)
-            self._duel = torch.where(swap, duel.flip(-1), duel)
+            self._duel = self._new_duel()
         return self._duel
 
+    def _new_duel(self) -> Tensor:
+        now = DuelSnapshot(self._estimator, self._beta(), self._generator)
+        gaps = self._variant.gap(now)
+        noise_var = self._estimator.noise_var
+        now.duel_noise = self._duel_noise(noise_var, noise_var[now.greedy].unsqueeze(-1))
+        # A duel costs the gaps of both of its actions.
+        challenger = self._draw(gaps + pick(gaps, now.greedy), self._variant.gain(now))
+        duel = torch.stack([now.greedy, challenger], dim=-1)
+        swap = draw(torch.ones_like(duel), self._generator).bool().unsqueeze(-1)
+        return torch.where(swap, duel.flip(-1), duel)
+
     def _settle(self, first: Tensor, second: Tensor, difference: Tensor) -> None:
+        """End the duel, and learn from a reading of the first action's lead over the second."""
         estimator = self._estimator
         noise_var = self._duel_noise(estimator.noise_var[first], estimator.noise_var[second])
         maps = estimator.features_of(first) - estimator.features_of(second)

@@ -1,4 +1,14 @@
-"""The Gaussian belief about a linear game's parameter."""
+"""The Gaussian belief about a linear game's parameter.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `μ`, `C` | `runs x d`, `runs x d x d` | The parameter's mean and covariance |
+| `_moments` | `runs x (d + 1) x d` | `C` with `μ` as a last row, so one product serves both |
+| `M`, `y` | `runs x m x d`, `runs x m` | One round's feedback maps, and what they showed |
+| `L` | `runs x m x m` | The Cholesky factor of `M C Mᵀ` plus the noise's variances |
+| `directions` | `runs x m x d` | `L⁻¹ M C`. The round lowers `C` by `directionsᵀ directions`. |
+| `errors` | `runs x m x 1` | `L⁻¹ (M μ - y)`. The round lowers `μ` by `directionsᵀ errors`. |
+"""
 
 import copy
 import warnings
@@ -12,7 +22,8 @@ from kids_bo.games import LinearGame
 from kids_bo.ids.gains import logdet_gain, whiten
 from kids_bo.ids.gaps import upper_bounds
 
-# As a share of the prior variance. With less noise, rounding would make variances negative.
+# The least noise variance, as a share of a reading's prior variance. With less noise, rounding
+# would make variances negative.
 NOISE_FLOOR = 1e-13
 
 
@@ -31,26 +42,21 @@ class LinearEstimator:
 
     def __init__(self, game: LinearGame, runs: int) -> None:
         self.features, self.feedback, self.drift_var = game.features, game.feedback, game.drift_var
-        self.noise_var = game.noise_var.clamp_min(NOISE_FLOOR * game.reading_var)
-        if (self.noise_var > game.noise_var).any():
-            warnings.warn(
-                f"noise_var is below {NOISE_FLOOR:g} of a reading's prior variance, where float64 "
-                f"fails, so {self.noise_var.min():g} is used. Lower norm_bound or the features.",
-                stacklevel=2,
-            )
+        self.noise_var = _floored_noise(game)
         mean, prior, self.prior_radius = game.prior()
         if self.drift_var is not None:
+            # The bias is a last coordinate, in every row of the feedback that reads anything.
             reads = (self.feedback != 0).any(dim=-1, keepdim=True) | game.is_bandit
             self.features = pad(self.features, (0, 1))
             self.feedback = torch.cat([self.feedback, reads], dim=-1)
             mean, prior = pad(mean, (0, 1)), pad(prior, (0, 1, 0, 1))
             prior[-1, -1] = game.reading_var
         k, m, _ = self.feedback.shape[-3:]
-        # With the mean below the covariance, one product updates both.
         self._moments = torch.vstack([prior, mean]).repeat(runs, 1, 1)
         self.rewards = (self.features @ mean).expand(runs, k).clone()
         variance = ((self.features @ prior) * self.features).sum(dim=-1)
         self.reward_variance = variance.expand(runs, k).clone()
+        # A plain bandit's feedback is its reward, so it needs no variances of its own.
         self._feedback_covariance: Tensor | None = None
         if not game.is_bandit or self.drift_var is not None:
             covariance = self.feedback @ prior @ self.feedback.mT
@@ -67,7 +73,8 @@ class LinearEstimator:
 
     def restricted(self, runs: Tensor, actions: Tensor) -> Self:
         """Return a copy to read, whose row `i` is the belief of `runs[i]` about `actions[i]`."""
-        part, place, count = copy.copy(self), (runs.unsqueeze(-1), actions), len(self._runs)
+        part = copy.copy(self)
+        place, count = (runs.unsqueeze(-1), actions), len(self._runs)
         part.features = self.features.expand(count, -1, -1)[place]
         part.feedback = self.feedback.expand(count, -1, -1, -1)[place]
         part.noise_var, part._moments = self.noise_var[actions], self._moments[runs]
@@ -117,6 +124,7 @@ class LinearEstimator:
         """Return the `runs x k` variances of each reward less that of one action per run."""
         index = actions.unsqueeze(-1)
         cross = self.rewards_under(self.features_of(actions).bmm(self.covariance)).squeeze(-2)
+        # Var(a - b) = Var(a) - 2 Cov(a, b) + Var(b)
         variance = self.reward_variance.sub(cross, alpha=2).add_(cross.gather(-1, index))
         return variance.relu_().scatter_(-1, index, 0.0)
 
@@ -141,44 +149,69 @@ class LinearEstimator:
     def learn(self, actions: Tensor, observations: Tensor, used: Tensor | None = None) -> None:
         """Learn from the `runs x m` feedback of actions, in all runs or where `used` is set."""
         maps = self.feedback_of(actions)
-        maps = maps if used is None else maps * used[:, None, None]
+        if used is not None:
+            maps = maps * used[:, None, None]
         self.update(maps, observations, self.noise_column.index_select(0, actions))
 
     def update(self, maps: Tensor, observations: Tensor, noise_var: Tensor) -> None:
         """Learn from `runs x m` observations through `runs x m x d` maps, then move the bias."""
-        moments = maps.bmm(self._moments.mT)
-        moments.select(-1, -1).sub_(observations)
-        own = moments[..., :-1].bmm(maps.mT)
+        # One tensor holds `M C`, and `M μ - y` as its last column.
+        seen = maps.bmm(self._moments.mT)
+        seen.select(-1, -1).sub_(observations)
+        covariance = seen[..., :-1].bmm(maps.mT)
         if self.information is not None:
-            self.information += logdet_gain(own, noise_var).unsqueeze(-1)
-        whitened = whiten(own, noise_var, moments)
-        directions, excess = whitened[..., :-1].contiguous(), whitened[..., -1:]
+            self.information += logdet_gain(covariance, noise_var).unsqueeze(-1)
+
+        whitened = whiten(covariance, noise_var, seen)
+        directions, errors = whitened[..., :-1].contiguous(), whitened[..., -1:]
+        # Both branches subtract `whitenedᵀ directions`. The first is faster for one reading.
         if maps.shape[-2] == 1:
             self._moments.addcmul_(whitened.mT, directions, value=-1)
         else:
             self._moments.baddbmm_(whitened.mT, directions, alpha=-1)
-        for moved, size in zip(
-            self.rewards_under(directions).unbind(1), excess.unbind(1), strict=True
-        ):
-            self.rewards.addcmul_(moved, size, value=-1)
-            self.reward_variance.addcmul_(moved, moved, value=-1)
-        if self._feedback_covariance is None:
-            return
-        for moved in self.feedback_under(directions).split(1, dim=-1):
-            self.feedback_covariance.addcmul_(moved, moved.mT, value=-1)
+
+        self._update_rewards(directions, errors)
+        if self._feedback_covariance is not None:
+            self._update_feedback(directions)
         if self.drift_var is not None:
-            reads = self.feedback[..., -1:]
-            self.covariance[:, -1, -1] += self.drift_var
-            self.feedback_covariance.addcmul_(reads, reads.mT, value=self.drift_var)
+            self._move_bias(self.drift_var)
+
+    def _update_rewards(self, directions: Tensor, errors: Tensor) -> None:
+        """Update each action's estimate and variance, by one whitened reading after another."""
+        shifts = self.rewards_under(directions)
+        for shift, error in zip(shifts.unbind(1), errors.unbind(1), strict=True):
+            self.rewards.addcmul_(shift, error, value=-1)
+            self.reward_variance.addcmul_(shift, shift, value=-1)
+
+    def _update_feedback(self, directions: Tensor) -> None:
+        for shift in self.feedback_under(directions).split(1, dim=-1):
+            self.feedback_covariance.addcmul_(shift, shift.mT, value=-1)
+
+    def _move_bias(self, drift_var: float) -> None:
+        """Add the variance of one step of the bias, to it and to every reading that includes it."""
+        reads = self.feedback[..., -1:]
+        self.covariance[:, -1, -1] += drift_var
+        self.feedback_covariance.addcmul_(reads, reads.mT, value=drift_var)
 
     def rewards_under(self, parameters: Tensor) -> Tensor:
-        """`runs x j x d -> runs x j x k`"""
+        """Return each action's reward, `runs x j x d -> runs x j x k`."""
         return parameters @ self._reward_map
 
     def feedback_under(self, parameters: Tensor) -> Tensor:
-        """`runs x j x d -> runs x k x m x j`"""
+        """Return each action's noise-free feedback, `runs x j x d -> runs x k x m x j`."""
         readings = parameters @ self._feedback_map
         return readings.mT.view(-1, *self.feedback.shape[-3:-1], parameters.shape[-2])
+
+
+def _floored_noise(game: LinearGame) -> Tensor:
+    noise_var = game.noise_var.clamp_min(NOISE_FLOOR * game.reading_var)
+    if (noise_var > game.noise_var).any():
+        warnings.warn(
+            f"noise_var is below {NOISE_FLOOR:g} of a reading's prior variance, where float64 "
+            f"fails, so {noise_var.min():g} is used. Lower norm_bound or the features.",
+            stacklevel=3,
+        )
+    return noise_var
 
 
 def square_root(covariance: Tensor) -> Tensor:

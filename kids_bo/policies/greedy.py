@@ -30,14 +30,19 @@ class ExploreThenCommit(LinearPolicy):
     ) -> None:
         super().__init__(game, runs, seed)
         self._reads = game.feedback.flatten(-2).any(dim=-1).expand(self.runs, -1)
-        self._explore = checks.integer("explore", explore, 0) * bool(self._reads.any())
+        explore = checks.integer("explore", explore, 0)
+        self._explore = explore if self._reads.any() else 0
         self._commitment: Tensor | None = None
 
     def _choose(self) -> Tensor:
         if self._round <= self._explore:
-            counts = self._reads.cumsum(dim=-1)
-            turn = (self._round - 1) % counts[:, -1:].clamp_min(1)
-            return torch.searchsorted(counts, turn + 1).squeeze(-1) % counts.shape[-1]
+            return self._next_reader()
         if self._commitment is None:
             self._commitment = argmax(self._estimator.rewards, self._generator)
         return self._commitment
+
+    def _next_reader(self) -> Tensor:
+        """Return whose turn it is among the actions that read something, or 0 if none does."""
+        counts = self._reads.cumsum(dim=-1)
+        turn = (self._round - 1) % counts[:, -1:].clamp_min(1)
+        return torch.searchsorted(counts, turn + 1).squeeze(-1) % counts.shape[-1]

@@ -1,21 +1,33 @@
 """Information-directed sampling on a linear game (Kirschner 2021, Algorithms 2, 6 and 7)."""
 
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Generator, Tensor
 
 from kids_bo import checks
 from kids_bo.games import ContextualGame, GLBGame, LinearGame
-from kids_bo.ids.distribution import best_mixture
-from kids_bo.policies.base import RatioPolicy
-from kids_bo.policies.compiled import CompiledRound, Decision
+from kids_bo.policies.compiled import CompiledRound
 from kids_bo.policies.estimator import LinearEstimator
 from kids_bo.policies.glb.ids import GeneralizedIDS
 from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
+from kids_bo.policies.rule import Decision, RatioPolicy, Rule
 from kids_bo.policies.scores import GAINS, GAPS, Score, chosen
 from kids_bo.policies.snapshot import Snapshot
+
+
+class Variant(NamedTuple):
+    """A variant of IDS. It holds no state, so that its `decide` can be compiled."""
+
+    gap: Score
+    gain: Score
+    rule: Rule
+
+    def decide(
+        self, belief: LinearEstimator, beta: Tensor | float, generator: Generator
+    ) -> Decision:
+        now = Snapshot(belief, beta, generator)
+        return self.rule.decide(self.gap(now), self.gain(now), generator)
 
 
 class IDS(ConfidencePolicy, RatioPolicy):
@@ -60,81 +72,78 @@ class IDS(ConfidencePolicy, RatioPolicy):
         compile: bool = False,
     ) -> None:
         super().__init__(game, runs, seed, beta=beta, delta=delta)
-        self._gain, self._gap = chosen("gain", gain, GAINS), chosen("gap", gap, GAPS)
+        gain_of = chosen("gain", gain, GAINS)
+        gap_of = chosen("gap", gap, GAPS)
         if gap in ("interval", "gap-dependent") and not self._reads_rewards():
             raise checks.InputError(
                 f"gap={gap!r} needs readings of the rewards themselves, but these are others. "
                 "Use 'relaxed', 'pairwise' or 'exact'."
             )
         self._set_rule(method, checks.number("exponent", exponent, 1, strict=True))
-        self._decide = partial(_decision, self._gap, self._gain, *self._rule)
+        self._variant = Variant(gap_of, gain_of, self._rule)
         self._has_own_score = callable(gain) or callable(gap)
         self._compiled: CompiledRound | None = None
         if checks.flag("compile", compile):
             self._compile()
 
     def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        # A generalized linear bandit needs another estimator, and so another class plays it.
         if cls is IDS and isinstance(game, GLBGame):
             if checks.flag("compile", options.pop("compile", False)):
-                raise _not_compiled("a GLBGame")
+                raise _cannot_compile("a GLBGame")
             return GeneralizedIDS(game, *arguments, **options)
         return super().__new__(cls)
 
-    __new__.__dict__["__wrapped__"] = __init__  # So that `help` shows the true signature.
+    # `help` and `inspect` would show the signature of `__new__`. This sends them on to `__init__`.
+    __new__.__dict__["__wrapped__"] = __init__
 
-    def _bar_to_compiling(self) -> str | None:
+    def _obstacle_to_compiling(self) -> str | None:
         """Name what makes a round branch on its values, which a compiled one cannot."""
-        bars = {
-            type(self).__name__: type(self) is not IDS,
-            "a ContextualGame": isinstance(self.game, ContextualGame),
-            "a finite game, or any other with a constraint": self.game.constraint is not None,
-            "a gain or gap of your own": self._has_own_score,
-            'method="exact"': self._rule[0] == "exact",
-        }
-        return next((name for name, holds in bars.items() if holds), None)
+        if type(self) is not IDS:
+            return type(self).__name__
+        if isinstance(self.game, ContextualGame):
+            return "a ContextualGame"
+        if self.game.constraint is not None:
+            return "a finite game, or any other with a constraint"
+        if self._has_own_score:
+            return "a gain or gap of your own"
+        if self._rule.method == "exact":
+            return 'method="exact"'
+        return None
 
     def _compile(self) -> None:
-        if bar := self._bar_to_compiling():
-            raise _not_compiled(bar)
-        self._compiled = self._compiled or CompiledRound(self._estimator, self._decide)
+        if obstacle := self._obstacle_to_compiling():
+            raise _cannot_compile(obstacle)
+        if self._compiled is None:
+            self._compiled = CompiledRound(self._estimator, self._variant.decide)
 
     def _reads_rewards(self) -> bool:
+        """Return whether it learns the rewards themselves, and not only their differences."""
         return self.game.is_bandit
 
     def _choose(self) -> Tensor:
-        decide = self._compiled.decide if self._compiled else partial(self._decide, self._belief())
-        gaps, gains, self._mixture, actions = decide(self._beta(), self._generator)
-        self._scores = gaps, gains
-        return actions
+        if self._compiled is None:
+            self._decision = self._variant.decide(self._belief(), self._beta(), self._generator)
+        else:
+            self._decision = self._compiled.decide(self._beta(), self._generator)
+        return self._decision.actions
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
-        (self._compiled or self._estimator).learn(actions, observations)
+        learner = self._compiled or self._estimator
+        learner.learn(actions, observations)
+
+
+# This makes `isinstance(IDS(game), IDS)` true on a `GLBGame` too.
+IDS.register(GeneralizedIDS)
 
 
 def compile_if_possible(policy: object) -> None:
-    if type(policy) is IDS and not policy._bar_to_compiling():
+    """Compile a policy's round if `compile=True` would serve it, and else leave it as it is."""
+    if type(policy) is IDS and not policy._obstacle_to_compiling():
         policy._compile()
 
 
-def _not_compiled(bar: str) -> checks.InputError:
+def _cannot_compile(obstacle: str) -> checks.InputError:
     return checks.InputError(
-        f"compile=True serves IDS on a plain linear game, but not {bar}. Leave it out."
+        f"compile=True serves IDS on a plain linear game, but not {obstacle}. Leave it out."
     )
-
-
-def _decision(
-    gap: Score,
-    gain: Score,
-    method: str,
-    exponent: float,
-    belief: LinearEstimator,
-    beta: Tensor | float,
-    generator: Generator,
-) -> Decision:
-    now = Snapshot(belief, beta, generator)
-    gaps, gains = gap(now), gain(now)
-    mixture = best_mixture(gaps, gains, method, exponent, generator)
-    return gaps, gains, mixture, mixture.draw(generator)
-
-
-IDS.register(GeneralizedIDS)

@@ -50,14 +50,16 @@ class LinearPolicy(Policy[LinearGame]):
 
     def _checked_context(self, context: Any) -> Tensor | None:
         contextual = isinstance(self.game, ContextualGame)
-        if contextual == (context is None):
+        if context is None:
+            if not contextual:
+                return None
             raise checks.InputError(
                 "A ContextualGame needs a context in each round, but none came. Call ask(context)."
-                if contextual
-                else "Only a ContextualGame takes a context, and this is none. Leave it out."
             )
-        if context is None:
-            return None
+        if not contextual:
+            raise checks.InputError(
+                "Only a ContextualGame takes a context, and this is none. Leave it out."
+            )
         context = checks.indices("context", context, self.game.contexts, (self.runs,), ())
         return context.to(self.game.features.device).expand(self.runs)
 
@@ -69,15 +71,18 @@ class LinearPolicy(Policy[LinearGame]):
         return self._belief_in(runs, self._context)
 
     def _belief_in(self, runs: Tensor, contexts: Tensor) -> LinearEstimator:
-        own = torch.arange(k := self.game.num_actions, device=runs.device)
-        return self._estimator.restricted(runs, k * contexts.unsqueeze(-1) + own)
+        """Return a belief whose row `i` is that of `runs[i]` about the actions of `contexts[i]`."""
+        k = self.game.num_actions
+        actions = k * contexts.unsqueeze(-1) + torch.arange(k, device=runs.device)
+        return self._estimator.restricted(runs, actions)
 
     def _record(self, actions: Tensor, readings: Tensor, context: Tensor | None) -> None:
-        self._learn(
-            actions if context is None else actions + self._count(context) * context, readings
-        )
+        if context is not None:
+            actions = actions + self.game.num_actions * context
+        self._learn(actions, readings)
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
+        """Learn from `runs x m` readings. The actions are numbered across all contexts."""
         self._estimator.learn(actions, observations)
 
     def _cannot_play(self, need: str, fact: str) -> checks.InputError:

@@ -29,12 +29,14 @@ class MaxInP(ConfidencePolicy):
         self._pairs = game.pairs
 
     def _choose(self) -> Tensor:
-        estimator, (first, second) = self._estimator, self._pairs.T
+        estimator = self._estimator
+        first, second = self._pairs.T
         lead = estimator.feedback_under(estimator.mean.unsqueeze(-2))[..., 0, 0]
         variance = estimator.feedback_covariance[..., 0, 0]
+        # Count the duels that each item surely loses, as the first of a pair and as the second.
         losses = lead.new_zeros(self.runs, int(second.max()) + 1)
         for items, sign in (first, 1), (second, -1):
             beaten = upper_bounds(sign * lead, variance, self._beta()) < 0
             losses.index_add_(-1, items, beaten.to(lead))
-        open_ = (losses[:, first] == 0) & (losses[:, second] == 0)
-        return argmax(torch.where(open_, variance, -torch.inf), self._generator)
+        both_unbeaten = (losses[:, first] == 0) & (losses[:, second] == 0)
+        return argmax(torch.where(both_unbeaten, variance, -torch.inf), self._generator)

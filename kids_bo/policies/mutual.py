@@ -27,11 +27,12 @@ def mutual_information(signals: Tensor, winners: Tensor, k: int) -> Tensor:
         signals: `runs x s x m` noise-free readings under each draw, in deviations of the noise.
         winners: `runs x s` best actions under the same draws.
     """
-    (runs, s, m), signals = signals.shape, signals - signals.mean(dim=-2, keepdim=True)
+    runs, s, m = signals.shape
+    signals = signals - signals.mean(dim=-2, keepdim=True)
     covariance = signals.mT @ signals / s + torch.eye(m).to(signals)
     readings = _nodes(m).to(signals) @ torch.linalg.cholesky(covariance).mT
-    likelihoods = readings @ signals.mT - signals.square().sum(dim=-1).unsqueeze(-2) / 2
-    weights = likelihoods.softmax(dim=-1)  # runs x j x s
+    log_likelihoods = readings @ signals.mT - signals.square().sum(dim=-1).unsqueeze(-2) / 2
+    weights = log_likelihoods.softmax(dim=-1)  # runs x j x s
     after = weights.new_zeros(runs, IMAGINED, k)
     after = after.scatter_add(-1, winners.unsqueeze(-2).expand_as(weights), weights)
     before = after.mean(dim=-2)

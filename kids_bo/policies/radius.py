@@ -31,15 +31,17 @@ SCHEDULES = {"practical": practical_beta, "logarithmic": logarithmic_beta}
 
 
 class Radius:
-    """Takes the `beta` and `delta` of a policy."""
+    """Gives each round's squared radius, from the `beta` and `delta` of a policy."""
 
     def __init__(self, beta: Beta, delta: Schedule | None, estimator: LinearEstimator) -> None:
-        self._estimator, self._delta = estimator, default_delta if delta is None else delta
-        self._schedule: Schedule | None = (
-            SCHEDULES.get(checks.one_of("beta", beta, [*SCHEDULES, "provable"]))
-            if isinstance(beta, str)
-            else beta
-        )
+        self._estimator = estimator
+        self._delta = default_delta if delta is None else delta
+        # The provable radius has no schedule, since it depends on the readings.
+        self._schedule: Schedule | None
+        if isinstance(beta, str):
+            self._schedule = SCHEDULES.get(checks.one_of("beta", beta, [*SCHEDULES, "provable"]))
+        else:
+            self._schedule = beta
         if delta is not None and self._schedule is not None:
             raise checks.InputError(
                 f"delta belongs to the provable radius, but beta is {beta!r}. Pass "
@@ -47,6 +49,7 @@ class Radius:
             )
         if self._schedule is None:
             estimator.count_information()
+        # A bad number is refused here, and not only at the first `ask`.
         self.at(1)
 
     def at(self, round_: int, delta: Tensor | float | None = None) -> Tensor | float:
@@ -56,9 +59,9 @@ class Radius:
         if delta is None:
             delta = checks.probability("delta", scheduled(self._delta, round_))
         # Lemma 3.2 of Kirschner (2021).
-        surprise = torch.log(delta) if isinstance(delta, Tensor) else math.log(delta)
+        log_delta = torch.log(delta) if isinstance(delta, Tensor) else math.log(delta)
         assert self._estimator.information is not None
-        noise = (2 * (self._estimator.information - surprise)).sqrt()
+        noise = (2 * (self._estimator.information - log_delta)).sqrt()
         return (noise + self._estimator.prior_radius).square()
 
 

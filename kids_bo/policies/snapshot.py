@@ -128,6 +128,7 @@ class Snapshot:
         return self._pairwise(-1).amax(dim=-1) <= 0
 
     def _pairwise(self, side: int) -> Tensor:
+        """Bound each lead of action `b` over `a`, at `[:, a, b]`, from above (+1) or below (-1)."""
         lead = self.rewards.unsqueeze(-2) - self.rewards.unsqueeze(-1)
         beta = self.beta.unsqueeze(-1) if isinstance(self.beta, Tensor) else self.beta
         return side * upper_bounds(side * lead, self.pairwise_variance, beta)

@@ -1,6 +1,17 @@
-"""SOLID (Tirinzoni, Pirotta, Restelli and Lazaric 2020), as Kirschner (2021) ran it in §5.3."""
+"""SOLID (Tirinzoni, Pirotta, Restelli and Lazaric 2020), as Kirschner (2021) ran it in §5.3.
+
+It seeks the allocation of most reward among those that gather enough evidence, in phases.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `logits` | `runs x k` | The logarithms of the allocation, which the primal steps move |
+| `multiplier` | `runs x 1` | The price of evidence, which the dual steps move |
+| `z` | `runs x 1` | A round must gather the evidence `1 / z`. It grows with each phase. |
+| `phase_end` | `runs x 1` | The number of explorations at which the phase ends |
+"""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,7 +22,22 @@ from kids_bo.policies.linear import ConfidencePolicy
 from kids_bo.policies.radius import Beta, Schedule
 from kids_bo.policies.snapshot import Snapshot
 
-FIRST_PHASE, MAX_MULTIPLIER = 30.0, 10.0
+# The first phase's length, which is also its `z`.
+FIRST_PHASE = 30.0
+MAX_MULTIPLIER = 10.0
+# The sizes of the primal and the dual step: in the first phase, and in the later ones of SOLID++.
+FIRST_RATES = 0.5, 0.1
+LATER_RATES = 0.1, 0.5
+# SOLID++ measures the evidence as if each action had this much more weight.
+EXTRA_WEIGHT = 0.001
+
+
+class Contest(NamedTuple):
+    """The greedy action against the runner-up."""
+
+    now: Snapshot
+    difference: Tensor  # runs x d, the greedy action's features less the runner-up's
+    exploring: Tensor  # runs x 1, whether the runner-up may still be the better one
 
 
 class SOLID(ConfidencePolicy):
@@ -45,11 +71,12 @@ class SOLID(ConfidencePolicy):
         # Its constants suppose rewards of size 1.
         self._unit = math.sqrt(game.reading_var) or 1.0
         self._logits = torch.zeros_like(self.estimated_rewards)
-        self._multiplier = self._explorations = torch.zeros_like(self._logits[:, :1])
-        self._phase, self._z = self._multiplier + 1, self._multiplier + FIRST_PHASE
-        self._phase_end = self._z
-        self._primal_rate, self._dual_rate = self._multiplier + 0.5, self._multiplier + 0.1
-        self._test: tuple[Snapshot, Tensor, Tensor] | None = None
+        zeros = torch.zeros_like(self._logits[:, :1])
+        self._multiplier = self._explorations = zeros
+        self._phase = zeros + 1
+        self._z = self._phase_end = zeros + FIRST_PHASE
+        self._primal_rate, self._dual_rate = (zeros + rate for rate in FIRST_RATES)
+        self._contest: Contest | None = None
 
     @property
     def allocation(self) -> Tensor:
@@ -59,34 +86,27 @@ class SOLID(ConfidencePolicy):
         now, _, exploring = self._current()
         return torch.where(exploring[:, 0], draw(self.allocation, self._generator), now.greedy)
 
-    def _current(self) -> tuple[Snapshot, Tensor, Tensor]:
-        """Return the belief, the greedy features less the runner-up's, and which runs explore."""
-        if self._test is None:
-            now = Snapshot(self._estimator, self._beta(), self._generator)
-            greedy = now.features_of(now.greedy)
-            distinct = (now.features != greedy.unsqueeze(-2)).any(dim=-1)
-            second = now.argmax(now.rewards.masked_fill(~distinct, -torch.inf))
-            lead = pick(now.rewards, now.greedy) - pick(now.rewards, second)
-            doubt = lead.square() <= now.beta * pick(now.difference_variance, second)
-            self._test = now, greedy - now.features_of(second), doubt & pick(distinct, second)
-        return self._test
+    def _current(self) -> Contest:
+        if self._contest is None:
+            self._contest = _contest(Snapshot(self._estimator, self._beta(), self._generator))
+        return self._contest
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
         now, difference, exploring = self._current()
         if exploring.any():
             self._step(now, difference, exploring)
         super()._learn(actions, observations)
-        self._test = None
+        self._contest = None
 
     def _step(self, now: Snapshot, difference: Tensor, exploring: Tensor) -> None:
+        """Take one primal and one dual step in the runs that explore."""
         self._explorations = self._explorations + exploring
         beta = self._radius.at(self._round, 1 / self._explorations.clamp_min(1))
         bonus = (beta * now.reward_variance).sqrt() / self._unit
         noise_var = self._estimator.noise_var / self._unit**2
         direction = now.rewards / self._unit + bonus * (1 + self._multiplier / noise_var)
-        self._logits = (self._logits + exploring * self._primal_rate * direction).log_softmax(
-            dim=-1
-        )
+        logits = self._logits + exploring * self._primal_rate * direction
+        self._logits = logits.log_softmax(dim=-1)
         slack = self._evidence(now, difference) + (self.allocation * bonus).sum(-1, keepdim=True)
         step = exploring * self._dual_rate * (slack - 1 / self._z)
         self._multiplier = (self._multiplier - step).clamp(0, MAX_MULTIPLIER)
@@ -95,10 +115,8 @@ class SOLID(ConfidencePolicy):
 
     def _evidence(self, now: Snapshot, difference: Tensor) -> Tensor:
         """Return the squared distance to the runner-up's half-space under the allocation."""
-        weights, noise_var = (
-            self.allocation + 0.001 * (not self._restart),
-            self._estimator.noise_var,
-        )
+        weights = self.allocation if self._restart else self.allocation + EXTRA_WEIGHT
+        noise_var = self._estimator.noise_var
         features = now.features * (self.game.norm_bound / self._unit)
         design = features.mT @ ((weights * noise_var.max() / noise_var).unsqueeze(-1) * features)
         design.diagonal(dim1=-2, dim2=-1).add_(1e-9)
@@ -110,13 +128,23 @@ class SOLID(ConfidencePolicy):
         phase = self._phase + 1
         z = (self._z * (phase / (phase - 1)).exp()).floor()
         length = (z * phase.exp()).floor()
-        rates = (length.rsqrt(), length.rsqrt()) if self._restart else (0.1, 0.5)
-        self._phase, self._z = self._phase + ended, torch.where(ended, z, self._z)
+        rates = (length.rsqrt(), length.rsqrt()) if self._restart else LATER_RATES
+        self._phase = self._phase + ended
+        self._z = torch.where(ended, z, self._z)
         self._phase_end = self._phase_end + ended * length
         self._primal_rate = torch.where(ended, rates[0], self._primal_rate)
         self._dual_rate = torch.where(ended, rates[1], self._dual_rate)
         if self._restart:
             self._logits, self._multiplier = self._logits * ~ended, self._multiplier * ~ended
+
+
+def _contest(now: Snapshot) -> Contest:
+    greedy = now.features_of(now.greedy)
+    distinct = (now.features != greedy.unsqueeze(-2)).any(dim=-1)
+    second = now.argmax(now.rewards.masked_fill(~distinct, -torch.inf))
+    lead = pick(now.rewards, now.greedy) - pick(now.rewards, second)
+    is_close = lead.square() <= now.beta * pick(now.difference_variance, second)
+    return Contest(now, greedy - now.features_of(second), is_close & pick(distinct, second))
 
 
 def _one_over_t(round_: int) -> float:

@@ -1,4 +1,13 @@
-"""Baselines for partial monitoring that explore by sweeps over a random observer set."""
+"""Baselines for partial monitoring that explore by sweeps over a random observer set.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `observers` | `runs x k` | The actions in random order. A sweep plays the first `length`. |
+| `position` | `runs` | How many of them the sweep under way has played |
+| `readings` | `runs x d` | That sweep's sum of `mapsᵀ (observation - its prior mean)` |
+| `decoder` | `runs x d x d` | Turns a whole sweep's sum into its least-squares estimate |
+| `estimate` | `runs x d` | The estimated parameter, less the prior's centre |
+"""
 
 import math
 from abc import abstractmethod
@@ -10,6 +19,9 @@ from kids_bo import checks
 from kids_bo.games import LinearGame
 from kids_bo.ids.sampling import argmax, pick
 from kids_bo.policies.linear import LinearPolicy
+
+# An eigenvalue below this share of the largest adds nothing to a rank.
+RANK_TOLERANCE = 1e-12
 
 
 class _Sweeper(LinearPolicy):
@@ -44,9 +56,8 @@ class _Sweeper(LinearPolicy):
         return torch.nn.functional.one_hot(self._greedy, self.game.num_actions)
 
     def _choose(self) -> Tensor:
-        return torch.where(
-            self._sweeping(), pick(self._observers, self._position)[:, 0], self._greedy
-        )
+        observer = pick(self._observers, self._position)[:, 0]
+        return torch.where(self._sweeping(), observer, self._greedy)
 
     @abstractmethod
     def _wants_sweep(self) -> Tensor:
@@ -61,21 +72,27 @@ class _Sweeper(LinearPolicy):
 
     def _learn(self, actions: Tensor, observations: Tensor) -> None:
         self._require_asked(actions, self._choose(), "it follows a fixed plan")
-        sweeping, maps = self._sweeping(), self._feedback[self._each_run, actions]
+        sweeping = self._sweeping()
+        maps = self._feedback[self._each_run, actions]
         surprise = observations - self._expected[self._each_run, actions]
         reading = (maps * surprise.unsqueeze(-1)).sum(dim=-2)
         self._readings = self._readings + sweeping.unsqueeze(-1) * reading
         self._position = self._position + sweeping
         finished = sweeping & (self._position == self._length)
         whole = self._readings * finished.unsqueeze(-1)
-        self._after_round(~sweeping, finished, (self._decoder @ whole.unsqueeze(-1)).squeeze(-1))
-        self._position, self._readings = self._position * ~finished, self._readings - whole
+        estimate = (self._decoder @ whole.unsqueeze(-1)).squeeze(-1)
+        self._after_round(~sweeping, finished, estimate)
+        self._position = self._position * ~finished
+        self._readings = self._readings - whole
         if finished.any():
             greedy = argmax(self._rewards(), self._generator)
             self._greedy = torch.where(finished, greedy, self._greedy)
 
     def _observer_set(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Take actions that read something, in random order, until more would raise no rank."""
+        """Return the observers, the length of a sweep and the decoder.
+
+        It takes actions that read something, in random order, until more would raise no rank.
+        """
         reads = self._feedback.flatten(-2).any(dim=-1)
         keys = torch.rand(
             reads.shape, generator=self._generator, device=reads.device, dtype=torch.float64
@@ -84,14 +101,17 @@ class _Sweeper(LinearPolicy):
         scale = self._feedback.abs().amax(dim=(1, 2)).unsqueeze(-2)
         scale = torch.where(scale > 0, scale, 1)
         stacked = self._feedback.flatten(1, 2) / scale
-        wanted = torch.linalg.matrix_rank(stacked.mT @ stacked, rtol=1e-12)
-        gram, length = torch.zeros_like(stacked.mT @ stacked), torch.zeros_like(wanted)
+        full_gram = stacked.mT @ stacked
+        full_rank = torch.linalg.matrix_rank(full_gram, rtol=RANK_TOLERANCE)
+        gram, length = torch.zeros_like(full_gram), torch.zeros_like(full_rank)
         for actions in order.T:
-            if not (short := torch.linalg.matrix_rank(gram, rtol=1e-12) < wanted).any():
+            short = torch.linalg.matrix_rank(gram, rtol=RANK_TOLERANCE) < full_rank
+            if not short.any():
                 break
             maps = self._feedback[self._each_run, actions] / scale * short[:, None, None]
-            gram, length = gram + maps.mT @ maps, length + short
-        return order, length, torch.linalg.pinv(gram, rtol=1e-12) / scale / scale.mT
+            gram = gram + maps.mT @ maps
+            length = length + short
+        return order, length, torch.linalg.pinv(gram, rtol=RANK_TOLERANCE) / scale / scale.mT
 
 
 class GCB(_Sweeper):
@@ -144,10 +164,11 @@ class PEGE(_Sweeper):
         schedule: str = "worst-case",
     ) -> None:
         super().__init__(game, runs, seed)
-        self._logarithmic = (
-            checks.one_of("schedule", schedule, ["worst-case", "logarithmic"]) != "worst-case"
-        )
+        checks.one_of("schedule", schedule, ["worst-case", "logarithmic"])
+        self._logarithmic = schedule == "logarithmic"
+        # The phases that are over, the sweeps of the present one, and the greedy rounds still due.
         self._phases = self._sweeps = self._rest = torch.zeros_like(self._estimate[:, 0])
+        # The sum of the estimates from those sweeps.
         self._total = torch.zeros_like(self._estimate)
 
     def _wants_sweep(self) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 from kids_bo.policies.glb.loss import inverse
 
+# The candidates turn both ways along this many directions.
 DIRECTIONS = 2
 # From a right angle down to about one degree.
 ANGLES = [math.pi / 2 * 0.55**step for step in range(8)]

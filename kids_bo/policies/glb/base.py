@@ -37,15 +37,18 @@ class GLBPolicy(Policy[GLBGame]):
             )
         super().__init__(game, runs, seed)
         self._delta = checks.probability("delta", delta)
-        self._discount, self._weight = checks.probability("discount", discount), 0.0
-        self._fixed, self._changing = game.features / game.longest, False
+        self._discount = checks.probability("discount", discount)
+        # The discounted number of readings.
+        self._weight = 0.0
+        # The game's own arms, and whether the last `ask` brought others.
+        self._fixed = game.features / game.longest
+        self._changing = False
+        # Within these limits, the bound's powers neither overflow nor vanish.
         self._bound = min(max(game.norm_bound * game.longest, 1e-30), 1e30)
         k, d = self._fixed.shape[-2:]
-        self._theta, nothing = (
-            self._fixed.new_zeros(self.runs, d),
-            self._fixed.new_zeros(self.runs, k),
-        )
-        self._loss = Loss(game.link, self._fixed, nothing, nothing, d / self._bound**2)
+        self._theta = self._fixed.new_zeros(self.runs, d)
+        zeros = self._fixed.new_zeros(self.runs, k)
+        self._loss = Loss(game.link, self._fixed, zeros, zeros, ridge=d / self._bound**2)
         self._onto_ball = partial(onto_ball, radius=self._bound)
 
     @property
@@ -73,7 +76,9 @@ class GLBPolicy(Policy[GLBGame]):
             arms = checks.tensor("actions", actions, tuple(self._theta.shape))
             lengths = arms.norm(dim=-1)
             checks.refuse("The lengths of actions", lengths, lengths > 1 + 1e-6, "be at most 1")
-            actions, context = torch.zeros(self.runs, dtype=torch.long), arms.unsqueeze(-2)
+            # The arm that was played is told as the only one of its round.
+            context = arms.unsqueeze(-2)
+            actions = torch.zeros(self.runs, dtype=torch.long)
         if self._changing and context is None and self._context is None:
             raise checks.InputError(
                 "The arms change from round to round, and those of the last ask have been told "
@@ -131,9 +136,9 @@ class GLBPolicy(Policy[GLBGame]):
         """Add readings to the loss. The game's own arms keep counts, and so take no more room."""
         if self._discount < 1:
             self._loss = self._loss.discounted(self._discount, self.game.num_actions)
-        if places is None and not weights.any():
-            return
         if places is None:
+            if not weights.any():
+                return
             self._loss = self._loss.extended(played)
             places = torch.full_like(rewards, self._loss.counts.shape[-1] - 1, dtype=torch.long)
         self._loss = self._loss.counted(places, rewards, weights)
@@ -166,13 +171,12 @@ class SetPolicy(LikelihoodPolicy):
     ) -> None:
         super().__init__(game, runs, seed, delta=delta, discount=discount)
         self._set = checks.one_of("confidence", confidence, [*CONVEX_SETS, "variance-sensitive"])
-        growing = game.features.shape[-1] * math.log(checks.integer("horizon", horizon, 2))
-        ridges = {
-            "likelihood-ratio": 1e-6,
-            "convex-provable": growing,
-            "variance-sensitive": growing,
-        }
-        self._loss = self._loss._replace(ridge=ridges.get(self._set, self._loss.ridge))
+        horizon = checks.integer("horizon", horizon, 2)
+        if self._set == "likelihood-ratio":
+            # This set lies around the unpenalized minimum. A trace of a ridge keeps that unique.
+            self._loss = self._loss._replace(ridge=1e-6)
+        elif self._set in ("convex-provable", "variance-sensitive"):
+            self._loss = self._loss._replace(ridge=game.features.shape[-1] * math.log(horizon))
 
     def ask(self, context: Any = None) -> Tensor:
         self._check_convex()
@@ -180,16 +184,21 @@ class SetPolicy(LikelihoodPolicy):
 
     def contains(self, theta: Any) -> Tensor:
         """Return whether the `[n x] runs` confidence sets hold `[[n x] runs x] d` parameters."""
-        (runs, d), now = self._theta.shape, self._evidence()
+        runs, d = self._theta.shape
         theta = checks.tensor("theta", theta, (d,), (runs, d), ("n", runs, d)).detach()
-        shape, theta = (*theta.shape[:-2], runs), self.game.longest * theta.to(self._theta)
+        shape = *theta.shape[:-2], runs
+        theta = self.game.longest * theta.to(self._theta)
+        # Each parameter becomes one row of a batch, with the set of its run.
         theta = theta.expand(*shape, d).reshape(-1, d)
         rows = torch.arange(len(theta), device=theta.device) % runs
         if self._set in CONVEX_SETS:
-            inside = self._region().select(rows).slacks(theta)[0].squeeze(-1) >= 0
+            loss_slack, _ = self._region().select(rows).slacks(theta)
+            is_likely = loss_slack.squeeze(-1) >= 0
         else:
-            inside = in_variance_sensitive(now._replace(loss=now.loss.select(rows)), theta)
-        return (inside & (theta.norm(dim=-1) <= self._bound * (1 + 1e-7))).view(shape)
+            now = self._evidence()._replace(loss=self._loss.select(rows))
+            is_likely = in_variance_sensitive(now, theta)
+        is_in_ball = theta.norm(dim=-1) <= self._bound * (1 + 1e-7)
+        return (is_likely & is_in_ball).view(shape)
 
     def optimistic_values(self, arms: Any = None) -> Tensor:
         """Return the `runs x k` largest `arm @ θ` on the sets, for the game's arms or others.

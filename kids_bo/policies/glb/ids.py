@@ -11,9 +11,12 @@ from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.gaps import gaps_below
 from kids_bo.ids.sampling import argmax, pick
-from kids_bo.policies.base import RatioPolicy
 from kids_bo.policies.glb.base import SetPolicy
 from kids_bo.policies.glb.loss import inverse, projections
+from kids_bo.policies.rule import RatioPolicy
+
+# Where the link is flat, rounding can make a gap 0, and that arm would be played for good.
+LEAST_GAP = 1e-9
 
 
 class GeneralizedIDS(SetPolicy, RatioPolicy):
@@ -21,7 +24,7 @@ class GeneralizedIDS(SetPolicy, RatioPolicy):
 
     A gap runs up to the best optimistic value. The gain is that of Laplace's approximation, in
     which a reward is a Gaussian reading of `arm @ θ` whose precision is the link's slope. It is
-    directed at the optimistic arm, whose doubt sets the gaps.
+    directed at the optimistic arm, whose uncertainty sets the gaps.
     """
 
     def __init__(
@@ -47,14 +50,20 @@ class GeneralizedIDS(SetPolicy, RatioPolicy):
 
     def _choose(self) -> Tensor:
         arms, link = self._arms_in(self._context), self.game.link
-        bounds, z = self._optimistic(arms), projections(arms, self._theta)
-        gaps = gaps_below(link.mean(bounds), link.mean(z)).clamp_min(1e-9)
+        bounds = self._optimistic(arms)
+        z = projections(arms, self._theta)
+        gaps = gaps_below(link.mean(bounds), link.mean(z)).clamp_min(LEAST_GAP)
+        return self._draw(gaps, self._gains(arms, z, bounds))
+
+    def _gains(self, arms: Tensor, z: Tensor, bounds: Tensor) -> Tensor:
         moved = arms @ inverse(self._curvature())
-        variance, noise_var = (moved * arms).sum(dim=-1), 1 / link.slope(z).clamp_min(1e-100)
-        reading = variance[..., None, None], noise_var.unsqueeze(-1)
+        variance = (moved * arms).sum(dim=-1)
+        covariance = variance[..., None, None]
+        noise_var = 1 / self.game.link.slope(z).clamp_min(1e-100).unsqueeze(-1)
         if self._gain == "logdet":
-            return self._draw(gaps, logdet_gain(*reading))
+            return logdet_gain(covariance, noise_var)
         best = argmax(bounds, self._generator)
         cross = projections(arms, moved[torch.arange(self.runs, device=best.device), best])
-        gains = directed_gain(*reading, cross[..., None, None], pick(variance, best).unsqueeze(-1))
-        return self._draw(gaps, gains.squeeze(-1))
+        best_variance = pick(variance, best).unsqueeze(-1)
+        gains = directed_gain(covariance, noise_var, cross[..., None, None], best_variance)
+        return gains.squeeze(-1)

@@ -1,4 +1,12 @@
-"""The negative log-likelihood, and its minimizer on a convex set."""
+"""The negative log-likelihood, and its minimizer on a convex set.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `rows` | | The number of losses in a batch, usually one for each run |
+| `arms` | `[rows x] n x d` | The arms that a loss lists, whether or not they were played |
+| `counts`, `sums` | `rows x n` | Each arm's discounted number of readings, and their sum |
+| `fall` | `rows` | How much a step would lower the loss if that were linear |
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,15 +20,21 @@ from kids_bo.games import Link
 Projection = Callable[[Tensor, Tensor], Tensor]
 # Under discounting, a reading of less weight is dropped.
 FORGOTTEN = 1e-6
+MAX_NEWTON_STEPS = 100
+MAX_HALVINGS = 40
+# Once the fall is below this, one more full step ends within rounding of the minimum.
+LAST_FALL = 1e-5
+# A step must lower the loss by this share of its fall (Armijo's rule).
+SUFFICIENT_SHARE = 1e-4
 
 
 class Loss(NamedTuple):
     """A batch of losses `Σ counts cumulant(z) - sums z + ridge ‖θ‖² / 2`, for `z = arms @ θ`."""
 
     link: Link
-    arms: Tensor  # [rows x] n x d
-    counts: Tensor  # rows x n
-    sums: Tensor  # rows x n, of the rewards
+    arms: Tensor
+    counts: Tensor
+    sums: Tensor
     ridge: float
 
     def __call__(self, theta: Tensor) -> Tensor:
@@ -111,28 +125,33 @@ class Anchored(NamedTuple):
 def minimizer(loss: Loss | Anchored, theta: Tensor, project: Projection) -> Tensor:
     """Take damped Newton steps from `rows x d` points of the set."""
     value = loss(theta)
-    for _ in range(100):
+    for _ in range(MAX_NEWTON_STEPS):
         gradient, hessian = loss.derivatives(theta)
         hessian = steadied(hessian)
         step = project(theta - solved(hessian, gradient), hessian) - theta
         fall = -(gradient * step).sum(dim=-1)
         rounding = 1e-13 * value.abs()
-        # From here one full step ends within rounding of the minimum.
-        last = ~(fall > 1e-5 + rounding)
-        if last.all():
+        # The comparisons are negated so that NaN counts as converged, and as too long a step.
+        converged = ~(fall > LAST_FALL + rounding)
+        if converged.all():
             return theta + step.nan_to_num(0)
-        for _ in range(40):
+        for _ in range(MAX_HALVINGS):
             trial = loss(theta + step)
-            short = ~(trial <= value - 1e-4 * fall + rounding) & ~last
-            if not short.any():
+            too_long = ~(trial <= value - SUFFICIENT_SHARE * fall + rounding) & ~converged
+            if not too_long.any():
                 break
-            step, fall = step / (1 + short.unsqueeze(-1)), fall / (1 + short)
+            divisor = 1 + too_long
+            step, fall = step / divisor.unsqueeze(-1), fall / divisor
         theta, value = theta + step.nan_to_num(0), trial
     return theta
 
 
 def projections(arms: Tensor, theta: Tensor) -> Tensor:
-    """`[rows x] n x d, rows x d -> rows x n`, or `rows x n x d, rows x j x d -> rows x j x n`"""
+    """Return `arms @ θ` for each row.
+
+    The shapes are `[rows x] n x d, rows x d -> rows x n`, or with `j` parameters in each row,
+    `rows x n x d, rows x j x d -> rows x j x n`.
+    """
     if arms.ndim == theta.ndim:
         return theta @ arms.mT
     return theta.unsqueeze(-2).bmm(arms.mT).squeeze(-2)

@@ -80,14 +80,15 @@ class GLMUCB(LikelihoodPolicy):
             self._loss = self._loss._replace(ridge=self._slopes[0])
 
     def _choose(self) -> Tensor:
-        arms, design = self._arms_in(self._context), self._loss.design(self._loss.counts, 1.0)
+        arms = self._arms_in(self._context)
+        design = self._loss.design(self._loss.counts, 1.0)
         mean = self.game.link.mean(projections(arms, self._theta))
-        return argmax(
-            upper_bounds(mean, variances(arms, design), self._beta(design)), self._generator
-        )
+        bounds = upper_bounds(mean, variances(arms, design), self._beta(design))
+        return argmax(bounds, self._generator)
 
     def _beta(self, design: Tensor) -> Tensor | float:
-        now, link, (least, largest) = self._evidence(), self.game.link, self._slopes
+        now, link = self._evidence(), self.game.link
+        least, largest = self._slopes
         if not self._provable:
             return now.log_rounds * float(link.slope(design.new_zeros(1))) ** 2
         noise: Tensor | float = largest**0.5 * now.noise_bound(largest)

@@ -1,4 +1,7 @@
-"""Confidence sets, from a loss and its `runs x d` minimizers."""
+"""Confidence sets, from a loss and its `runs x d` minimizers.
+
+Each convex set holds the parameters of the ball whose loss is below some level.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,15 +12,20 @@ from torch import Tensor
 from kids_bo.policies.glb.loss import Loss, inverse, projections, solved, variances
 from kids_bo.policies.glb.planner import Sublevel
 
-# So that no set is empty, even if the norm bound or the link is wrong.
+# A level lies at least this far above the estimate's loss. So no set is empty, even if the norm
+# bound or the link is wrong.
 LEAST_SLACK = 0.5
+# The mixture set tries Gaussians whose covariances are these shares of Laplace's.
+NARROWINGS = 1, 0.1, 0.01, 0.001
 
 
 class Evidence(NamedTuple):
+    """All that a confidence set depends on."""
+
     loss: Loss
     estimate: Tensor
     bound: float
-    weight: float  # Of all readings.
+    weight: float  # The discounted number of readings.
     delta: float
 
     @property
@@ -27,15 +35,18 @@ class Evidence(NamedTuple):
 
     def noise_bound(self, ridge: float) -> float:
         """Bound the noise's sum in the norm of the inverse Hessian (Faury et al. 2020)."""
-        d, largest = self.estimate.shape[-1], self.loss.link.slope_range(self.bound)[1]
-        growth = d / 2 * math.log1p(largest * self.weight / (d * ridge))
+        d = self.estimate.shape[-1]
+        _, largest_slope = self.loss.link.slope_range(self.bound)
+        growth = d / 2 * math.log1p(largest_slope * self.weight / (d * ridge))
         return ridge**0.5 / 2 + 2 / ridge**0.5 * (d * math.log(2) - math.log(self.delta) + growth)
 
     @property
     def gradient_radius(self) -> float:
+        """A bound on the loss's gradient at the truth, in the norm of the inverse Hessian."""
         return self.bound * self.loss.ridge**0.5 + self.noise_bound(self.loss.ridge)
 
     def below(self, level: Tensor, penalized: bool = False) -> Sublevel:
+        """Return the set on which the loss, with its ridge if `penalized`, is below a level."""
         loss = self.loss if penalized else self.loss._replace(ridge=0.0)
         return Sublevel(loss, level.fmax(loss(self.estimate) + LEAST_SLACK), self.bound)
 
@@ -49,13 +60,14 @@ def mixture(now: Evidence) -> Sublevel:
     """
     loss, mean = now.loss, now.estimate
     hessian, z = loss.hessian(mean), projections(loss.arms, mean)
-    shares = z.new_tensor([1, 0.1, 0.01, 0.001]).view(-1, 1, 1)
+    shares = z.new_tensor(NARROWINGS).view(-1, 1, 1)
+    # Each Gaussian's bound is its expected loss plus its divergence from the prior.
     smoothed = loss.link.smoothed(z, shares * variances(loss.arms, hessian))
-    second = shares * inverse(hessian).diagonal(dim1=-2, dim2=-1) + mean.square()
-    divergence = (loss.ridge * second - 1 - shares.log()).sum(dim=-1)
-    divergence += _log_volume(hessian, loss.ridge)
-    expected = (loss.counts * smoothed - loss.sums * z).sum(dim=-1)
-    return now.below((expected + divergence / 2).amin(dim=0) - math.log(now.delta))
+    expected_loss = (loss.counts * smoothed - loss.sums * z).sum(dim=-1)
+    second_moments = shares * inverse(hessian).diagonal(dim1=-2, dim2=-1) + mean.square()
+    terms = (loss.ridge * second_moments - 1 - shares.log()).sum(dim=-1)
+    divergence = (terms + _log_volume(hessian, loss.ridge)) / 2
+    return now.below((expected_loss + divergence).amin(dim=0) - math.log(now.delta))
 
 
 def laplace(now: Evidence) -> Sublevel:
@@ -65,7 +77,7 @@ def laplace(now: Evidence) -> Sublevel:
 
 
 def likelihood_ratio(now: Evidence) -> Sublevel:
-    """Lee, Yun and Jun (2024)."""
+    """The set of Lee, Yun and Jun (2024), whose level needs only a bound on the loss's slope."""
     loss, d = now.loss._replace(ridge=0.0), now.estimate.shape[-1]
     shares = loss.link.gradient_bound(loss.arms.norm(dim=-1), loss.counts, loss.sums, now.bound)
     covering = d * (1 + (2 * now.bound * shares.sum(dim=-1) / d).clamp_min(1).log())
