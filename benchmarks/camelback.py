@@ -1,20 +1,24 @@
 """Regret on Camelback without bias, under drift, and under a sensor that recalibrates itself."""
 
+from functools import partial
+
 import typer
-from report import final_regrets, mean_and_error, print_row, ratio
+from report import final_regrets, mean_and_error, played, print_row, ratio
 
-from kids_bo.experiments import compare
+from kids_bo.experiments.catalogue.index import PROBLEMS
 
-PROBLEMS = ["camelback", "camelback-drift", "camelback-calibration"]
+NAMES = ["camelback", "camelback-drift", "camelback-calibration"]
 PEERS = ["ucb", "ei", "ucb-bias-model"]
 
 
-def main(rounds: int = 1000, runs: int = 20, seed: int = 0) -> None:
-    columns = [
-        final_regrets(compare(problem, rounds=rounds, runs=runs, seed=seed, progress=False))
-        for problem in PROBLEMS
-    ]
-    print_row("Policy", *(f"`{problem}`" for problem in PROBLEMS), header=True)
+def main(rounds: int = 1000, runs: int = 20, grid: int = 30, seed: int = 0) -> None:
+    """The actions are the points of a grid, which has `grid` of them along each side."""
+    columns = []
+    for name in NAMES:
+        entry = PROBLEMS[name]
+        entry = entry._replace(problem=partial(entry.problem, grid=grid), rounds=rounds, runs=runs)
+        columns.append(final_regrets(played(entry, seed)))
+    print_row("Policy", *(f"`{name}`" for name in NAMES), header=True)
     for policy in columns[0]:
         print_row(f"`{policy}`", *(mean_and_error(column[policy]) for column in columns))
     for peer in PEERS:

@@ -30,6 +30,7 @@ def around(tie, *corners):
 
 
 def coins(first):
+    """Return the outcomes' distributions for two coins, whose chances are `first` and the rest."""
     chances = torch.cat([first, 1 - first], dim=-1).unsqueeze(-1)
     return (chances - 1 + all_bits("bits", 2)).abs().prod(dim=-2)
 
@@ -54,14 +55,15 @@ WORST_CASES = {
 
 
 @app.command()
-def exponents(runs: int = 50, seed: int = 0):
+def exponents(rounds: int = 10_000, runs: int = 50, seed: int = 0):
     """The error of an exponent is a bootstrap's over the runs."""
     rng = np.random.default_rng(seed)
-    print_row("Game", "Class", "10²", "10³", "10⁴", "Exponent", header=True)
+    horizons = np.geomspace(rounds / 100, rounds, 5)
+    titles = (f"{horizon:,.0f} rounds" for horizon in horizons[::2])
+    print_row("Game", "Class", *titles, "Exponent", header=True)
     for name, (game, thetas) in WORST_CASES.items():
         problem = OutcomeProblem(runs * len(thetas), seed, game, thetas.repeat_interleave(runs, 0))
-        trace = play(problem, IDS(game, problem.runs, seed + 1), 10_000)
-        horizons = np.geomspace(100, 10_000, 5)
+        trace = play(problem, IDS(game, problem.runs, seed + 1), rounds)
         regret = np.array([np.interp(horizons, trace.rounds, run) for run in trace.regret.numpy()])
         regret = regret.reshape(len(thetas), runs, -1)
         draws = [np.arange(runs), *rng.integers(runs, size=(200, runs))]
@@ -101,38 +103,30 @@ def timed(function, *arguments):
     return function(*arguments), 1000 * (time.perf_counter() - start)
 
 
-def round_times(game, seed):
+def round_times(game, rounds, runs, seed):
     """Return the seconds of a round, and those of a free linear game with the same matrices."""
-    finite = OutcomeProblem(100, seed, game)
-    free = LinearProblem(
-        100, seed, games.LinearGame(game.features, game.feedback, 0.5), finite.theta
-    )
-    return [play(each, IDS(each.game, 100, seed), 500).seconds_per_round for each in (finite, free)]
+    finite = OutcomeProblem(runs, seed, game)
+    free_game = games.LinearGame(game.features, game.feedback, 0.5)
+    problems = finite, LinearProblem(runs, seed, free_game, finite.theta)
+    with warnings.catch_warnings():
+        # The free game may be hopeless, but only its time counts.
+        warnings.filterwarnings("ignore", "The game is hopeless")
+        return [play(p, IDS(p.game, runs, seed), rounds).seconds_per_round for p in problems]
 
 
-@app.command()
-def speed(repeats: int = 5, seed: int = 0):
-    print_row("100 runs", "Finite, ms", "Linear, ms", "Ratio", header=True)
-    for name, game in {
-        "Label-efficient": games.label_efficient(),
-        "3 prices": games.dynamic_pricing(3),
-        "20 prices": games.dynamic_pricing(20),
-        "Duels of 3 coins": games.finite_dueling(3),
-    }.items():
-        times = 1000 * np.transpose([round_times(game, seed + run) for run in range(repeats)])
-        print_row(name, *(mean_and_error(each, 2) for each in times), ratio(*times))
-    print(
-        f"\n20 prices are explained in {timed(games.explain, games.dynamic_pricing(20))[1]:.0f} ms."
-    )
-    torch.manual_seed(seed)
+def print_contextual_solvers(runs, repeats, seed):
+    """Time the exact solver and Frank-Wolfe on random scores of 5 contexts and 20 actions."""
+    generator = torch.Generator().manual_seed(seed)
     rows, chances = [], torch.full((5,), 0.2, dtype=torch.float64)
+
+    def uniform():
+        return torch.rand(runs, 5, 20, dtype=torch.float64, generator=generator)
+
     for _ in range(repeats):
-        gaps = 0.02 + torch.rand(100, 5, 20, dtype=torch.float64)
-        gains = gaps**2 * torch.rand_like(gaps)
-        (exact, fast), (near, slow) = (
-            timed(contextual_distribution, gaps, gains, chances, method)
-            for method in ("exact", "frank-wolfe")
-        )
+        gaps = 0.02 + uniform()
+        gains = gaps**2 * uniform()
+        exact, fast = timed(contextual_distribution, gaps, gains, chances, "exact")
+        near, slow = timed(contextual_distribution, gaps, gains, chances, "frank-wolfe")
         ours, theirs = (
             (p * gaps).sum((1, 2)) ** 2 / (p * gains).sum((1, 2)) for p in (exact, near)
         )
@@ -144,8 +138,25 @@ def speed(repeats: int = 5, seed: int = 0):
     print_row(mean_and_error(fast), mean_and_error(slow), ratio(fast, slow), f"{worst.max():.6f}")
 
 
+@app.command()
+def speed(rounds: int = 500, runs: int = 100, repeats: int = 5, prices: int = 20, seed: int = 0):
+    """The time of a round, of `explain` on a game of many prices, and of the contextual solvers."""
+    many_prices = games.dynamic_pricing(prices)
+    print_row(f"{runs} runs", "Finite, ms", "Linear, ms", "Ratio", header=True)
+    for name, game in {
+        "Label-efficient": games.label_efficient(),
+        "3 prices": games.dynamic_pricing(3),
+        f"{prices} prices": many_prices,
+        "Duels of 3 coins": games.finite_dueling(3),
+    }.items():
+        seconds = [round_times(game, rounds, runs, seed + repeat) for repeat in range(repeats)]
+        times = 1000 * np.transpose(seconds)
+        print_row(name, *(mean_and_error(each, 2) for each in times), ratio(*times))
+    _, milliseconds = timed(games.explain, many_prices)
+    print(f"\n{prices} prices are explained in {milliseconds:.0f} ms.")
+    print_contextual_solvers(runs, repeats, seed)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    # The free twins of `speed` are hopeless, but only their time counts.
-    warnings.filterwarnings("ignore", "The game is hopeless")
     app()

@@ -1,4 +1,4 @@
-"""Successes and counts: `references`, `kappa`, `problems`, `coverage`, `speed` or `online`."""
+"""Successes and counts: `circles`, `kappa`, `problems`, `coverage`, `speed` or `online`."""
 
 import pickle
 import time
@@ -14,6 +14,7 @@ from kids_bo.experiments.catalogue.entry import on_game
 from kids_bo.experiments.catalogue.glb import kappa_entry
 from kids_bo.experiments.catalogue.index import PROBLEMS
 from kids_bo.experiments.running.loop import play
+from kids_bo.games.links import Logistic
 from kids_bo.policies import OFUGLB, ECOLog
 
 app = typer.Typer()
@@ -23,62 +24,68 @@ PLAYERS = dict(PROBLEMS["logistic"].policies) | {
     "ofuglb-convex-provable": on_game(OFUGLB, confidence="convex-provable"),
     "ecolog-paper": on_game(ECOLog, beta="paper"),
 }
-# Means and standard errors of independent NumPy implementations on the circles, over 20 runs.
-REFERENCES = {
-    "ids": [(6.6, 0.5), (126, 3), (8.6, 0.9), (64, 5)],
-    "ids-logdet": [(7.1, 0.5), (138, 2), (8.6, 0.7), (93, 4)],
-    "ofuglb": [(8.3, 0.5), (127, 4), (8.2, 0.8), (60, 5)],
-    "ofuglb-laplace": [(8.2, 0.4), (128, 4), (7.6, 0.7), (60, 4)],
-    "ofuglb-likelihood-ratio": [(13.1, 0.3), (192, 2), (14.1, 1.0), (118, 6)],
-    "ofuglb-convex": [(11.9, 0.4), (168, 3), (12.1, 0.8), (101, 5)],
-    "ofuglb-convex-provable": [(481, 3), (2832, 9), (172.3, 0.05), (1562.6, 0.05)],
-    "ellipsoid": [(7.1, 0.3), (116, 2), (6.9, 0.5), (70, 5)],
-    "ecolog": [(7.9, 0.3), (115, 3), (7.6, 0.6), (54, 4)],
-    "ecolog-ts": [(6.1, 0.6), (80, 5), (7.9, 1.0), (34, 4)],
-    "ecolog-paper": [(28.4, 0.5), None, (30.3, 0.8), None],
-    "glm-ucb": [(11.8, 0.3), (79, 12), (9.8, 0.6), (28, 6)],
-    "glm-ucb-provable": [(43.9, 0.3), (1511, 1), (155, 2), (2330, 1)],
-}
+ON_CIRCLES = (
+    "ids",
+    "ids-logdet",
+    "ofuglb",
+    "ofuglb-laplace",
+    "ofuglb-likelihood-ratio",
+    "ofuglb-convex",
+    "ofuglb-convex-provable",
+    "ellipsoid",
+    "ecolog",
+    "ecolog-ts",
+    "ecolog-paper",
+    "glm-ucb",
+    "glm-ucb-provable",
+)
 
 
-def regrets(entry, seed, players=None):
-    entry = entry._replace(policies=players or entry.policies)
+def regrets(entry, rounds, runs, seed, players=None):
+    """Return each policy's final regrets. Whatever is `None` is taken from the entry."""
+    entry = entry._replace(
+        policies=players or entry.policies, rounds=rounds or entry.rounds, runs=runs or entry.runs
+    )
     return final_regrets(played(entry, seed))
 
 
 @app.command()
-def references(seed: int = 0):
-    """In brackets is the excess over the reference, in standard errors of the difference."""
+def circles(rounds: int = 1000, runs: int = 20, seed: int = 0):
+    """The regret of each policy on arms around a circle, as a mean and its standard error."""
+
+    def cell(policy, entry):
+        is_logistic = isinstance(entry.problem(1, seed).game.link, Logistic)
+        if policy == "ecolog-paper" and not is_logistic:
+            return ""
+        return mean_and_error(regrets(entry, rounds, runs, seed, {policy: PLAYERS[policy]})[policy])
+
     print_row("Policy", *(f"`{name}`" for name in CIRCLES), header=True)
-    for policy, known in REFERENCES.items():
-        cells = [""] * len(CIRCLES)
-        for column in (column for column, reference in enumerate(known) if reference):
-            (ours,) = regrets(PROBLEMS[CIRCLES[column]], seed, {"": PLAYERS[policy]}).values()
-            error = np.hypot(known[column][1], ours.std(ddof=1) / len(ours) ** 0.5)
-            excess = (ours.mean() - known[column][0]) / error
-            cells[column] = f"{mean_and_error(ours)} ({excess:+.1f})"
-        print_row(f"`{policy}`", *cells)
+    for policy in ON_CIRCLES:
+        print_row(f"`{policy}`", *(cell(policy, PROBLEMS[name]) for name in CIRCLES))
 
 
 @app.command()
-def kappa(seed: int = 0):
+def kappa(rounds: int = 1000, runs: int = 20, seed: int = 0):
+    """How the regret depends on κ, the ratio of the link's largest slope to its least."""
     players = {name: PLAYERS[name] for name in ("ids", "ofuglb", "glm-ucb-provable")}
     print_row("‖θ‖", "κ", *(f"`{name}`" for name in players), header=True)
     for norm in 2, 4, 6, 8:
         entry = kappa_entry(norm)
-        cells = map(mean_and_error, regrets(entry, seed, players).values())
+        cells = map(mean_and_error, regrets(entry, rounds, runs, seed, players).values())
         print_row(norm, f"{entry.problem(1, 0).game.kappa:,.0f}", *cells)
 
 
 @app.command()
-def problems(seed: int = 0):
+def problems(rounds: int | None = None, runs: int | None = None, seed: int = 0):
+    """The regret on the other logistic problems, by default each at its own size."""
     names = [f"logistic-{name}" for name in ("5d", "20d", "contextual", "switch", "rotating")]
-    results = [regrets(PROBLEMS[name], seed) for name in names]
+    results = [regrets(PROBLEMS[name], rounds, runs, seed) for name in names]
     print_row("Policy", *(f"`{name}`" for name in names), header=True)
     for policy in results[-1]:
         cells = (mean_and_error(each[policy]) if policy in each else "" for each in results)
         print_row(f"`{policy}`", *cells)
-    for ours, peer in ("ids", "ofuglb"), *((n, f"{n}-undiscounted") for n in ("ids", "ofuglb")):
+    pairs = ("ids", "ofuglb"), ("ids", "ids-undiscounted"), ("ofuglb", "ofuglb-undiscounted")
+    for ours, peer in pairs:
         cells = (ratio(each[ours], each[peer]) if peer in each else "" for each in results)
         print_row(f"`{ours}` / `{peer}`", *cells)
 
@@ -117,15 +124,17 @@ def slsqp_values(policy, run):
 
 
 @app.command()
-def speed(runs: int = 100, repeats: int = 8, seed: int = 0):
+def speed(rounds: int = 50, runs: int = 100, repeats: int = 8, seed: int = 0):
     """Ours is a whole round with its update, and SLSQP's only the planning."""
     print_row("Problem", "Ours, µs", "SLSQP, µs", "SLSQP / ours", "Largest difference", header=True)
     for name in "logistic", "logistic-5d":
         problem, rows = PROBLEMS[name].problem(runs, seed), []
         policy = OFUGLB(problem.game, runs, seed)
-        for run in range(repeats):
-            ours = play(problem, policy, 50).seconds_per_round / runs
-            start, values = time.perf_counter(), slsqp_values(policy, run)
+        for repeat in range(repeats):
+            ours = play(problem, policy, rounds).seconds_per_round / runs
+            run = repeat % runs
+            start = time.perf_counter()
+            values = slsqp_values(policy, run)
             theirs = time.perf_counter() - start
             error = np.abs(policy.optimistic_values()[run].numpy() - values).max()
             rows.append([1e6 * ours, 1e6 * theirs, error])
@@ -135,15 +144,19 @@ def speed(runs: int = 100, repeats: int = 8, seed: int = 0):
 
 
 @app.command()
-def online(runs: int = 10, seed: int = 0):
-    """ECOLog's time per round, and the size of its whole state."""
-    print_row("After", "10³ rounds", "10⁴", "10⁵", "Last / first", header=True)
+def online(rounds: int = 100_000, runs: int = 10, repeats: int = 10, seed: int = 0):
+    """ECOLog's time per round, and the size of its whole state, at three ages."""
+    ages = rounds // 100, rounds // 10, rounds
+    # The timed blocks end at each age. Together they are half as long as the first age.
+    block = max(ages[0] // (2 * repeats), 1)
+    print_row("After", *(f"{age:,} rounds" for age in ages), "Last / first", header=True)
     for name in "logistic-5d", "logistic-contextual":
         problem, cells, times = PROBLEMS[name].problem(runs, seed), [], []
         policy = ECOLog(problem.game, runs, seed)
-        for rounds in 500, 8500, 89_500:
-            play(problem, policy, rounds)
-            times.append([1000 * play(problem, policy, 50).seconds_per_round for _ in range(10)])
+        for stretch in np.diff(ages, prepend=0).tolist():
+            play(problem, policy, max(stretch - repeats * block, 1))
+            seconds = [play(problem, policy, block).seconds_per_round for _ in range(repeats)]
+            times.append(1000 * np.array(seconds))
             cells.append(f"{mean_and_error(times[-1], 2)} ms, {len(pickle.dumps(policy)):,} bytes")
         print_row(f"`{name}`", *cells, ratio(times[-1], times[0]))
 

@@ -10,7 +10,7 @@ import typer
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
 
 from kids_bo.experiments import compare
-from kids_bo.experiments.catalogue.entry import Entry, on_game
+from kids_bo.experiments.catalogue.entry import Entry
 from kids_bo.experiments.catalogue.linear import bandit_players
 from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
@@ -36,19 +36,20 @@ def optimism(radius: str = "logarithmic", rounds: int = 10**6, runs: int = 100, 
 
 
 @app.command()
-def noise(seed: int = 0):
+def noise(rounds: int = 1000, runs: int = 100, seed: int = 0):
     policies = "ids,ids-logdet,ids-ucb,ucb,ucb-unweighted,ts"
     for name in "two-spheres", "unequal-noise":
-        results = compare(name, policies, seed=seed, progress=False)
+        results = compare(name, policies, rounds=rounds, runs=runs, seed=seed, progress=False)
         print_regrets(f"`{name}`", final_regrets(results), header=name == "two-spheres")
 
 
 @app.command()
 def duels(rounds: int = 10_000, runs: int = 400, seed: int = 0):
-    policies = "ids,ids-logdet,ids-a-ucb,gcb,pege-wc,pege-log"
-    for name, more in ("localized-dueling", ""), ("dueling", ",maxinp"):
-        size = {"rounds": rounds, "runs": runs // 4 if more else runs}
-        results = compare(name, policies + more, **size, seed=seed, progress=False)
+    """The game in which every pair may duel gets a quarter of the runs."""
+    common = "ids,ids-logdet,ids-a-ucb,gcb,pege-wc,pege-log"
+    rows = ("localized-dueling", common, runs), ("dueling", f"{common},maxinp", runs // 4)
+    for name, policies, own_runs in rows:
+        results = compare(name, policies, rounds=rounds, runs=own_runs, seed=seed, progress=False)
         print_regrets(f"`{name}`", final_regrets(results), header=True)
 
 
@@ -58,46 +59,42 @@ ARMS = {
     "B": [[1, 0], [0.99, 0.04], [0, 1]],
     "C": torch.stack([ANGLES.cos(), ANGLES.sin()], dim=-1),
 }
-# Means and standard deviations of independent NumPy implementations, over 40 and over 20 runs.
-BANDITS = {
-    "SOLID": (partial(SOLID, beta="provable"), [(230.0, 16.4), (132.0, 25.0), (78.9, 11.7)]),
-    "SOLID++": (
-        partial(SOLID, beta="provable", restart=False),
-        [(65.6, 18.2), (22.9, 7.2), (36.5, 7.2)],
-    ),
-    "UCB": (partial(UCB, beta="provable"), [(66.6, 14.6), (29.1, 7.4), (31.6, 5.8)]),
-    "Thompson sampling": (ThompsonSampling, [(14.2, 8.3), (14.3, 10.4), (7.9, 2.8)]),
+# Each policy, and the variance of its prior.
+ON_ARMS = {
+    "SOLID": (partial(SOLID, beta="provable"), 0.1),
+    "SOLID++": (partial(SOLID, beta="provable", restart=False), 0.1),
+    "UCB": (partial(UCB, beta="provable"), 0.1),
+    "Thompson sampling": (ThompsonSampling, 1),
 }
-CONFOUNDED = {
-    "BOSE": (BOSE, [(630, 45), (626, 57), (617, 79)]),
-    "SemiTS": (SemiTS, [(211, 43), (214, 43), (224, 70)]),
-    "UCB": (partial(UCB, beta="provable", delta=0.05), [(181, 31), (480, 30), (718, 26)]),
+UNDER_CONFOUNDERS = {
+    "BOSE": BOSE,
+    "SemiTS": SemiTS,
+    "UCB": partial(UCB, beta="provable", delta=0.05),
 }
 
 
-def beside(problem, policy, rounds, reference):
-    """Return our mean regret, the reference's, and their difference in standard errors."""
-    player = on_game(policy)(problem, 0)
-    ours, (mean, std) = play(problem, player, rounds).regret[:, -1].mean(), reference
-    return f"{ours:.1f}, {mean:.1f} ({(ours - mean) / std * (problem.runs / 2) ** 0.5:+.1f})"
+def regret_of(policy, problem, rounds):
+    """Return the mean final regret and its standard error."""
+    player = policy(problem.game, problem.runs, 0)
+    return mean_and_error(play(problem, player, rounds).regret[:, -1].numpy())
 
 
 @app.command()
-def baselines(seed: int = 0):
+def baselines(rounds: int = 10_000, runs: int = 40, seed: int = 0):
+    """The baselines' regret. The confounders get a fifth of the rounds and half of the runs."""
     print_row("Policy", *(f"Arms {name}" for name in ARMS), header=True)
-    for name, (policy, references) in BANDITS.items():
-        prior_var = 1 if policy is ThompsonSampling else 0.1
+    for name, (policy, prior_var) in ON_ARMS.items():
         games = (LinearGame(arms, prior_var=prior_var) for arms in ARMS.values())
-        problems = (linear.LinearProblem(40, seed, game) for game in games)
-        pairs = zip(problems, references, strict=True)
-        print_row(name, *(beside(problem, policy, 10_000, known) for problem, known in pairs))
+        problems = (linear.LinearProblem(runs, seed, game) for game in games)
+        print_row(name, *(regret_of(policy, problem, rounds) for problem in problems))
+
     waves = (torch.arange(1, 21)[:, None] * torch.tensor([2, 3, 5, 7]).double().sqrt()).cos()
     game = LinearGame(waves / waves.norm(dim=-1, keepdim=True), noise_var=1.0)
     print_row("Policy", *(f"Confounder: {name}" for name in linear.CONFOUNDERS), header=True)
-    for name, (policy, references) in CONFOUNDED.items():
-        problems = (linear.ConfoundedProblem(20, seed, game, kind) for kind in linear.CONFOUNDERS)
-        pairs = zip(problems, references, strict=True)
-        print_row(name, *(beside(problem, policy, 2000, known) for problem, known in pairs))
+    confounded = partial(linear.ConfoundedProblem, runs // 2, seed, game)
+    for name, policy in UNDER_CONFOUNDERS.items():
+        problems = map(confounded, linear.CONFOUNDERS)
+        print_row(name, *(regret_of(policy, problem, rounds // 5) for problem in problems))
 
 
 @app.command()
