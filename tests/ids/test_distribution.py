@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from torch.testing import assert_close
 
 from kids_bo.ids import ids_distribution, information_ratio
+from kids_bo.ids.distribution import best_mixture
 
 METHODS = ["exact", "approximate", "deterministic"]
 # Small whole numbers make ties, zeros and collinear points common.
@@ -88,6 +89,14 @@ def test_batches_scales_and_order_do_not_matter(method):
     assert_close(result, ids_distribution(gaps * 1e-200, gains * 1e150, method))
     assert_close(result[..., order], ids_distribution(gaps[..., order], gains[..., order], method))
     assert_close(result.float(), ids_distribution(gaps.float(), gains.float(), method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_a_high_power_of_a_policys_gaps_stays_in_range(method, unit):
+    gaps, gains = torch.tensor([[1, 1.01, 1.02], [1e-3, 1, 1e3]])
+    mixture = best_mixture(unit * gaps, gains, method, 40.0, None)
+    assert_close(mixture.probabilities(3), ids_distribution(gaps, gains, method, exponent=40))
 
 
 @pytest.mark.parametrize("method", METHODS)

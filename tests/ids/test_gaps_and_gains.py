@@ -49,6 +49,11 @@ def test_no_feedback_and_known_targets_give_no_gain(m):
     assert directed_gain(torch.eye(m), noise, torch.zeros(m, 1), torch.zeros(1)) == 0
 
 
+@pytest.mark.parametrize("noise_var", [1.0, 1e-18])
+def test_a_variance_that_rounding_made_negative_gives_no_gain(noise_var):
+    assert logdet_gain(torch.tensor([[-1e-16]]), torch.tensor([noise_var])) == 0
+
+
 def test_an_exact_reading_of_the_target_has_a_finite_gain():
     one = torch.ones(1, 1)
     assert 15 < directed_gain(one, torch.tensor([1e-30]), one, one[0]) < 20
