@@ -49,7 +49,9 @@ def test_matrices_as_people_save_them(read, rewards, signals, encoding):
 
 def test_signals_and_names_are_kept(read):
     assert read("1,0\n0,1", "1,0\n-3,7").signals.tolist() == [[1, 0], [-3, 7]]
-    policy = IDS(read(REWARDS, SIGNALS))
+    # No signal tells the last two outcomes apart.
+    with pytest.warns(UserWarning, match="hopeless"):
+        policy = IDS(read(REWARDS, SIGNALS))
     policy.tell([1], ["no sale"])
     assert policy.estimated_rewards[0, 1] < -1.5
     with pytest.raises(ValueError, match=r"signals \['sold'\], but run 0 has 'no sale'"):

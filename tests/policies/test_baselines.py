@@ -137,7 +137,8 @@ def test_sweepers_on_several_readings_and_on_none(make):
         noise_free(make(game, seed=0, **{"alpha": 0.01} if make is GCB else {}), [0, 1.0], 4)[0][-1]
         == 2
     )
-    blind = make(LinearGame(ARMS, torch.zeros(4, 1, 2)), seed=0)
+    with pytest.warns(UserWarning, match="hopeless"):
+        blind = make(LinearGame(ARMS, torch.zeros(4, 1, 2)), seed=0)
     assert len(set(noise_free(blind, [0, 1.0], 9)[0])) == 1
 
 

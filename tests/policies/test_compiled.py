@@ -21,6 +21,10 @@ from kids_bo.policies import IDS, TwoPointIDS
 from kids_bo.problems import get
 
 RUNS = 7
+# Torch's compiler warns of this as it is imported, in whichever test comes first.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:`torch.jit.script_method` is deprecated:DeprecationWarning"
+)
 
 
 @pytest.fixture

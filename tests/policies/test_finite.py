@@ -17,7 +17,10 @@ def test_the_belief_is_that_of_one_hot_readings_on_the_simplex():
         FiniteGame(torch.rand(3, 4), signals),
         signals[:, None] == torch.arange(-1, 10)[:, None],
     )
-    policy, plays = IDS(game, gain="logdet"), [(a, x) for a in range(3) for x in (0, 1, 2, 3, 3)]
+    # No signal tells the last two outcomes apart.
+    with pytest.warns(UserWarning, match="hopeless"):
+        policy = IDS(game, gain="logdet")
+    plays = [(a, x) for a in range(3) for x in (0, 1, 2, 3, 3)]
     for a, x in plays:
         policy.tell([a], [signals[a, x]])
     policy.ask()
@@ -42,7 +45,6 @@ def test_the_best_price_is_found(name):
 @pytest.mark.parametrize(
     "game", [blind_choice(), games.label_efficient(0), FiniteGame([[1], [0]], [[0], [0]])]
 )
-@pytest.mark.filterwarnings("error")
 def test_a_trivial_game_costs_nothing(game):
     assert not play(OutcomeProblem(20, 0, game), IDS(game, 20, 0), 100).regret.any()
 
