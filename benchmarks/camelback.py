@@ -4,6 +4,7 @@ from functools import partial
 
 import typer
 from report import final_regrets, mean_and_error, played, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments.catalogue.index import PROBLEMS
 
@@ -11,7 +12,9 @@ NAMES = ["camelback", "camelback-drift", "camelback-calibration"]
 PEERS = ["ucb", "ei", "ucb-bias-model"]
 
 
-def main(rounds: int = 1000, runs: int = 20, grid: int = 30, seed: int = 0) -> None:
+def main(
+    rounds: int = size(1000, 3), runs: int = size(20, 2), grid: int = size(30, 8), seed: int = 0
+) -> None:
     """The actions are the points of a grid, which has `grid` of them along each side."""
     columns = []
     for name in NAMES:

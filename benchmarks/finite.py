@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import typer
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
+from sizes import size
 
 from kids_bo import games
 from kids_bo.experiments import compare
@@ -55,7 +56,7 @@ WORST_CASES = {
 
 
 @app.command()
-def exponents(rounds: int = 10_000, runs: int = 50, seed: int = 0):
+def exponents(rounds: int = size(10_000, 100), runs: int = size(50, 2), seed: int = 0):
     """The error of an exponent is a bootstrap's over the runs."""
     rng = np.random.default_rng(seed)
     horizons = np.geomspace(rounds / 100, rounds, 5)
@@ -74,7 +75,7 @@ def exponents(rounds: int = 10_000, runs: int = 50, seed: int = 0):
 
 
 @app.command()
-def regret(rounds: int = 10_000, runs: int = 400, seed: int = 0):
+def regret(rounds: int = size(10_000, 8), runs: int = size(400, 8), seed: int = 0):
     """Explore-then-commit gets the best of four lengths on each problem."""
     names = "dynamic-pricing", "label-efficient", "apple-tasting", "bernoulli-bandit"
     for name in *names, "finite-dueling":
@@ -87,7 +88,7 @@ def regret(rounds: int = 10_000, runs: int = 400, seed: int = 0):
 
 
 @app.command()
-def contexts(rounds: int = 2000, runs: int = 100, seed: int = 0):
+def contexts(rounds: int = size(2000, 6), runs: int = size(100, 4), seed: int = 0):
     names = "other-context", "random-contexts", "air-quality", "ice-cream-survey"
     for name in *names, "ice-cream-bandit":
         results = compare(name, rounds=rounds, runs=runs, seed=seed, progress=False)
@@ -139,7 +140,13 @@ def print_contextual_solvers(runs, repeats, seed):
 
 
 @app.command()
-def speed(rounds: int = 500, runs: int = 100, repeats: int = 5, prices: int = 20, seed: int = 0):
+def speed(
+    rounds: int = size(500, 3),
+    runs: int = size(100, 2),
+    repeats: int = size(5, 2),
+    prices: int = size(20, 4),
+    seed: int = 0,
+):
     """The time of a round, of `explain` on a game of many prices, and of the contextual solvers."""
     many_prices = games.dynamic_pricing(prices)
     print_row(f"{runs} runs", "Finite, ms", "Linear, ms", "Ratio", header=True)

@@ -9,6 +9,7 @@ import typer
 from report import final_regrets, mean_and_error, played, print_row, ratio
 from scipy.optimize import minimize
 from scipy.special import expit
+from sizes import size
 
 from kids_bo.experiments.catalogue.entry import on_game
 from kids_bo.experiments.catalogue.glb import kappa_entry
@@ -50,7 +51,7 @@ def regrets(entry, rounds, runs, seed, players=None):
 
 
 @app.command()
-def circles(rounds: int = 1000, runs: int = 20, seed: int = 0):
+def circles(rounds: int = size(1000, 3), runs: int = size(20, 2), seed: int = 0):
     """The regret of each policy on arms around a circle, as a mean and its standard error."""
 
     def cell(policy, entry):
@@ -65,7 +66,7 @@ def circles(rounds: int = 1000, runs: int = 20, seed: int = 0):
 
 
 @app.command()
-def kappa(rounds: int = 1000, runs: int = 20, seed: int = 0):
+def kappa(rounds: int = size(1000, 3), runs: int = size(20, 2), seed: int = 0):
     """How the regret depends on κ, the ratio of the link's largest slope to its least."""
     players = {name: PLAYERS[name] for name in ("ids", "ofuglb", "glm-ucb-provable")}
     print_row("‖θ‖", "κ", *(f"`{name}`" for name in players), header=True)
@@ -76,7 +77,7 @@ def kappa(rounds: int = 1000, runs: int = 20, seed: int = 0):
 
 
 @app.command()
-def problems(rounds: int | None = None, runs: int | None = None, seed: int = 0):
+def problems(rounds: int | None = size(None, 3), runs: int | None = size(None, 2), seed: int = 0):
     """The regret on the other logistic problems, by default each at its own size."""
     names = [f"logistic-{name}" for name in ("5d", "20d", "contextual", "switch", "rotating")]
     results = [regrets(PROBLEMS[name], rounds, runs, seed) for name in names]
@@ -91,7 +92,7 @@ def problems(rounds: int | None = None, runs: int | None = None, seed: int = 0):
 
 
 @app.command()
-def coverage(rounds: int = 1000, runs: int = 200, seed: int = 0):
+def coverage(rounds: int = size(1000, 3), runs: int = size(200, 2), seed: int = 0):
     """Each set follows the readings of `OFUGLB`, and must hold the truth after every round."""
     sets = "mixture", "likelihood-ratio", "convex-provable", "variance-sensitive"
     print_row(f"Runs of {runs} that never lose θ", *(f"`{name}`" for name in sets), header=True)
@@ -124,7 +125,9 @@ def slsqp_values(policy, run):
 
 
 @app.command()
-def speed(rounds: int = 50, runs: int = 100, repeats: int = 8, seed: int = 0):
+def speed(
+    rounds: int = size(50, 3), runs: int = size(100, 2), repeats: int = size(8, 2), seed: int = 0
+):
     """Ours is a whole round with its update, and SLSQP's only the planning."""
     print_row("Problem", "Ours, µs", "SLSQP, µs", "SLSQP / ours", "Largest difference", header=True)
     for name in "logistic", "logistic-5d":
@@ -144,7 +147,12 @@ def speed(rounds: int = 50, runs: int = 100, repeats: int = 8, seed: int = 0):
 
 
 @app.command()
-def online(rounds: int = 100_000, runs: int = 10, repeats: int = 10, seed: int = 0):
+def online(
+    rounds: int = size(100_000, 100),
+    runs: int = size(10, 2),
+    repeats: int = size(10, 2),
+    seed: int = 0,
+):
     """ECOLog's time per round, and the size of its whole state, at three ages."""
     ages = rounds // 100, rounds // 10, rounds
     # The timed blocks end at each age. Together they are half as long as the first age.

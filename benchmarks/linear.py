@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import typer
 from report import final_regrets, mean_and_error, played, print_regrets, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments import compare
 from kids_bo.experiments.catalogue.entry import Entry
@@ -21,7 +22,12 @@ app = typer.Typer()
 
 
 @app.command()
-def optimism(radius: str = "logarithmic", rounds: int = 10**6, runs: int = 100, seed: int = 0):
+def optimism(
+    radius: str = "logarithmic",
+    rounds: int = size(10**6, 30),
+    runs: int = size(100, 4),
+    seed: int = 0,
+):
     players = {name: bandit_players(beta=radius)[name] for name in ("ids-a-ucb", "ucb")}
     problem = partial(linear.end_of_optimism, prior_var=0.1 if radius == "provable" else None)
     results = played(Entry("", problem, players, rounds, runs), seed)
@@ -36,7 +42,7 @@ def optimism(radius: str = "logarithmic", rounds: int = 10**6, runs: int = 100, 
 
 
 @app.command()
-def noise(rounds: int = 1000, runs: int = 100, seed: int = 0):
+def noise(rounds: int = size(1000, 5), runs: int = size(100, 2), seed: int = 0):
     policies = "ids,ids-logdet,ids-ucb,ucb,ucb-unweighted,ts"
     for name in "two-spheres", "unequal-noise":
         results = compare(name, policies, rounds=rounds, runs=runs, seed=seed, progress=False)
@@ -44,7 +50,7 @@ def noise(rounds: int = 1000, runs: int = 100, seed: int = 0):
 
 
 @app.command()
-def duels(rounds: int = 10_000, runs: int = 400, seed: int = 0):
+def duels(rounds: int = size(10_000, 5), runs: int = size(400, 8), seed: int = 0):
     """The game in which every pair may duel gets a quarter of the runs."""
     common = "ids,ids-logdet,ids-a-ucb,gcb,pege-wc,pege-log"
     rows = ("localized-dueling", common, runs), ("dueling", f"{common},maxinp", runs // 4)
@@ -80,7 +86,7 @@ def regret_of(policy, problem, rounds):
 
 
 @app.command()
-def baselines(rounds: int = 10_000, runs: int = 40, seed: int = 0):
+def baselines(rounds: int = size(10_000, 10), runs: int = size(40, 4), seed: int = 0):
     """The baselines' regret. The confounders get a fifth of the rounds and half of the runs."""
     print_row("Policy", *(f"Arms {name}" for name in ARMS), header=True)
     for name, (policy, prior_var) in ON_ARMS.items():
@@ -98,7 +104,7 @@ def baselines(rounds: int = 10_000, runs: int = 40, seed: int = 0):
 
 
 @app.command()
-def precision(rounds: int = 10**6, seed: int = 0):
+def precision(rounds: int = size(10**6, 100), seed: int = 0):
     """Follow UCB, whose plays are very uneven, and solve its least squares afresh."""
     problem = linear.random_arms(4, seed, k=50, d=5)
     policy, X = UCB(problem.game, 4, seed), problem.game.features

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import typer
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments.running.loop import play
 from kids_bo.games import LinearGame
@@ -47,7 +48,12 @@ def microseconds(policy, runs, k, seed, rounds):
     return 1e6 * trace.seconds_per_round / runs
 
 
-def main(repeats: int = 8, rounds: int | None = None, compile: bool = True, seed: int = 0) -> None:
+def main(
+    repeats: int = size(8, 2),
+    rounds: int | None = size(None, 2),
+    compile: bool = size(True, False),
+    seed: int = 0,
+) -> None:
     """`--no-compile` leaves out the compiled row, whose compiling takes half a minute."""
     torch.set_num_threads(1)
     seeds = range(seed, seed + repeats)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import typer
 from report import mean_and_error, print_row, ratio
+from sizes import size
 
 from kids_bo.experiments.running.loop import play
 from kids_bo.policies import IDS, UCB, AsymptoticIDS, BayesianIDS, ThompsonSampling
@@ -31,18 +32,18 @@ def milliseconds(policy, d, k, rounds, seed):
     return 1e3 * play(problem, policy(problem.game, 1, seed), rounds).seconds_per_round
 
 
-def main(rounds: int = 300, runs: int = 12) -> None:
+def main(rounds: int = size(300, 2), runs: int = size(12, 2)) -> None:
     """The runs are played one at a time, as in the thesis."""
     torch.set_num_threads(1)
     cells = {name: [] for name in POLICIES}
-    for size, (d, k) in enumerate(SIZES):
+    for column, (d, k) in enumerate(SIZES):
         times = [
             [milliseconds(policy, d, k, rounds, seed) for policy, *_ in POLICIES.values()]
             for seed in range(runs)
         ]
         times = dict(zip(POLICIES, np.transpose(times), strict=True))
         for name, (_, *quoted) in POLICIES.items():
-            thesis = f"{quoted[size] / POLICIES['UCB'][1 + size]:.1f}"
+            thesis = f"{quoted[column] / POLICIES['UCB'][1 + column]:.1f}"
             cells[name] += mean_and_error(times[name], 2), ratio(times[name], times["UCB"]), thesis
     titles = (each for d, k in SIZES for each in (f"d = {d}, k = {k}: ms", "Over UCB", "Quoted"))
     print_row("Policy", *titles, header=True)
