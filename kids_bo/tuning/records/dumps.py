@@ -18,6 +18,7 @@ from kids_bo.tables.cells import Table
 from kids_bo.tables.files import File, read_text
 from kids_bo.tables.layout import MAX_ROWS
 from kids_bo.tables.workbooks import plain_text
+from kids_bo.tuning.task.scales import SCALES
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_BYTES, MAX_DEPTH, MAX_REPEATED = 20_000_000, 100, 1_000_000
@@ -150,7 +151,8 @@ class Dump:
         return {"max_step": self._steps(bounds, shares)} if shares else {}
 
     def _traits(self, name: str) -> dict[str, Any]:
-        kinds: dict[str, Any] = {"step": float, "backlash": float, "log": _is_true}
+        kinds: dict[str, Any] = {"step": float, "backlash": float}
+        kinds |= dict.fromkeys(SCALES, _is_true)
         traits = _mapping(_mapping(self._generator.get("knobs")).get(name))
         return {trait: kinds.get(trait, str)(each) for trait, each in traits.items() if _cell(each)}
 

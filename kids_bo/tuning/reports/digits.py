@@ -56,5 +56,6 @@ def change_of_knob(knob: Variable, old: Any, new: Any) -> str:
 
 
 def _unit(knob: Variable, value: float) -> float:
-    span = abs(value) if knob.log else knob.upper - knob.lower
-    return RESOLUTION * min(span, 10 * knob.max_step)
+    """Return the least change of a knob that is worth showing near a value."""
+    magnitude = knob.scale.magnitude(value, knob.upper - knob.lower)
+    return RESOLUTION * min(magnitude, 10 * knob.max_step)

@@ -87,7 +87,8 @@ def _scanned(variable: Variable, centre: Any) -> list[Any]:
     if variable.grid and variable.grid.size <= SLICE_POINTS:
         return [variable.grid.value(index) for index in range(variable.grid.size)]
     shares = np.linspace(-1, 1, SLICE_POINTS)
-    ends = np.where(shares < 0, variable.lower, variable.upper)
-    if variable.log:
-        return (centre * (ends / centre) ** shares**2).tolist()
-    return (centre + shares**2 * (ends - centre)).tolist()
+    scale = variable.scale
+    middle = scale.level(centre)
+    ends = np.where(shares < 0, scale.level(variable.lower), scale.level(variable.upper))
+    levels = middle + shares**2 * (ends - middle)
+    return scale.numbers(torch.from_numpy(levels)).tolist()

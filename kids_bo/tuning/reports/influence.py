@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import torch
+
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.reports.estimates import changes_along
 from kids_bo.tuning.session import Session
@@ -38,12 +40,13 @@ def influences(session: Session, advice: Recommendation) -> list[Influence]:
 
 
 def _one_step(knob: Variable, value: Any) -> list[Any]:
+    """Return the values that lie one step from a value, or all values of a category."""
     if isinstance(knob, Category):
         return knob.offered
-    if knob.log:
-        factor = (knob.upper / knob.lower) ** STEP
-        ends = [value / factor, value * factor]
-    else:
-        step = max(STEP * (knob.upper - knob.lower), knob.grid.widest_gap if knob.grid else 0)
-        ends = [value - step, value + step]
-    return [knob.clipped(end, knob.clipped(value)) for end in ends]
+    scale = knob.scale
+    step = STEP * scale.rise(knob.lower, knob.upper - knob.lower)
+    if knob.grid and scale.is_linear:
+        step = max(step, knob.grid.widest_gap)
+    level = scale.level(value)
+    ends = scale.numbers(torch.tensor([level - step, level + step], dtype=torch.float64))
+    return [knob.clipped(end, last=knob.clipped(value)) for end in ends.tolist()]

@@ -150,8 +150,8 @@ def _slice(axes: Axes, variable: Variable, curve: Slice) -> None:
     if isinstance(variable, Category):
         axes.set_xticks(x, values, parse_math=False, rotation=90 * (len("".join(values)) > 24))
         axes.margins(x=0.2)
-    elif variable.log:
-        axes.set_xscale("log")
+    elif variable.scale.plotted_as != "linear":
+        axes.set_xscale(variable.scale.plotted_as)
     else:
         axes.ticklabel_format(axis="x", scilimits=(-2, 4))
 

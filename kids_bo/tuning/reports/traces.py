@@ -76,8 +76,9 @@ class Traces:
         if name not in task.space.numeric:
             places = np.unique(numbers)
             axes.set_yticks(places, [knob.value(each)[:8] for each in places], parse_math=False)
-        elif knob.log:
-            axes.set_yscale("log")
+        elif knob.scale.plotted_as != "linear":
+            axes.set_yscale(knob.scale.plotted_as)
+        if axes.get_yscale() == "log":
             spelling = LogFormatter(minor_thresholds=(1, 0.4))
             axes.yaxis.set(major_formatter="{x:.3g}", minor_formatter=spelling)
         return figure

@@ -1,34 +1,47 @@
-"""Named variables in physical units, and their map to the model's points."""
+"""Named variables in physical units, and their map to the model's points.
+
+| Name | Shape | Meaning |
+|---|---|---|
+| `setting` | dict | Each variable's value, as the user sets it |
+| `position` | dict | Where each knob truly is, which backlash sets apart from the setting |
+| `d` | | The number of columns: one for each free knob, or for each value of a category |
+| `X` | `... x d` | Points, in the units of the `axes` |
+| `box` | `2 x d` | The lower and the upper corner of some points |
+"""
 
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.tuning.task.axes import FARTHEST, Axis, axis
+from kids_bo.tuning.task.axes import Axis, axis, within_sight
 from kids_bo.tuning.task.grids import ROUNDING
 from kids_bo.tuning.task.variables import Category, Variable, variable
 
-MAX_VARIABLES, MAX_COLUMNS, MAX_CONTEXTS = 100, 150, 10
+MAX_VARIABLES = 100
+MAX_COLUMNS = 150
+MAX_CONTEXTS = 10
 
 Setting = dict[str, Any]
 
 
 class Space:
-    """Points have `d` columns, for the variables that are free to move.
+    """All variables of a task, and the contexts that are read beside them.
+
+    Args:
+        earlier: The space before the run's arguments were changed.
 
     Attributes:
-        axes: Of the free variables.
+        axes: The axis of each variable that has columns.
         columns: The name of each column's variable.
         numeric: The names of the variables that are no categories.
-        backlash: Of the variables that have some.
+        backlash: The backlash of each variable that has some.
         context: The names of what is read but not set.
-        now: Their present values, if known.
+        now: The present value of each context, if known.
     """
 
     def __init__(
@@ -50,30 +63,40 @@ class Space:
         self.backlash = {name: v.backlash for name, v in self.variables.items() if v.backlash}
         self.context = _context(context)
         self.now: dict[str, float] = {}
+        self._set_axes(earlier)
+        self._set_strides()
+        self._whole = self._box({})
+
+    def _set_axes(self, earlier: "Space | None") -> None:
         # A variable that is held from now on keeps its column, since the readings differ in it.
-        self._spans: dict[str, Variable] = (earlier._spans if earlier else {}) | {
-            name: each for name, each in self.variables.items() if each.lower < each.upper
-        }
-        free = [name for name in variables if name in self._spans] or list(variables)[:1]
+        movable = {name: knob for name, knob in self.variables.items() if knob.lower < knob.upper}
+        self._spans: dict[str, Variable] = (earlier._spans if earlier else {}) | movable
+        # The model needs a column even if every variable is held.
+        free = [name for name in self.variables if name in self._spans] or list(self.variables)[:1]
         self.axes = {name: axis(self.variables[name], self._spans.get(name)) for name in free}
-        self.columns = [name for name, each in self.axes.items() for _ in range(each.size)]
+        self._clicking = [each for each in self.axes.values() if each.clicks]
+
+        self.columns: list[str] = []
+        self._slices: dict[Axis, slice] = {}
+        for name, each in self.axes.items():
+            self._slices[each] = slice(len(self.columns), len(self.columns) + each.size)
+            self.columns += [name] * each.size
         what = "The number of variables, with each value of a category counted as one,"
         checks.integer(what, len(self.columns), 1, MAX_COLUMNS)
-        self._set_columns()
 
-    def _set_columns(self) -> None:
-        axes, ends = self.axes.values(), accumulate(each.size for each in self.axes.values())
-        self._slices = {
-            each: slice(end - each.size, end) for each, end in zip(axes, ends, strict=True)
-        }
-        self._clicking = [each for each in axes if each.clicks]
-        self._curved = [a for a in axes if a.variable.log and a.variable.max_step < math.inf]
-        strides = [
-            each.variable.stride / (1 if each in self._curved else each.unit)
-            for each in map(self.axes.__getitem__, self.columns)
+    def _set_strides(self) -> None:
+        """Find each column's longest move, in the units of `_straightened` points."""
+        self._curved = [
+            each
+            for each in self.axes.values()
+            if not each.variable.scale.is_linear and each.variable.max_step < math.inf
         ]
+        strides = []
+        for name in self.columns:
+            each = self.axes[name]
+            unit = 1 if each in self._curved else each.unit
+            strides.append(each.variable.stride / unit)
         self._strides = torch.tensor(strides, dtype=torch.float64)
-        self._whole = self._box({})
 
     @property
     def clicks(self) -> bool:
@@ -91,7 +114,8 @@ class Space:
 
     def ends(self, name: str) -> tuple[float, float]:
         """Return the least and the largest number at which a knob can truly be put."""
-        knob, play = self.variables[name], self.backlash.get(name, 0)
+        knob = self.variables[name]
+        play = self.backlash.get(name, 0)
         return knob.lower + play, knob.upper - play
 
     def checked(self, where: str, setting: Any) -> Setting:
@@ -120,8 +144,8 @@ class Space:
         return self._whole.clone() if ends is None else self._box(ends)
 
     def _box(self, ends: Mapping[str, tuple[float, float]]) -> Tensor:
-        boxes = (a.box(*ends.get(name, self.ends(name))) for name, a in self.axes.items())
-        return torch.cat(list(boxes), dim=-1)
+        boxes = [each.box(*ends.get(name, self.ends(name))) for name, each in self.axes.items()]
+        return torch.cat(boxes, dim=-1)
 
     def numbers(self, setting: Mapping[str, Any]) -> dict[str, float]:
         """Return a setting with each category as its number."""
@@ -129,33 +153,40 @@ class Space:
 
     def points(self, settings: Sequence[Mapping[str, Any]]) -> Tensor:
         """Return the `n x d` points of settings."""
-        numbers = [[a.variable.number(s[name]) for s in settings] for name, a in self.axes.items()]
-        pairs = zip(self.axes.values(), self._whole.new_tensor(numbers), strict=True)
-        return torch.cat([each.columns(own) for each, own in pairs], dim=-1)
+        numbers = [
+            [each.variable.number(setting[name]) for setting in settings]
+            for name, each in self.axes.items()
+        ]
+        by_axis = zip(self.axes.values(), self._whole.new_tensor(numbers), strict=True)
+        return torch.cat([each.columns(own) for each, own in by_axis], dim=-1)
 
     def values(self, X: Tensor, clipped: bool = True) -> dict[str, Tensor]:
         """Return the `...` numbers of each variable and context at `... x d` points.
 
-        Further columns hold the points' own contexts, in place of the present one.
+        Args:
+            X: Any columns beyond `d` hold the points' own contexts, in place of the present one.
+            clipped: Whether to bring the numbers within their bounds.
         """
         held = {name: each.lower for name, each in self.variables.items() if name not in self.axes}
         held |= {name: self.now.get(name, math.nan) for name in self.context}
         result = {name: X.new_full(X.shape[:-1], number) for name, number in held.items()}
         for name, each in self.axes.items():
-            numbers, knob = each.numbers(X[..., self._slices[each]]), each.variable
-            is_kept = not clipped or each.size > 1
-            result[name] = numbers if is_kept else numbers.clamp(knob.lower, knob.upper)
-        result |= zip(self.context, X[..., len(self.columns) :].unbind(-1), strict=False)
+            result[name] = each.numbers(X[..., self._slices[each]])
+            # A category's number is a place in its list, which the bounds say nothing about.
+            if clipped and each.size == 1:
+                result[name] = result[name].clamp(each.variable.lower, each.variable.upper)
+        own_contexts = X[..., len(self.columns) :].unbind(-1)
+        result |= zip(self.context, own_contexts, strict=False)
         return {name: result[name] for name in [*self.variables, *self.context]}
 
     def setting(self, point: Tensor) -> Setting:
         """Return the setting at a point, within the bounds and on the grid."""
         numbers = self.values(point, clipped=False)
-        variables = self.variables.items()
-        return self.clipped({name: each.value(float(numbers[name])) for name, each in variables})
+        values = {name: each.value(float(numbers[name])) for name, each in self.variables.items()}
+        return self.clipped(values)
 
     def position(self, point: Tensor) -> Setting:
-        """Return the same, but for the knobs with backlash, which may truly be off their grid."""
+        """Return the position at a point. A knob with backlash may truly be off its grid."""
         numbers = self.values(point) if self.backlash else {}
         return self.setting(point) | {name: float(numbers[name]) for name in self.backlash}
 
@@ -168,7 +199,7 @@ class Space:
 
         However small the radius, a knob that clicks may click once.
         """
-        ends = torch.cat([centre - radius, centre + radius]).clamp(-FARTHEST, 2 * FARTHEST)
+        ends = within_sight(torch.cat([centre - radius, centre + radius]))
         ends = self._changed(ends, self._clicking, lambda each, own: each.widened(own))
         return ends.clamp(*(self._whole if box is None else box))
 
@@ -177,12 +208,13 @@ class Space:
         result = [centre[:0]]
         for each in self._clicking:
             clicks = each.neighbours(centre[0, self._slices[each]])
-            result.append(centre.repeat(len(clicks), 1))
-            result[-1][:, self._slices[each]] = clicks
+            points = centre.repeat(len(clicks), 1)
+            points[:, self._slices[each]] = clicks
+            result.append(points)
         return torch.cat(result)
 
     def marked(self, is_marked: Callable[[Axis], object]) -> Tensor:
-        """Mark the `d` columns of some axes."""
+        """Return `d` marks, which are set for the columns of the axes that pass a test."""
         return torch.tensor([bool(is_marked(self.axes[name])) for name in self.columns])
 
     def wholly(self, marks: Tensor) -> Tensor:
@@ -191,7 +223,8 @@ class Space:
 
     def distances(self, start: Tensor, X: Tensor) -> Tensor:
         """Return how many steps lie between a `1 x d` point and each of `k x d`, with fractions."""
-        return ((self._straight(X) - self._straight(start)).abs() / self._strides).amax(dim=-1)
+        moves = self._straightened(X) - self._straightened(start)
+        return (moves.abs() / self._strides).amax(dim=-1)
 
     def steps(self, start: Tensor, end: Tensor) -> int:
         """Return the number of moves from one `1 x d` point to another, which is at least 1."""
@@ -201,29 +234,36 @@ class Space:
         """Return the fewest evenly spaced `k x d` stops from one `1 x d` point to another."""
         count = self.steps(start, end)
         shares = torch.arange(1, count, dtype=start.dtype)[:, None] / count
-        return torch.cat([self._bent(self._straight(start).lerp(self._straight(end), shares)), end])
+        stops = self._straightened(start).lerp(self._straightened(end), shares)
+        return torch.cat([self._bent_back(stops), end])
 
     def hurried(self, start: Tensor, end: Tensor) -> Tensor:
         """Return the `k x d` stops between two `1 x d` points if each knob goes at its limit."""
         reach = torch.arange(1, self.steps(start, end) + 1)[:, None] * self._strides
-        start, end = self._straight(start), self._straight(end)
-        return self._bent(end.clamp(start - reach, start + reach))
+        start, end = self._straightened(start), self._straightened(end)
+        return self._bent_back(end.clamp(start - reach, start + reach))
 
     def adjacent(self, X: Tensor) -> Tensor:
         """Return whether one move leads from each of `k x d` points to each other."""
-        X = self._straight(X) / self._strides
+        X = self._straightened(X) / self._strides
         return torch.cdist(X, X, p=math.inf) <= 1 + ROUNDING
 
-    def _straight(self, X: Tensor) -> Tensor:
-        """A step limit holds in physical units, also for a logarithmic knob."""
+    def _straightened(self, X: Tensor) -> Tensor:
+        """Return points in which a step is equally long everywhere.
+
+        A step limit holds in physical units, so a knob on a curved scale gets its numbers back.
+        """
         return self._changed(X, self._curved, lambda each, own: each.numbers(own).unsqueeze(-1))
 
-    def _bent(self, X: Tensor) -> Tensor:
-        return self.snapped(self._changed(X, self._curved, lambda a, own: a.columns(own[..., 0])))
+    def _bent_back(self, X: Tensor) -> Tensor:
+        """Return the points on the grid that are nearest to some `_straightened` ones."""
+        X = self._changed(X, self._curved, lambda each, own: each.columns(own[..., 0]))
+        return self.snapped(X)
 
     def _changed(
         self, X: Tensor, axes: list[Axis], change: Callable[[Axis, Tensor], Tensor]
     ) -> Tensor:
+        """Return points in which each of some axes has changed its own columns."""
         X = X.clone() if axes else X
         for each in axes:
             X[..., self._slices[each]] = change(each, X[..., self._slices[each]])
@@ -231,7 +271,10 @@ class Space:
 
 
 def _context(names: Any) -> list[str]:
-    names = [names] if isinstance(names, str) else [] if names is None else names
+    if names is None:
+        return []
+    if isinstance(names, str):
+        names = [names]
     if not isinstance(names, list | tuple) or not all(n and isinstance(n, str) for n in names):
         raise checks.InputError(
             f"context must list names, but got {names!r:.80}. Pass for example ['temperature']."

@@ -1,4 +1,8 @@
-"""One knob: what it can be set to, and how far it may move, in physical units."""
+"""One knob: what it can be set to, and how far it may move, in physical units.
+
+A *value* is what the user sets and tells. Its *number* is the same for most knobs, and the
+value's place in the list for a category. A *trait* is an entry of the dict that describes a knob.
+"""
 
 import math
 from collections.abc import Mapping
@@ -9,14 +13,28 @@ import torch
 
 from kids_bo import checks
 from kids_bo.tuning.task.grids import ROUNDING, Grid, Listed, Steps
+from kids_bo.tuning.task.scales import SCALES, Linear, Scale, scale_for
 
-TRAITS = ("bounds", "values", "step", "log", "unit", "backlash")
-MAX_VALUES, MAX_CATEGORIES, MAX_STEPS = 10_000, 30, 1e12
+TRAITS = ("bounds", "values", "step", *SCALES, "unit", "backlash")
+# The longest list of values that a knob may have.
+MAX_VALUES = 10_000
+# A list of texts must be shorter, since each text takes a column of the model.
+MAX_CATEGORIES = 30
+# With more steps between its bounds, rounding could hardly tell a knob's neighbours apart.
+MAX_STEPS = 1e12
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A knob whose values are numbers. `stored` is its description, for a journal."""
+    """A knob whose values are numbers.
+
+    Attributes:
+        stored: Its bounds or its traits, as a journal holds them.
+        max_step: The longest move from one setting to the next.
+        grid: The numbers that it can take, if those are not all between its bounds.
+        scale: The scale along which it is searched.
+        backlash: How far its true position may lag behind its setpoint.
+    """
 
     name: str
     lower: float
@@ -24,7 +42,7 @@ class Variable:
     stored: Any
     max_step: float = math.inf
     grid: Grid | None = None
-    log: bool = False
+    scale: Scale = field(default_factory=Linear)
     unit: str = ""
     backlash: float = 0.0
 
@@ -42,8 +60,9 @@ class Variable:
         return checks.finite(f"{self.name!r} in {where}", value)
 
     def inside(self, where: str, value: Any) -> Any:
-        """Return a checked value as the knob takes it, which it must be able to."""
-        nearest, slack = self.clipped(value), ROUNDING * self.grid.widest_gap if self.grid else 0
+        """Return a checked value as the knob takes it, or raise if the knob cannot take it."""
+        nearest = self.clipped(value)
+        slack = ROUNDING * self.grid.widest_gap if self.grid else 0
         if abs(nearest - value) <= slack:
             return nearest
         if self.lower <= value <= self.upper:
@@ -63,11 +82,12 @@ class Variable:
         return number
 
     def reach(self, last: Any) -> tuple[float, float]:
-        """Return the least and the largest number that may follow a value, or `None`, exactly."""
-        lower, upper, step = self.lower, self.upper, self.max_step
+        """Return the least and the largest number that may follow `last`, which may be `None`."""
+        step = self.max_step
         if last is None or step == math.inf:
-            return lower, upper
-        lower, upper = max(lower, _moved(last, -step)), min(upper, _moved(last, step))
+            return self.lower, self.upper
+        lower = max(self.lower, _moved(last, -step))
+        upper = min(self.upper, _moved(last, step))
         if self.grid:
             first, final = self.grid.within(lower, upper)
             if first <= final:
@@ -86,7 +106,8 @@ class Variable:
         value = min(max(value, lower), upper)
         if self.grid is None:
             return value
-        return self.grid.value(int(self.grid.nearest(torch.tensor(value, dtype=torch.float64))))
+        index = self.grid.nearest(torch.tensor(value, dtype=torch.float64))
+        return self.grid.value(int(index))
 
 
 @dataclass(frozen=True)
@@ -94,7 +115,8 @@ class Category(Variable):
     """A knob whose values have no order. A value's number is its place in `known`.
 
     Attributes:
-        known: All values that the run has had, of which `offered` may be asked for.
+        offered: The values that may be asked for.
+        known: Those, and any that the run offered before its variables were changed.
     """
 
     offered: list[str] = field(default_factory=list)
@@ -117,31 +139,19 @@ class Category(Variable):
 
 
 def variable(name: str, given: Any, max_step: Any, earlier: Variable | None = None) -> Variable:
-    """Return a variable from its bounds or its traits, and what it was before a change."""
-    where = f"The variable {name!r}"
-    traits = (
-        checks.named(where, given, (), TRAITS) if isinstance(given, Mapping) else {"bounds": given}
-    )
-    if isinstance(given, list | tuple) and given and all(isinstance(each, str) for each in given):
-        raise checks.InputError(
-            f"the bounds of {name!r} must be numbers, but got {given!r:.80}. For a list of "
-            "categories, pass {'values': [...]}."
-        )
-    if ("bounds" in traits) == ("values" in traits) or traits.keys() >= {"values", "step"}:
-        raise checks.InputError(
-            f"{where} needs either 'bounds', with or without a 'step', or 'values', but has "
-            f"{checks.listed(traits)}. Pass for example {{'bounds': (1, 7), 'step': 1}}."
-        )
-    result = _ranged(name, traits) if "bounds" in traits else _listed(name, traits["values"])
-    result = _with_traits(replace(result, max_step=_max_step(name, max_step)), traits)
-    if earlier is not None and type(earlier) is not type(result):
-        raise checks.InputError(
-            f"{where} cannot change between numbers and text within a run. Start a new one."
-        )
-    if isinstance(result, Category) and isinstance(earlier, Category):
-        result = replace(result, known=list(dict.fromkeys(earlier.known + result.known)))
-    _refuse_contradictions(result)
-    return result
+    """Return a variable from its bounds or its traits.
+
+    Args:
+        earlier: The same variable before the run's arguments were changed.
+    """
+    traits = _checked_traits(name, given)
+    knob = _ranged(name, traits) if "bounds" in traits else _listed(name, traits["values"])
+    knob = replace(knob, max_step=_max_step(name, max_step))
+    knob = _with_traits(knob, traits)
+    if earlier is not None:
+        knob = _continued(knob, earlier)
+    _refuse_contradictions(knob)
+    return knob
 
 
 def interval(what: str, ends: Any) -> tuple[float, float]:
@@ -161,7 +171,27 @@ def interval(what: str, ends: Any) -> tuple[float, float]:
     return lower, upper
 
 
+def _checked_traits(name: str, given: Any) -> dict[str, Any]:
+    """Return a knob's description as a dict, with either `bounds` or `values`."""
+    where = f"The variable {name!r}"
+    if isinstance(given, list | tuple) and given and all(isinstance(each, str) for each in given):
+        raise checks.InputError(
+            f"the bounds of {name!r} must be numbers, but got {given!r:.80}. For a list of "
+            "categories, pass {'values': [...]}."
+        )
+    if not isinstance(given, Mapping):
+        return {"bounds": given}
+    traits = checks.named(where, given, (), TRAITS)
+    if ("bounds" in traits) == ("values" in traits) or traits.keys() >= {"values", "step"}:
+        raise checks.InputError(
+            f"{where} needs either 'bounds', with or without a 'step', or 'values', but has "
+            f"{checks.listed(traits)}. Pass for example {{'bounds': (1, 7), 'step': 1}}."
+        )
+    return traits
+
+
 def _ranged(name: str, traits: dict[str, Any]) -> Variable:
+    """Return a knob that is given by its bounds, and perhaps a step."""
     lower, upper = interval(f"the bounds of {name!r}", traits["bounds"])
     if not math.isfinite(upper - lower):
         raise checks.InputError(
@@ -178,10 +208,12 @@ def _ranged(name: str, traits: dict[str, Any]) -> Variable:
             "Correct it, or leave it out."
         )
     grid = Steps(lower, upper, step)
-    return Variable(name, lower, grid.value(grid.size - 1), stored | {"step": step}, grid=grid)
+    last_step = grid.value(grid.size - 1)
+    return Variable(name, lower, last_step, stored | {"step": step}, grid=grid)
 
 
 def _listed(name: str, given: Any) -> Variable:
+    """Return a knob that is given by a list of its values."""
     where = f"The values of {name!r}"
     is_list = hasattr(given, "__len__") and not isinstance(given, str | Mapping)
     if not is_list or not 1 <= len(given) <= MAX_VALUES:
@@ -191,49 +223,87 @@ def _listed(name: str, given: Any) -> Variable:
         )
     values = list(dict.fromkeys(each.item() if hasattr(each, "item") else each for each in given))
     if all(isinstance(each, str) for each in values):
-        values = sorted(values) if isinstance(given, set | frozenset) else values
-        if odd := [each for each in values if not each or each != each.strip()]:
-            raise checks.InputError(
-                f"{where} must not be empty, or begin or end with a space, which a log would lose, "
-                f"but one is {odd[0]!r}. Rename it."
-            )
-        checks.integer(f"The number of values of {name!r}", len(values), 1, MAX_CATEGORIES)
-        return Category(name, 0, len(values) - 1, {"values": values}, offered=values, known=values)
+        is_unordered = isinstance(given, set | frozenset)
+        return _category(name, sorted(values) if is_unordered else values)
     for each in values:
         checks.finite(f"{where} must be all text or all numbers. Each", each)
     values = sorted(each if isinstance(each, int) else float(each) for each in values)
-    return Variable(
-        name, float(values[0]), float(values[-1]), {"values": values}, grid=Listed(values)
+    lower, upper = float(values[0]), float(values[-1])
+    return Variable(name, lower, upper, {"values": values}, grid=Listed(values))
+
+
+def _category(name: str, values: list[str]) -> Category:
+    if odd := [each for each in values if not each or each != each.strip()]:
+        raise checks.InputError(
+            f"The values of {name!r} must not be empty, or begin or end with a space, which a log "
+            f"would lose, but one is {odd[0]!r}. Rename it."
+        )
+    checks.integer(f"The number of values of {name!r}", len(values), 1, MAX_CATEGORIES)
+    return Category(name, 0, len(values) - 1, {"values": values}, offered=values, known=values)
+
+
+def _with_traits(knob: Variable, traits: dict[str, Any]) -> Variable:
+    """Give a knob its scale, unit and backlash, and store those that are not the default."""
+    unit = traits.get("unit") or ""
+    for key in SCALES:
+        flag = traits.get(key) or False
+        if flag not in (True, False) or not isinstance(unit, str):
+            raise checks.InputError(
+                f"For {knob.name!r}, {key!r} must be true or false, and 'unit' text, but they are "
+                f"{flag!r} and {unit!r}. Correct them."
+            )
+    scale_key = _scale_key(knob.name, traits)
+    backlash = checks.number(f"The backlash of {knob.name!r}", traits.get("backlash") or 0)
+
+    stored = dict(knob.stored)
+    if scale_key:
+        stored[scale_key] = True
+    if unit:
+        stored["unit"] = unit
+    if backlash:
+        stored["backlash"] = backlash
+    is_held = knob.lower == knob.upper
+    return replace(
+        knob,
+        stored=stored["bounds"] if list(stored) == ["bounds"] else stored,
+        scale=scale_for(scale_key),
+        unit=unit,
+        # A knob that is held has nothing to lag behind.
+        backlash=0.0 if is_held else backlash,
     )
 
 
-def _with_traits(plain: Variable, traits: dict[str, Any]) -> Variable:
-    name, log, unit = plain.name, traits.get("log") or False, traits.get("unit") or ""
-    if log not in (True, False) or not isinstance(unit, str):
+def _scale_key(name: str, traits: dict[str, Any]) -> str | None:
+    """Return the key of `SCALES` that some traits set, or `None` for a linear knob."""
+    keys = [key for key in SCALES if traits.get(key)]
+    if len(keys) > 1:
         raise checks.InputError(
-            f"For {name!r}, 'log' must be true or false, and 'unit' text, but they are {log!r} "
-            f"and {unit!r}. Correct them."
+            f"The variable {name!r} can have one scale, but has {checks.listed(keys)}. Keep one."
         )
-    backlash = checks.number(f"The backlash of {name!r}", traits.get("backlash") or 0)
-    own: dict[str, Any] = {"log": bool(log), "unit": unit, "backlash": backlash}
-    stored = plain.stored | {trait: each for trait, each in own.items() if each}
-    # A knob that is held has nothing to lag behind.
-    own["backlash"] *= plain.lower < plain.upper
-    return replace(plain, stored=stored["bounds"] if list(stored) == ["bounds"] else stored, **own)
+    return keys[0] if keys else None
+
+
+def _continued(knob: Variable, earlier: Variable) -> Variable:
+    """Return a changed knob such that the readings so far keep their numbers."""
+    if type(earlier) is not type(knob):
+        raise checks.InputError(
+            f"The variable {knob.name!r} cannot change between numbers and text within a run. "
+            "Start a new one."
+        )
+    if isinstance(knob, Category) and isinstance(earlier, Category):
+        return replace(knob, known=list(dict.fromkeys(earlier.known + knob.known)))
+    return knob
 
 
 def _refuse_contradictions(knob: Variable) -> None:
     name, width = knob.name, knob.upper - knob.lower
-    if isinstance(knob, Category) and (knob.log or knob.backlash or knob.max_step < math.inf):
+    needs_order = not knob.scale.is_linear or knob.backlash or knob.max_step < math.inf
+    if isinstance(knob, Category) and needs_order:
         raise checks.InputError(
             f"The values of {name!r} are text and have no order, so it can have no max_step, "
-            "'log' or 'backlash'. Leave that out."
+            f"{checks.listed(SCALES)} or 'backlash'. Leave that out."
         )
-    if knob.log and knob.lower <= 0:
-        raise checks.InputError(
-            f"The bounds of {name!r} must lie above 0, since it is logarithmic, but begin at "
-            f"{knob.lower!r}. Give the least value that matters, such as 1e-6."
-        )
+    knob.scale.check_bounds(name, knob.lower, knob.upper)
     if knob.grid and width and knob.max_step < knob.grid.widest_gap * (1 - ROUNDING):
         raise checks.InputError(
             f"max_step of {name!r} must be at least its own step, {knob.grid.widest_gap:g}, but "
@@ -254,7 +324,8 @@ def _max_step(name: str, step: Any) -> float:
 
 
 def _moved(value: float, step: float) -> float:
-    """Return `value + step`, rounded toward `value`."""
+    """Return `value + step`, rounded toward `value` so that no move passes its limit."""
     moved = value + step
-    overshot = math.isinf(moved) or math.fsum((moved, -value, -step)) / step > 0
-    return math.nextafter(moved, value) if overshot else moved
+    # `fsum` adds without rounding, and so gives the error of the plain sum.
+    has_overshot = math.isinf(moved) or math.fsum((moved, -value, -step)) / step > 0
+    return math.nextafter(moved, value) if has_overshot else moved
