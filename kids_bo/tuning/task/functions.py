@@ -21,7 +21,10 @@ def flat_copies(tensors: Mapping[str, Tensor], shape: torch.Size) -> dict[str, T
 
 @contextmanager
 def users_code(what: str) -> Iterator[None]:
-    """Leave inference mode, whose tensors would spoil any that the function keeps."""
+    """Run a user's code, and turn its exceptions into errors that name it as `what`.
+
+    It runs outside inference mode, whose tensors would spoil any that the function keeps.
+    """
     try:
         with torch.inference_mode(False), torch.no_grad():
             yield

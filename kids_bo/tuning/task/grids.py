@@ -1,4 +1,8 @@
-"""The numbers that a knob which clicks can take. They are counted from 0, in rising order."""
+"""The numbers that a knob with steps or a list of values can take.
+
+A number's *index* counts from 0, in rising order. A *place* is an index with fractions, so that
+any number has one.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,31 +13,35 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-# As a share of a gap. In floating point, 0.8 is more than 0.1 from 0.7.
+# The share of a gap that is put down to rounding. In floating point, 0.8 - 0.7 is more than 0.1.
 ROUNDING = 1e-9
 
 
 class Grid(ABC):
+    """A finite set of numbers."""
+
     size: int
     widest_gap: float
-    is_whole: bool  # Whether all are integers.
+    is_whole: bool  # Whether all numbers are integers.
 
     @abstractmethod
     def value(self, index: int) -> float:
-        """Return a number as the user would write it."""
+        """Return the number at an index as the user would write it: 0.3, and not 0.1 + 0.2."""
 
     @abstractmethod
-    def numbers(self, indices: Tensor) -> Tensor: ...
+    def numbers(self, indices: Tensor) -> Tensor:
+        """Return the numbers at some indices, up to rounding."""
 
     @abstractmethod
     def places(self, numbers: Tensor) -> Tensor:
-        """Return the indices of any numbers, with fractions."""
+        """Return the places of any numbers."""
 
     @abstractmethod
     def stride(self, max_step: float) -> float:
-        """Return how far a move gets that may be so long."""
+        """Return how far the longest move within `max_step` gets."""
 
     def nearest(self, numbers: Tensor) -> Tensor:
+        """Return the indices that are nearest to any numbers."""
         return (self.places(numbers) + 0.5).floor().clamp(0, self.size - 1)
 
     def within(self, lower: float, upper: float) -> tuple[int, int]:
@@ -46,13 +54,15 @@ class Steps(Grid):
     """Evenly spaced numbers. They are integers if the first and the step are."""
 
     def __init__(self, lower: float, upper: float, step: float) -> None:
-        self._lower, self.widest_gap = lower, step
+        self._lower = lower
+        self.widest_gap = step
         self.size = 1 + math.floor((upper - lower) / step + ROUNDING)
         self.is_whole = lower == int(lower) and step == int(step)
 
     def value(self, index: int) -> float:
         lower, step = Decimal(repr(self._lower)), Decimal(repr(self.widest_gap))
-        return (int if self.is_whole else float)(lower + index * step)
+        exact = lower + index * step
+        return int(exact) if self.is_whole else float(exact)
 
     def numbers(self, indices: Tensor) -> Tensor:
         return self._lower + self.widest_gap * indices
@@ -63,12 +73,16 @@ class Steps(Grid):
     def stride(self, max_step: float) -> float:
         if max_step == math.inf:
             return max_step
-        return self.widest_gap * max(math.floor(max_step / self.widest_gap + ROUNDING), 1)
+        clicks = math.floor(max_step / self.widest_gap + ROUNDING)
+        return self.widest_gap * max(clicks, 1)
 
 
 class Listed(Grid):
+    """Numbers that the user has listed, at any distances."""
+
     def __init__(self, values: Sequence[float]) -> None:
-        self._values, self.size = sorted(values), len(values)
+        self._values = sorted(values)
+        self.size = len(values)
         self.is_whole = all(each == int(each) for each in values)
         self.widest_gap = max((b - a for a, b in pairwise(self._values)), default=0)
         # A single number gets a neighbour, so that there is a gap to measure by.
@@ -82,6 +96,7 @@ class Listed(Grid):
         return self._numbers[indices.long()]
 
     def places(self, numbers: Tensor) -> Tensor:
+        # Without the two ends, a number outside the list counts as part of the outermost gap.
         below = torch.searchsorted(self._numbers[1:-1], numbers.contiguous())
         return below + (numbers - self._numbers[below]) / self._numbers.diff()[below]
 

@@ -8,13 +8,13 @@ MAX_INSTRUMENTS = 8
 
 
 class Instrument(NamedTuple):
-    biased: bool = False  # By an unknown smooth function of the setting.
+    biased: bool = False  # Whether it is off by an unknown smooth function of the setting.
     cost: float = 0.0  # In the objective's units.
-    blocks: bool = False  # The machine earns nothing while it reads.
+    blocks: bool = False  # Whether the machine earns nothing while it reads.
 
     @property
     def price(self) -> tuple[bool, float]:
-        """Orders instruments from the cheapest on."""
+        """A key that sorts the cheapest first. Blocking the machine outweighs any cost."""
         return self.blocks, self.cost
 
 
@@ -31,8 +31,9 @@ def checked_instruments(instruments: Any) -> dict[str, Instrument]:
 
 
 def cheapest(instruments: dict[str, Instrument], unbiased: bool = False) -> str:
-    fit = (name for name, each in instruments.items() if not (unbiased and each.biased))
-    return min(fit, key=lambda name: instruments[name].price)
+    """Return the name of the cheapest instrument, or of the cheapest that is `unbiased`."""
+    eligible = [name for name, each in instruments.items() if not (unbiased and each.biased)]
+    return min(eligible, key=lambda name: instruments[name].price)
 
 
 def _instrument(name: str, traits: Any) -> Instrument:

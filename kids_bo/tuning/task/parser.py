@@ -1,4 +1,8 @@
-"""Turns the text of a formula into steps on a stack of tensors. The text is never executed."""
+"""Turns the text of a formula into steps on a stack of tensors. The text is never executed.
+
+Python's own parser finds the structure. It sees the text with each name blanked out by as many
+underscores, so a name may be a keyword or hold any character, and each column stays where it was.
+"""
 
 import ast
 import math
@@ -13,7 +17,14 @@ from torch import Tensor
 
 from kids_bo import checks
 
-MAX_LENGTH, MAX_DEPTH, MAX_POWER = 10_000, 40, 100
+# These two keep the parser's time and recursion small.
+MAX_LENGTH = 10_000
+MAX_DEPTH = 40
+# A larger constant power overflows for all but numbers near 1, so it is taken for a mistake.
+MAX_POWER = 100
+# An error quotes so many characters, from the place of the mistake on.
+QUOTED = 24
+
 OPERATORS: dict[type, Callable[..., Tensor]] = {
     ast.Add: torch.add,
     ast.Sub: torch.sub,
@@ -23,9 +34,12 @@ OPERATORS: dict[type, Callable[..., Tensor]] = {
     ast.USub: torch.neg,
     ast.UAdd: torch.positive,
 }
+# The functions of one argument, as torch names them, and those of two or more.
 OF_ONE = ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh")
 OF_SEVERAL = {"hypot": torch.hypot, "min": torch.minimum, "max": torch.maximum}
+# A number, a name in backticks, or a plain name.
 WORD = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)|`[^`]+`|[^\W\d]\w*")
+# A character that no formula has, once its names are blanked out.
 STRANGER = re.compile(r"[^0-9eE_.+\-*/(), ]")
 GRAMMAR = (
     f"Use numbers, names, + - * / ** and {', '.join([*OF_ONE, *OF_SEVERAL])}, with backticks "
@@ -35,7 +49,7 @@ GRAMMAR = (
 
 class Operation(NamedTuple):
     function: Callable[..., Tensor]
-    operands: int
+    operands: int  # How many values it takes off the stack.
 
 
 # A step pushes a name's value or a constant, or replaces the topmost values by a result.
@@ -46,7 +60,7 @@ class Program:
     """A parsed formula.
 
     Attributes:
-        names: Those that it reads, in order of appearance.
+        names: The names that it reads, in order of appearance.
     """
 
     def __init__(self, text: str) -> None:
@@ -57,14 +71,17 @@ class Program:
         stack: list[Tensor] = []
         for step in self._steps:
             if isinstance(step, Operation):
-                stack[-step.operands :] = [step.function(*stack[-step.operands :])]
+                operands = stack[-step.operands :]
+                stack[-step.operands :] = [step.function(*operands)]
+            elif isinstance(step, str):
+                stack.append(values[step])
             else:
-                stack.append(values[step] if isinstance(step, str) else step)
+                stack.append(step)
         return stack[0]
 
 
 class _Parser:
-    """Python's parser finds the structure, once each name is blanked out by underscores."""
+    """Finds the `steps` of a text, or raises an error that says where it goes wrong."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
@@ -75,9 +92,12 @@ class _Parser:
         self._text = text.strip()
         self._names: dict[int, str] = {}  # By the column at which each begins.
         self.steps: list[Step] = []
-        self._add(self._tree(re.sub(r"\s", " ", WORD.sub(self._blanked, self._text))), depth=0)
+        blanked = WORD.sub(self._blanked, self._text)
+        on_one_line = re.sub(r"\s", " ", blanked)
+        self._add(self._tree(on_one_line), depth=0)
 
     def _blanked(self, word: re.Match[str]) -> str:
+        """Note a name, and return underscores in its place. A number stays as it is."""
         if word["number"]:
             return word[0]
         self._names[word.start()] = word[0].strip("`")
@@ -91,16 +111,18 @@ class _Parser:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(blanked, mode="eval").body
         except SyntaxError as error:
-            raise self._refusal((error.offset or len(blanked) + 1) - 1, error.msg) from None
+            column = error.offset - 1 if error.offset else len(blanked)
+            raise self._refusal(column, error.msg) from None
         except (RecursionError, MemoryError):
             raise self._too_deep(0) from None
 
     def _add(self, node: ast.expr, depth: int) -> None:
+        """Add the steps that leave a node's value on the stack."""
         if depth > MAX_DEPTH:
             raise self._too_deep(node.col_offset)
         match node:
             case ast.Constant(value=int() | float()):
-                self._push(node, float(self._text[node.col_offset : node.end_col_offset]))
+                self._add_constant(node, float(self._text[node.col_offset : node.end_col_offset]))
             case ast.Name():
                 self.steps.append(self._name(node))
             case ast.UnaryOp(op, operand):
@@ -119,7 +141,7 @@ class _Parser:
                 raise self._refusal(node.col_offset, "this is no arithmetic")
 
     def _add_chain(self, node: ast.expr, depth: int) -> None:
-        """A long sum is a deep tree to Python, but no nesting to its writer."""
+        """Add `a + b - c ...` at one depth. It is a deep tree to Python, but not to its writer."""
         links = []
         while isinstance(node, ast.BinOp) and type(node.op) in OPERATORS:
             links.append(node)
@@ -127,27 +149,35 @@ class _Parser:
         self._add(node, depth + 1)
         for link in reversed(links):
             self._add(link.right, depth + 1)
-            last = self.steps[-1]
-            if isinstance(link.op, ast.Pow) and isinstance(last, Tensor) and abs(last) > MAX_POWER:
-                problem = f"the power {float(last):g} is beyond the limit of {MAX_POWER}"
-                raise self._refusal(link.right.col_offset, problem, "Lower it.")
+            if isinstance(link.op, ast.Pow):
+                self._check_power(link.right)
             self._apply(link, Operation(OPERATORS[type(link.op)], 2))
 
+    def _check_power(self, node: ast.expr) -> None:
+        """Refuse the exponent that was just added, if it is a constant beyond the limit."""
+        power = self.steps[-1]
+        if isinstance(power, Tensor) and abs(power) > MAX_POWER:
+            problem = f"the power {float(power):g} is beyond the limit of {MAX_POWER}"
+            raise self._refusal(node.col_offset, problem, "Lower it.")
+
     def _name(self, node: ast.Name) -> str:
-        if self._names.keys() & range(node.col_offset + 1, node.col_offset + len(node.id)):
+        # Once they are blanked out, two names that touch look like one to Python.
+        later_columns = range(node.col_offset + 1, node.col_offset + len(node.id))
+        if self._names.keys() & later_columns:
             raise self._refusal(node.col_offset, "two names lack an operator between them")
         return self._names[node.col_offset]
 
     def _function(self, node: ast.Name, count: int) -> Operation:
-        name, place = self._name(node), node.col_offset
+        name = self._name(node)
         if name in OF_ONE and count == 1:
             return Operation(getattr(torch, name), 1)
         if name in OF_SEVERAL and count > 1:
             return Operation(partial(_reduced, OF_SEVERAL[name]), count)
         if name not in OF_ONE and name not in OF_SEVERAL:
-            raise self._refusal(place, f"the function {name!r} is unknown")
+            raise self._refusal(node.col_offset, f"the function {name!r} is unknown")
         wanted = "one argument" if name in OF_ONE else "two or more arguments"
-        raise self._refusal(place, f"{name} takes {wanted}, but got {count}", "Correct it.")
+        problem = f"{name} takes {wanted}, but got {count}"
+        raise self._refusal(node.col_offset, problem, "Correct it.")
 
     def _apply(self, node: ast.expr, operation: Operation) -> None:
         """Add an operation. One on constants is done now, so that its result can be checked."""
@@ -156,9 +186,9 @@ class _Parser:
             self.steps.append(operation)
             return
         del self.steps[-operation.operands :]
-        self._push(node, float(operation.function(*operands)))
+        self._add_constant(node, float(operation.function(*operands)))
 
-    def _push(self, node: ast.expr, number: float) -> None:
+    def _add_constant(self, node: ast.expr, number: float) -> None:
         if not math.isfinite(number):
             raise self._refusal(node.col_offset, f"this comes to {number}", "Correct it.")
         self.steps.append(torch.tensor(number, dtype=torch.float64))
@@ -168,7 +198,7 @@ class _Parser:
         return self._refusal(column, problem, "Split it into several formulas.")
 
     def _refusal(self, column: int, problem: str, remedy: str = GRAMMAR) -> checks.InputError:
-        rest = self._text[column : column + 24]
+        rest = self._text[column : column + QUOTED]
         place = f"at character {column + 1}, {rest!r}" if rest else "at its end"
         return checks.InputError(f"{place}, {problem}. {remedy}")
 

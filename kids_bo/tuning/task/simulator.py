@@ -1,4 +1,11 @@
-"""A user's model of the machine, with the priors of its unknown parameters."""
+"""A user's model of the machine, with the priors of its unknown parameters.
+
+| Name | Shape | Meaning |
+|---|---|---|
+| `X` | `k x d` | Points of the `Space` |
+| `means`, `stds` | `p` | The prior of each parameter |
+| `scores` | `... x p` | Parameters, in prior standard deviations from their prior means |
+"""
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +23,9 @@ MAX_PARAMETERS = 200
 NUDGE = 1e-3
 # The most pairs of a setting and parameters in one call.
 BATCH = 50_000
+# A simulator is first tried at these shares of each range. They avoid the middle and the ends,
+# where a formula is most likely to be singular.
+TRIAL_SHARES = (0.37, 0.53, 0.61)
 
 Tensors = dict[str, Tensor]
 
@@ -45,7 +55,7 @@ class Simulator:
         self.parameters = {name: _prior(name, prior) for name, prior in priors.items()}
 
     def __deepcopy__(self, memo: object) -> "Simulator":
-        """Nothing changes it, and its function may hold much."""
+        """A copy shares it, since it never changes and its function may hold much memory."""
         return self
 
     def __repr__(self) -> str:
@@ -53,10 +63,10 @@ class Simulator:
 
 
 class Simulation:
-    """A simulator on the model's points. `scores` are `... x p` parameters with a normal prior.
+    """A simulator that takes the model's points, and scores for its parameters.
 
     Attributes:
-        readings: The names of those that it predicts.
+        readings: The names of the readings that it predicts.
     """
 
     def __init__(self, simulator: Any, space: Space) -> None:
@@ -65,13 +75,16 @@ class Simulation:
                 f"simulator must be a Simulator, but got {simulator!r:.80}. Pass for example "
                 "kids_bo.tuning.Simulator(function, {'offset': (0, 1e-4)})."
             )
-        self._function, self._space = simulator.function, space
-        self.name, self.priors = name_of(simulator.function), dict(simulator.parameters)
+        self._function = simulator.function
+        self._space = space
+        self.name = name_of(simulator.function)
+        self.priors = dict(simulator.parameters)
         priors = torch.tensor(list(self.priors.values()), dtype=torch.float64)
         self.means, self.stds = priors.reshape(-1, 2).T
+        # While this is empty, `predict` gives whatever the function returns.
         self.readings: list[str] = []
         lower, upper = space.box()
-        trials = lower.lerp(upper, lower.new_tensor([[0.37], [0.53], [0.61]]))
+        trials = lower.lerp(upper, lower.new_tensor(TRIAL_SHARES)[:, None])
         # No context is known yet, so the result may well be NaN.
         self.readings = list(self.predict(trials, 0 * self.means, finite=not space.context))
 
@@ -87,42 +100,49 @@ class Simulation:
 
     def predict(self, X: Tensor, scores: Tensor, finite: bool = True) -> Tensors:
         """Return each reading's `... x k` values at `k x d` points. By default NaN is refused."""
-        step = max(BATCH // scores.shape[:-1].numel(), 1)
-        pieces = [self._predict(piece, scores, finite) for piece in X.split(step)]
+        points_per_call = max(BATCH // scores.shape[:-1].numel(), 1)
+        pieces = [self._predict(piece, scores, finite) for piece in X.split(points_per_call)]
         return {name: torch.cat([each[name] for each in pieces], dim=-1) for name in pieces[0]}
 
     def linearized(self, X: Tensor, scores: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
         """Return each reading's `k` values, and their `k x p` derivatives by the `p` scores."""
-        nudged = torch.cat([scores[None], scores + (0 * scores + NUDGE).diag()])
-        predictions = self.predict(X, nudged).items()
+        nudged = scores + torch.full_like(scores, NUDGE).diag()
+        predictions = self.predict(X, torch.cat([scores[None], nudged])).items()
         return {name: (y[0], (y[1:] - y[0]).T / NUDGE) for name, y in predictions}
 
     def _predict(self, X: Tensor, scores: Tensor, finite: bool) -> Tensors:
-        shape, what = torch.Size([*scores.shape[:-1], len(X)]), f"The simulator {self.name!r}"
+        shape = torch.Size([*scores.shape[:-1], len(X)])
         if not len(X):
             return dict.fromkeys(self.readings, X.new_zeros(shape))
+        setting = self._space.values(X, clipped=False)
         values = (self.means + self.stds * scores).unsqueeze(-2).unbind(-1)
-        arguments = (
-            self._space.values(X, clipped=False),
-            dict(zip(self.priors, values, strict=True)),
-        )
+        parameters = dict(zip(self.priors, values, strict=True))
+        result = self._call(setting, parameters, shape)
+        if finite:
+            self._check_finite(result, X)
+        return result
+
+    def _call(self, setting: Tensors, parameters: Tensors, shape: torch.Size) -> Tensors:
+        """Call the user's function on tensors that broadcast to a shape, and check its result."""
+        what = f"The simulator {self.name!r}"
         with users_code(what):
-            given = self._function(*(flat_copies(each, shape) for each in arguments))
+            given = self._function(flat_copies(setting, shape), flat_copies(parameters, shape))
             given = checks.named(f"{what}: its result", given, self.readings)
             checks.integer(f"{what}: its number of readings", len(given), 1)
-            result = {
+            return {
                 name: checked_result(f"{what}: its {name!r}", given[name], shape)
                 for name in self.readings or given
             }
-        for name, y in result.items():
-            if finite and not y.isfinite().all():
+
+    def _check_finite(self, predictions: Tensors, X: Tensor) -> None:
+        for name, y in predictions.items():
+            if not y.isfinite().all():
                 *trial, row = (~y.isfinite()).nonzero()[0].tolist()
                 raise checks.InputError(
-                    f"{what} must give finite readings, but gave {name} = {y[*trial, row]} at "
-                    f"{self._space.setting(X[row])}. Correct it, or narrow the bounds or its "
-                    "priors; no reading is lost."
+                    f"The simulator {self.name!r} must give finite readings, but gave {name} = "
+                    f"{y[*trial, row]} at {self._space.setting(X[row])}. Correct it, or narrow the "
+                    "bounds or its priors; no reading is lost."
                 )
-        return result
 
 
 def _prior(name: str, prior: Any) -> tuple[float, float]:

@@ -17,8 +17,11 @@ from kids_bo.tuning.task.space import Setting, Space
 from kids_bo.tuning.task.variables import interval
 
 DRIFTS = ("model", "moving", "paired", "none")
+# The default squared confidence radius of each policy.
 BETAS = {"ids": 7.0, "ucb": 2.0, "ei": 2.0}
-MAX_CONSTRAINTS, MAX_READINGS = 250, 50
+MAX_CONSTRAINTS = 250
+# The most readings that formulas may need, since each gets a model of its own.
+MAX_READINGS = 50
 # With more constrained readings than this, the worst of them stands for all.
 MODELLED_APART = 20
 
@@ -36,28 +39,39 @@ WORST = End(-1, 0.0, 1)
 
 
 class Task:
-    """Takes the arguments of `Tuner`, and the `earlier` task of a run that goes on with others.
+    """The arguments of a `Tuner`, checked, and the lists of names that follow from them.
+
+    Args:
+        earlier: The task before `Tuner.resume` changed its arguments. The rest are the Tuner's.
 
     Attributes:
-        sign: Makes larger values of the objective better.
-        moves: Whether the optimum is said to move, with time or a context.
-        follows: Whether it does so with time.
-        outputs: The objective, and the limited quantities that depend on readings.
-        watched: The ends of limits that get models of their own.
-        exact: The limits on formulas of the variables alone.
-        needed: The readings from which the outputs follow.
-        required: Those that are outputs themselves. A shot without one of them has failed.
-        readings: The needed ones, and those that the simulator predicts.
+        sign: The factor that makes larger values of the objective better.
+        follows: Whether the optimum is said to move with time.
+        moves: Whether it is said to move at all, with time or with a context.
         is_plain: Whether the objective is one reading, without a simulator or instruments.
         roams: Whether to choose far goals. A simulator tells of far places, and so does a reading's
             slope if it has a target. The slope at the foot of a peak does not.
+        absent: The Python functions that a journal names but that were not passed again, each
+            spelt as the argument to pass.
+
+        limits: The lower and the upper limit of each constrained quantity.
+        exact: The limits on formulas of the variables alone.
+        outputs: The objective, and then the constrained quantities that depend on readings.
+        ends: The finite ends of the outputs' limits.
+        watched: The ends that get models of their own.
+
+        required: The outputs that are readings themselves. A shot without one of them has failed.
+        needed: Those, and then the readings that the other outputs are computed from.
+        readings: Those, and then any others that the simulator predicts.
         gauged: The readings that need a model of their own, beside those of the outputs.
         columns: All quantities that a shot has a number for, with the outputs first.
-        absent: What a journal names but was not passed again, as the arguments to pass.
-        readbacks: For each variable but a category, the heading of its readback in a table.
-        instrument_key: The entry of a setting that names its instrument.
-        keys: Those of what `ask` gives.
+        variances: The name under which each reading's noise variance may be told.
+
+        names: All names that the user has given a meaning.
+        keys: The keys of the dict that `ask` returns.
+        instrument_key: The one of those that names the instrument.
         headings: The columns that a table of readings must have.
+        readbacks: For each variable but a category, the heading of its readback in a table.
     """
 
     def __init__(
@@ -94,6 +108,7 @@ class Task:
         self._set_simulator(simulator)
         self._set_limits(constraints)
         self._set_readings()
+        self._set_models()
         self._refuse_combinations()
         self._set_names()
         self.start = None if start is None else self.inside("start", start)
@@ -118,7 +133,8 @@ class Task:
     def inside(self, where: str, setting: Any) -> Setting:
         """Return a setting, which must keep the bounds, the grid and the exact limits."""
         setting = self.space.inside(where, setting)
-        for name in self.exact.broken_by(setting):
+        if broken := self.exact.broken_by(setting):
+            name = broken[0]
             raise checks.InputError(
                 f"{where} must keep the limits {self.limits[name]} of {name!r}, but {setting} "
                 "does not. Move it, or widen the limits."
@@ -131,15 +147,19 @@ class Task:
             return told, None
         setting = checks.named(where, told, ())
         name = setting.pop(self.instrument_key, None)
-        name = None if pd.isna(name) is True or name == "" else name
-        return setting, name if name is None else checks.one_of(
-            "instrument", name, self.instruments
-        )
+        # A table gives an empty cell as NaN or as empty text.
+        if pd.isna(name) is True or name == "":
+            return setting, None
+        return setting, checks.one_of("instrument", name, self.instruments)
 
     def with_instrument(self, setting: Setting, instrument: str | None) -> dict[str, Any]:
-        return {**setting, **({} if instrument is None else {self.instrument_key: instrument})}
+        """Join a setting and its instrument, as `ask` gives them."""
+        if instrument is None:
+            return dict(setting)
+        return {**setting, self.instrument_key: instrument}
 
     def require_functions(self) -> None:
+        """Raise if a Python function of the run was not passed again."""
         if self.absent:
             raise checks.InputError(
                 "This run needs Python functions, which no file can hold. Pass "
@@ -148,7 +168,9 @@ class Task:
 
     def column(self, name: str, taken: Collection[str] = ()) -> str:
         """Return the heading for a column of our own, which gives way to the user's names."""
-        return self.column(f"{name}_", taken) if name in self.names or name in taken else name
+        while name in self.names or name in taken:
+            name += "_"
+        return name
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments in a form that JSON can hold."""
@@ -182,7 +204,7 @@ class Task:
         match simulator:
             case None | False:
                 self._stored_simulator = {}
-            case {"function": str(name), "readings": list()}:
+            case {"function": str(name), "readings": list()}:  # As a journal has it.
                 self._stored_simulator = dict(simulator)
                 self.absent.append(f"simulator=Simulator({name}, ...)")
             case _:
@@ -193,13 +215,13 @@ class Task:
         limits = checks.named("constraints", {} if constraints is None else constraints, ())
         checks.integer("The number of constraints", len(limits), 0, MAX_CONSTRAINTS)
         self.limits = {name: _limits(name, ends) for name, ends in limits.items()}
-        self._exact_limits = exact = {
+        self._exact_limits = {
             name: ends
             for name, ends in self.limits.items()
             if name in self.formulas and not self.formulas.unknowns([name])
         }
-        self.exact = ExactLimits(exact, self.formulas, self.space)
-        uncertain = [name for name in self.limits if name not in exact]
+        self.exact = ExactLimits(self._exact_limits, self.formulas, self.space)
+        uncertain = [name for name in self.limits if name not in self._exact_limits]
         self.outputs = list(dict.fromkeys([self.objective, *uncertain]))
         self.ends = [
             End(self.outputs.index(name), value, sign)
@@ -210,51 +232,66 @@ class Task:
         self.watched = self.ends if len(uncertain) <= MODELLED_APART else [WORST]
 
     def _set_readings(self) -> None:
-        formulas, predicted = self.formulas, self._stored_simulator.get("readings", [])
-        derived = [name for name in self.outputs if name in formulas]
+        formulas = self.formulas
+        self._derived = [name for name in self.outputs if name in formulas]
         self.required = [name for name in self.outputs if name not in formulas]
-        self.needed = list(dict.fromkeys([*self.required, *formulas.readings(self.outputs)]))
-        if not self.needed or len(formulas.readings(derived)) > MAX_READINGS:
+        self.needed = _distinct(self.required, formulas.readings(self.outputs))
+        if not self.needed or len(formulas.readings(self._derived)) > MAX_READINGS:
             raise checks.InputError(
                 f"The objective and the constraints must need a reading, and their formulas at "
                 f"most {MAX_READINGS}, but they need {len(self.needed)}. A formula's names that "
                 "are no variables are readings."
             )
+        predicted = self._stored_simulator.get("readings", [])
+        self._check_predicted(predicted)
+        # A simulator may well compute a formula too, but that is never read.
+        self._predicted = [name for name in predicted if name not in formulas]
+        self.readings = _distinct(self.needed, self._predicted)
+
+    def _check_predicted(self, predicted: list[str]) -> None:
+        """Refuse a simulator whose results are not named as the readings are."""
         if predicted and not set(predicted) & set(self.needed):
             raise checks.InputError(
                 f"The simulator must predict some of the readings {checks.listed(self.needed)}, "
                 f"but gives {checks.listed(predicted)}. Name its results as the readings are."
             )
-        spelt = {name.casefold(): name for name in self.needed if name not in predicted}
-        for name in set(predicted) - set(self.needed):
-            if meant := spelt.get(name.casefold()):
+        unpredicted = {name.casefold(): name for name in self.needed if name not in predicted}
+        for name in predicted:
+            if name not in self.needed and (meant := unpredicted.get(name.casefold())):
                 raise checks.InputError(
                     f"The simulator gives {name!r}, but the reading is {meant!r}. Rename it."
                 )
-        # A simulator may well compute a formula too, but that is never read.
-        predicted = [name for name in predicted if name not in formulas]
-        self.readings = list(dict.fromkeys([*self.needed, *predicted]))
-        simulated = predicted if self.simulation else []
+
+    def _set_models(self) -> None:
+        """Decide which quantities are modelled, and how far their models are trusted."""
+        simulated = self._predicted if self.simulation else []
         self.is_plain = self.objective in self.required and not (simulated or self.instruments)
-        middle = self.space.numbers(self.space.setting(self.space.box().mean(dim=0)))
-        middle |= dict.fromkeys(self.space.context, 1.0)
-        self.roams = bool(simulated) or formulas.has_target(self.objective, self.sign, middle)
-        unknowns = formulas.unknowns([self.objective] * (not self.is_plain) + derived)
-        self.gauged = list(dict.fromkeys([*unknowns, *simulated]))
-        self.columns = list(dict.fromkeys([*self.outputs, *self.gauged]))
+        self.roams = bool(simulated) or self._has_target()
+        computed = self._derived if self.is_plain else [self.objective, *self._derived]
+        self.gauged = _distinct(self.formulas.unknowns(computed), simulated)
+        self.columns = _distinct(self.outputs, self.gauged)
+
+    def _has_target(self) -> bool:
+        """Return whether the objective asks for a certain value of a reading, amid the bounds."""
+        middle = self.space.setting(self.space.box().mean(dim=0))
+        numbers = self.space.numbers(middle) | dict.fromkeys(self.space.context, 1.0)
+        return self.formulas.has_target(self.objective, self.sign, numbers)
 
     def _set_names(self) -> None:
         self.variances = [f"{name}_var" for name in self.readings]
         self.names = [*self.space.variables, *self.space.context, *self.formulas]
         self.names += [*self.readings, *self.variances]
-        if (repeated := Counter(self.names).most_common(1)[0])[1] > 1:
+        commonest, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
             raise checks.InputError(
                 "Variables, contexts, formulas, readings and their variances need distinct names, "
-                f"but {repeated[0]!r} stands for two. Rename one."
+                f"but {commonest!r} stands for two. Rename one."
             )
         self.readbacks = {name: self.column(f"{name} (readback)") for name in self.space.numeric}
         self.instrument_key = self.column("instrument")
-        self.keys = [*self.space.variables, *[self.instrument_key] * bool(self.instruments)]
+        self.keys = list(self.space.variables)
+        if self.instruments:
+            self.keys.append(self.instrument_key)
         self.headings = [*self.keys, *self.needed, *self.space.context]
 
     def _refuse_combinations(self) -> None:
@@ -275,7 +312,13 @@ class Task:
             )
 
 
+def _distinct(first: list[str], second: list[str]) -> list[str]:
+    """Join two lists of names, and keep each name where it first appears."""
+    return list(dict.fromkeys([*first, *second]))
+
+
 def _sense(minimize: Any, maximize: Any) -> tuple[int, str]:
+    """Return the objective's sign and its name."""
     sign, objective = (1, maximize) if minimize is None else (-1, minimize)
     if None not in (minimize, maximize) or not (objective and isinstance(objective, str)):
         raise checks.InputError(
