@@ -13,6 +13,7 @@ from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
+# The arguments of the Tuner that may change within a run.
 CHANGEABLE = ("variables", "max_step", "constraints", "formulas", "simulator")
 
 
@@ -35,6 +36,7 @@ def checked_rows(rows: Any, count: int) -> list[int]:
 
 
 def with_discards(readings: Sequence[Reading], rows: list[int], reason: Any) -> list[Reading]:
+    """Return readings with some rows discarded. One that was so already keeps its reason."""
     if not isinstance(reason, str) or not reason.strip():
         raise checks.InputError(f"reason must be text that says why, but got {reason!r}. Give one.")
     result = list(readings)
@@ -45,22 +47,30 @@ def with_discards(readings: Sequence[Reading], rows: list[int], reason: Any) -> 
 
 def marks(task: Task, readings: Sequence[Reading], rows: Iterable[int]) -> list[int]:
     """Return a checksum of each of some rows, by which a journal's discard knows them again."""
-    essentials = (
-        (each.logged, each.time, sorted(each.setting.items()), each.values.get(task.objective))
-        for each in map(readings.__getitem__, rows)
-    )
-    return [zlib.crc32(json.dumps(each).encode()) for each in essentials]
+    return [_mark(task, readings[row]) for row in rows]
+
+
+def _mark(task: Task, reading: Reading) -> int:
+    setting = sorted(reading.setting.items())
+    essentials = reading.logged, reading.time, setting, reading.values.get(task.objective)
+    return zlib.crc32(json.dumps(essentials).encode())
 
 
 def found_again(task: Task, readings: Sequence[Reading], rows: Any, wanted: Any) -> Any:
-    """Return the rows that a discard meant. They have moved up if a damaged line was removed."""
+    """Return the rows that a discard meant. They have moved up if a damaged line was removed.
+
+    Args:
+        rows: Their numbers when they were discarded.
+        wanted: Their `marks` then, or `None` to take the numbers as they are.
+    """
     if wanted is None:
         return rows
-    result = []
+    result: list[int] = []
     for row, mark in zip(rows, wanted, strict=False):
-        earlier = range(min(row, len(readings) - 1), -1, -1)
-        matches = (each for each in earlier if marks(task, readings, [each]) == [mark])
-        if (match := next((each for each in matches if each not in result), None)) is None:
+        upward = reversed(range(min(row + 1, len(readings))))
+        matches = (each for each in upward if _mark(task, readings[each]) == mark)
+        match = next((each for each in matches if each not in result), None)
+        if match is None:
             raise checks.InputError(
                 f"it discards row {row}, which has since been edited or removed. Take its 'marks' "
                 "out, and correct its rows."
@@ -97,7 +107,7 @@ def changed_task(task: Task, changes: dict[str, Any], so_far: Any) -> tuple[Task
 
 
 def warn_of_dropped_limits(old: Task, changes: dict[str, Any]) -> None:
-    """Whoever names one limit may expect the others to stay. An empty dict leaves no doubt."""
+    """Warn if a change names some limits but not others. An empty dict plainly drops all."""
     for argument in "max_step", "constraints":
         dropped = old.arguments()[argument].keys() - changes.get(argument, {}).keys()
         if dropped and changes.get(argument):
@@ -109,7 +119,7 @@ def warn_of_dropped_limits(old: Task, changes: dict[str, Any]) -> None:
 
 
 def warn_of_misspelt_formulas(old: Task, new: Task) -> None:
-    """A new formula that nothing uses may have been meant to replace one that is used."""
+    """Warn of a new formula that nothing uses, if its name is nearly that of one in use."""
     used = new.formulas.sources([new.objective, *new.limits])
     for name in set(new.formulas) - set(old.formulas) - set(used):
         if meant := checks.nearest(name, [each for each in used if each in old.formulas]):
@@ -124,17 +134,28 @@ def carried_over(
     readings: Sequence[Reading], old: Task, new: Task, so_far: Setting
 ) -> list[Reading]:
     """Return readings as a changed task has them. A pair that was begun is given up."""
-    now_read = set(new.readings + new.variances) - set(old.readings + old.variances)
+    newly_read = set(new.readings + new.variances) - set(old.readings + old.variances)
     result = []
     for reading in readings:
-        values = dict(reading.values)
-        for name in values.keys() & now_read:
-            if not _is_usable(values[name], least=0 if name in new.variances else -math.inf):
-                logged = values.pop(name)
-                values |= {} if logged is None else {f"{name} (read)": logged}
+        values = _with_notes_as_readings(new, reading.values, newly_read)
         pair = reading.pair and reading.pair._replace(awaited=[])
-        setting = {name: (reading.setting | so_far)[name] for name in new.space.variables}
+        whole = reading.setting | so_far
+        setting = {name: whole[name] for name in new.space.variables}
         result.append(reading._replace(setting=setting, values=values, pair=pair))
+    return result
+
+
+def _with_notes_as_readings(task: Task, values: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """Let entries that were only logged serve as readings. Any that cannot get another name."""
+    result = dict(values)
+    for name in values.keys() & names:
+        note = values[name]
+        least = 0 if name in task.variances else -math.inf
+        if isinstance(note, int | float) and note >= least:
+            continue
+        del result[name]
+        if note is not None:
+            result[f"{name} (read)"] = note
     return result
 
 
@@ -148,12 +169,10 @@ def recomputed(task: Task, readings: list[Reading], stored: Any) -> tuple[list[R
         # Rows count from the last, since a damaged line may have been removed before them.
         rows = [*(each.computed for each in readings), *stored][-len(readings) :]
         return [each._replace(computed=row) for each, row in zip(readings, rows, strict=True)], None
-    if len(task.formulas.functions) == len(task.formulas.absent):
+    can_compute = any(name not in task.formulas.absent for name in task.formulas.functions)
+    if not can_compute:
         return readings, None
     result = [reading.with_computed(task) for reading in readings]
-    return result, None if result == readings else [each.computed for each in result]
-
-
-def _is_usable(logged: Any, least: float) -> bool:
-    """Return whether an entry that was only logged can serve as a reading."""
-    return isinstance(logged, int | float) and logged >= least
+    if result == readings:
+        return result, None
+    return result, [each.computed for each in result]

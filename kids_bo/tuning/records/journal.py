@@ -2,8 +2,12 @@
 
 The lock file keeps a second writer away, but nothing relies on it. Before each write, the writer
 checks that the file holds just the records that it knows, and it only ever adds to the end.
+
+A *record* is one line. The first is the header, and each other is a reading, a discard or a change.
+A journal of version 1 gets the line `{"version": 2}` before its first record that needs version 2.
 """
 
+import codecs
 import json
 import os
 import re
@@ -20,15 +24,26 @@ from filelock import BaseFileLock, FileLock, Timeout
 from kids_bo import checks
 from kids_bo.tables import disk
 
-FORMAT, VERSION = "kids_bo journal", 2
+FORMAT = "kids_bo journal"
+VERSION = 2
 VERSION_1_KEYS = {"setting", "values", "time", "logged", "error", "earlier", "pair"}
+# The header names the format within so many bytes.
+HEAD_BYTES = 64
+# How each record after the header begins.
+RECORD_START = re.compile(rb'\{"(setting|discard|change)":')
+# A brace, or a string, whose braces do not count. The string may have been cut short.
+STRING_OR_BRACE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[{}]')
+
 Record = dict[str, Any]
 
-# By process, since a forked child inherits this table but must not take the files over.
+# The writer of each file. The key has the process too, since a forked child inherits this table
+# but must not take the files over.
 _writers: WeakValueDictionary[tuple[int, Path], "Journal"] = WeakValueDictionary()
 
 
 class Contents(NamedTuple):
+    """What a journal held when it was read."""
+
     records: dict[int, Record]  # By line number, with the header first.
     size: int  # In bytes, without a last line that was cut short.
 
@@ -43,6 +58,7 @@ class Contents(NamedTuple):
 
     @property
     def version(self) -> int:
+        """The version of the format that the file has reached."""
         return max(record.get("version", 1) for record in self.records.values())
 
 
@@ -52,7 +68,7 @@ def is_journal(path: str | PathLike[str]) -> bool:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                head = file.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+                head = file.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
             could_be_dump = path.suffix.lower() in (".json", ".yaml", ".yml")
             return head.startswith(b"{") and (FORMAT.encode() in head or not could_be_dump)
     return path.suffix == ".jsonl"
@@ -79,26 +95,28 @@ def read_journal(path: str | PathLike[str]) -> Contents:
                 f"The journal '{path}' has format version {version!r}, but this release reads "
                 f"versions up to {VERSION}. Upgrade kids-bo."
             )
+        # After the header, a version stands on a line of its own.
         if "version" in record and len(record) > 1 and record is not header:
             raise _damaged(path, line)
     return contents
 
 
 class Journal:
-    """Holds the lock on a file until `close`, garbage collection or the end of the process."""
+    """A journal's writer, which holds the lock until `close`, collection or the process's end."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self._lock: BaseFileLock | None = None
         self._version = VERSION
         self._known: list[int] = []  # A hash of each record in the file.
-        self._stamp: tuple[int, ...] = ()  # Of the file, as this writer left it.
+        self._stamp: tuple[int, ...] = ()  # The file's `_stamp`, as this writer left it.
 
     def create(self, setup: Record, readings: Iterable[Record]) -> None:
         """Begin a new file."""
         self._refuse_existing()
         self._acquire()
         try:
+            # Another writer may have come and gone before the lock was ours.
             self._refuse_existing()
             self.path.touch()
             disk.sync_folder(self.path.parent)
@@ -112,7 +130,8 @@ class Journal:
         if (previous := _writers.get((os.getpid(), self.path))) is not None:
             previous.close()
         self._acquire()
-        self._known, self._version = _hashes(contents.records.values()), contents.version
+        self._known = _hashes(contents.records.values())
+        self._version = contents.version
         if _hashes(read_journal(self.path).records.values()) != self._known:
             self.close()
             raise checks.InputError(f"'{self.path}' changed while it was read. Resume it again.")
@@ -124,28 +143,36 @@ class Journal:
 
     def append(self, *records: Record) -> None:
         """Put records on the disk, all or none."""
-        if self._version == 1 and not all(record.keys() <= VERSION_1_KEYS for record in records):
+        needs_version_2 = any(record.keys() - VERSION_1_KEYS for record in records)
+        is_upgrade = self._version == 1 and needs_version_2
+        if is_upgrade:
             records = {"version": VERSION}, *records
         lines = [json.dumps(record, ensure_ascii=True, allow_nan=False) for record in records]
         with self._opened() as (file, size):
-            file.seek(max(size - 1, 0))
-            # The file may have been cut just before its last line break.
-            lacks_break = size > 0 and file.read(1) != b"\n"
-            data = ("\n" * lacks_break + "".join(f"{line}\n" for line in lines)).encode()
-            try:
-                if file.seek(0, os.SEEK_END) > size:
-                    file.truncate(size)
-                while data:
-                    data = data[file.write(data) :]
-                disk.sync(file.fileno())
-            except BaseException as error:
-                with suppress(OSError):
-                    file.truncate(size)
-                error.add_note(f"Nothing was added to '{self.path}'. Free space, and tell again.")
-                raise
+            text = "".join(f"{line}\n" for line in lines)
+            if _lacks_last_break(file, size):
+                text = f"\n{text}"
+            self._write(file, size, text.encode())
             self._stamp = _stamp(file)
             self._known += _hashes(records)
-            self._version = records[0].get("version", self._version)
+            if is_upgrade:
+                self._version = VERSION
+
+    def _write(self, file: FileIO, size: int, data: bytes) -> None:
+        """Add data after the first `size` bytes and sync it, or else leave only those bytes."""
+        try:
+            has_fragment = file.seek(0, os.SEEK_END) > size
+            if has_fragment:
+                file.truncate(size)
+            while data:
+                written = file.write(data)
+                data = data[written:]
+            disk.sync(file.fileno())
+        except BaseException as error:
+            with suppress(OSError):
+                file.truncate(size)
+            error.add_note(f"Nothing was added to '{self.path}'. Free space, and tell again.")
+            raise
 
     def close(self) -> None:
         if self._lock is not None:
@@ -170,11 +197,12 @@ class Journal:
         except OSError as error:
             raise self._unwritable(error) from error
         with file, disk.exclusive(file.fileno()):
-            unchanged = _stamp(file) == self._stamp
-            yield file, file.seek(0, os.SEEK_END) if unchanged else self._compared(file)
+            is_untouched = _stamp(file) == self._stamp
+            size = file.seek(0, os.SEEK_END) if is_untouched else self._checked_size(file)
+            yield file, size
 
-    def _compared(self, file: FileIO) -> int:
-        """Return the size of the whole lines, if they are the known records, however spelt."""
+    def _checked_size(self, file: FileIO) -> int:
+        """Return the size of the whole lines, which must hold the known records, however spelt."""
         file.seek(0)
         contents = _parse(file.readall(), self.path)
         found = _hashes(contents.records.values())
@@ -218,25 +246,44 @@ class Journal:
         )
 
 
+def _lacks_last_break(file: FileIO, size: int) -> bool:
+    """Return whether a file's first `size` bytes were cut just before their last line break."""
+    if size == 0:
+        return False
+    file.seek(size - 1)
+    return file.read(1) != b"\n"
+
+
 def _parse(content: bytes, path: object) -> Contents:
-    *lines, last = content.split(b"\n")
-    is_cut = _is_fragment(last)
+    lines = content.split(b"\n")
+    fragment = lines.pop() if _is_fragment(lines[-1]) else b""
     records: dict[int, Record] = {}
-    for number, line in enumerate(lines if is_cut else [*lines, last], 1):
-        if (record := _record(line)) is not None:
+    for number, line in enumerate(lines, 1):
+        record = _record(line)
+        # A power cut can leave zero bytes at the end of a file.
+        is_blank = not line.strip(b" \t\r\0")
+        if record is not None:
             records[number] = record
-        elif line.strip(b" \t\r\0") and records:
+        elif records and not is_blank:
             raise _damaged(path, number)
-    return Contents(records, len(content) - is_cut * len(last))
+    return Contents(records, len(content) - len(fragment))
 
 
 def _is_fragment(line: bytes) -> bool:
-    """Return whether a last line was cut short. If a record ends in it, it was not."""
-    starts = re.finditer(rb'\{"(setting|discard|change)":', line)
-    if any("logged" in (_record(line[start.start() :]) or ()) for start in starts):
-        return False
+    """Return whether a last line was cut short as it was written, and so may be dropped."""
+    return not _ends_in_a_record(line) and _stays_open(line)
+
+
+def _ends_in_a_record(line: bytes) -> bool:
+    """Return whether a line ends in a whole record, which `tell` may have acknowledged."""
+    tails = (_record(line[start.start() :]) for start in RECORD_START.finditer(line))
+    return any(tail is not None and "logged" in tail for tail in tails)
+
+
+def _stays_open(line: bytes) -> bool:
+    """Return whether a line never closes its first brace, and has no string before that."""
     depth = 0
-    for token in re.finditer(rb'"(?:[^"\\]|\\.)*+"?|[{}]', line):
+    for token in STRING_OR_BRACE.finditer(line):
         depth += {b"{": 1, b"}": -1}.get(token[0], 0)
         if depth <= 0:
             return False
@@ -244,6 +291,7 @@ def _is_fragment(line: bytes) -> bool:
 
 
 def _record(line: bytes) -> Record | None:
+    """Return the record that a line holds, or `None` if it is no JSON object."""
     with suppress(ValueError, RecursionError):
         if isinstance(record := json.loads(line), dict):
             return record
@@ -262,5 +310,6 @@ def _hashes(records: Iterable[Record]) -> list[int]:
 
 
 def _stamp(file: FileIO) -> tuple[int, ...]:
+    """Return what changes whenever a file is written or replaced, without reading it."""
     status = os.fstat(file.fileno())
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

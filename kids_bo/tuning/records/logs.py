@@ -11,16 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kids_bo import checks
 from kids_bo.tables.cells import Table, folded
 from kids_bo.tables.files import File, read_text
 from kids_bo.tables.layout import read_table
 from kids_bo.tables.times import checked_order, read_times
-from kids_bo.tuning.records import history
-from kids_bo.tuning.records.dumps import Dump, is_dump
+from kids_bo.tuning.records import dumps, history
 from kids_bo.tuning.records.journal import is_journal
+from kids_bo.tuning.records.readings import EPOCH
 from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.task.formulas import updated
 from kids_bo.tuning.task.simulator import Simulator
@@ -30,7 +29,9 @@ from kids_bo.tuning.tuner import Tuner
 
 TIME_COLUMNS = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
 TIME_OF_DAY = re.compile(r"\d:\d\d")
-# Those of the Tuner that are plain data, and describe the task.
+# A heading that suggests a time, whatever the numbers below it.
+NAMES_A_TIME = re.compile(r"time|zeit|sec|^t\b")
+# The arguments of the Tuner that are plain data and describe the task, as a TOML file may.
 ARGUMENTS = [
     key
     for key in inspect.signature(Tuner).parameters
@@ -55,23 +56,20 @@ def read_log(
             row order. `time = false` asks for the row order.
         formulas, simulator: As for `Tuner.resume`. No file can hold a Python function.
     """
-    for name, path in ("log", log), ("setup", "" if setup is None else setup):
-        if not isinstance(path, str | PathLike):
-            raise checks.InputError(
-                f"{name} must name a file, but got {path!r:.60}. For a table or a dict of "
-                "variables, use Tuner(variables, data=table)."
-            )
+    _check_path("log", log)
+    if setup is not None:
+        _check_path("setup", setup)
     exists = Path(log).expanduser().is_file()
     if is_journal(log) and exists and setup is not None:
         raise checks.InputError(
             f"'{log}' is a journal, which holds its own variables. Leave out '{setup}'."
         )
-    dump = Dump(log) if is_dump(log) and not is_journal(log) else None
+    dump = dumps.load(log) if dumps.is_dump(log) and not is_journal(log) else None
     if setup is not None:
         arguments = read_setup(setup, [*ARGUMENTS, "time", "machine"])
         arguments.pop("machine", None)
     elif dump is not None:
-        arguments = dump.arguments()
+        arguments = dumps.arguments_of(dump)
     elif is_journal(log) or not exists:
         return Tuner.resume(log, write=False, formulas=formulas, simulator=simulator)
     else:
@@ -79,22 +77,19 @@ def read_log(
             f"'{log}' is no journal or dump, so it needs a TOML file of variables. Name that "
             "after it."
         )
+
     time = arguments.pop("time", None)
     with checks.located(f"'{setup or log}'"):
         stored = checks.named("formulas", arguments.pop("formulas", {}), ())
-        formulas = updated(stored, formulas or {})
-        tuner = Tuner(**arguments, formulas=formulas, simulator=simulator)
+        tuner = Tuner(**arguments, formulas=updated(stored, formulas or {}), simulator=simulator)
     task = tuner._task
-    usual = [task.column(name) for name in TIME_COLUMNS]
-    clocks = usual if time is None else [] if time is False else [str(time)]
-    required = [*task.headings, *clocks[: time is not None]]
+
+    clocks = _clock_headings(task, time)
+    required = task.headings if time is None else [*task.headings, *clocks]
     if dump is None:
-        optional = [*history.optional_columns(task), *clocks, task.column("date")]
-        knobs = task.space.variables.items()
-        words = {name: each.known for name, each in knobs if isinstance(each, Category)}
-        table = read_table(log, required, optional, words)
+        table = _read_sheet(log, task, required, clocks)
     else:
-        table = _with_times_of_failures(dump.table(required, clocks), clocks)
+        table = dumps.table_of(dump, required, clocks)
     clock = next((name for name in clocks if any(table.columns.get(name, ()))), None)
     if clock is None and time is None:
         _look_for_unnamed_clock(table, task)
@@ -102,42 +97,60 @@ def read_log(
     return tuner
 
 
+def _check_path(argument: str, path: Any) -> None:
+    if not isinstance(path, str | PathLike):
+        raise checks.InputError(
+            f"{argument} must name a file, but got {path!r:.60}. For a table or a dict of "
+            "variables, use Tuner(variables, data=table)."
+        )
+
+
+def _clock_headings(task: Task, time: Any) -> list[str]:
+    """Return the headings under which to look for times, given the `time` of a TOML file."""
+    if time is None:
+        return [task.column(name) for name in TIME_COLUMNS]
+    return [] if time is False else [str(time)]
+
+
+def _read_sheet(log: File, task: Task, required: list[str], clocks: list[str]) -> Table:
+    """Return the columns of a CSV or .xlsx file that a task has a use for."""
+    optional = [*history.optional_columns(task), *clocks, task.column("date")]
+    knobs = task.space.variables.items()
+    categories = {name: knob.known for name, knob in knobs if isinstance(knob, Category)}
+    return read_table(log, required, optional, categories)
+
+
 def _tell(tuner: Tuner, table: Table, clock: str | None) -> None:
-    task, order = tuner._task, list(range(len(table.lines)))
-    numeric = [*task.space.numeric, *task.space.context, *task.readings, *task.variances]
-    numeric += task.readbacks.values()
-    numeric = [name for name in numeric if name in table.columns]
-    columns: dict[str, Any] = {**table.columns, **table.numbers(numeric)}
-    seconds: list[Any] = [None] * len(order)
-    tuner._clock = Clock(is_live=False)
-    if clock is not None:
+    """Tell each row of a table, in the order of the column `clock` if there is one."""
+    task = tuner._task
+    columns = _with_numbers(task, table)
+    if clock is None:
+        times = None
+        order = list(range(len(table.lines)))
+        tuner._clock = Clock(is_live=False)
+    else:
         times = read_times(table, clock, task.column("date"))
-        seconds, order = times.seconds, checked_order(table, clock, times)
+        order = checked_order(table, clock, times)
+        has_dates = times.has_dates or not times.is_clock
         tuner._naive_is_utc = times.is_naive
-        tuner._clock = Clock(False, times.is_naive, times.has_dates or not times.is_clock)
+        tuner._clock = Clock(is_live=False, is_naive=times.is_naive, has_dates=has_dates)
     for row in order:
         with checks.located(table.place(row)):
             told = history.from_row(task, {name: column[row] for name, column in columns.items()})
-            tuner._tell(
-                told._replace(time=None if clock is None else checks.finite("time", seconds[row]))
-            )
+            if times is not None:
+                told = told._replace(time=checks.finite("time", times.seconds[row]))
+            tuner._tell(told)
 
 
-def _with_times_of_failures(table: Table, clocks: list[str]) -> Table:
-    """An evaluation that raised gives no time, so it gets its neighbour's."""
-    columns = dict(table.columns)
-    failed = (
-        pd.Series(columns.get("xopt_error", [""] * len(table.lines)), dtype=object).str.lower()
-        == "true"
-    )
-    for name in columns.keys() & clocks:
-        cells = pd.Series(columns[name], dtype=object)
-        columns[name] = cells.mask(failed & (cells == "")).ffill().bfill().fillna("").tolist()
-    return table._replace(columns=columns)
+def _with_numbers(task: Task, table: Table) -> dict[str, Any]:
+    """Return a table's columns, with numbers in place of text in those that hold numbers."""
+    numeric = [*task.space.numeric, *task.space.context, *task.readings, *task.variances]
+    numeric += task.readbacks.values()
+    return {**table.columns, **table.numbers([name for name in numeric if name in table.columns])}
 
 
 def _look_for_unnamed_clock(table: Table, task: Task) -> None:
-    """The rows may be in any order, so times must not be passed over in silence."""
+    """Raise or warn if a column seems to hold times, since the rows may be in any order."""
     date = task.column("date")
     others = {date: table.columns.get(date, ()), **table.others}
     for name, cells in others.items():
@@ -161,14 +174,15 @@ def _counts_down(table: Table, name: str) -> bool:
     with suppress(checks.InputError):
         times = read_times(table, name)
         steps = np.diff(times.seconds)
-        is_named = re.search(r"time|zeit|sec|^t\b", folded(name))
-        is_clock = times.is_clock or min(times.seconds) > 1e9 or is_named or (steps == -1).all()
-        return bool(is_clock and (steps <= 0).all() and steps.any())
+        falls = (steps <= 0).all() and steps.any()
+        holds_times = times.is_clock or min(times.seconds) > EPOCH
+        is_count = (steps == -1).all()
+        return bool(falls and (holds_times or is_count or NAMES_A_TIME.search(folded(name))))
     return False
 
 
 def read_setup(path: File, keys: Collection[str]) -> dict[str, Any]:
-    """Return a TOML file, which has `variables` and no other than some keys."""
+    """Return the contents of a TOML file, which must have `variables` and only known `keys`."""
     try:
         arguments = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
@@ -176,7 +190,8 @@ def read_setup(path: File, keys: Collection[str]) -> dict[str, Any]:
             f"'{path}' is not valid TOML: {error}. Correct that line."
         ) from error
     machine = arguments.get("machine")
-    if stray := isinstance(machine, dict) and [key for key in machine if key in ARGUMENTS]:
+    stray = [key for key in machine if key in ARGUMENTS] if isinstance(machine, dict) else []
+    if stray:
         raise checks.InputError(
             f"In '{path}', {checks.listed(stray)} stands below [machine], and so counts as part of "
             "that table. Move it above the first table."

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from kids_bo.tuning.task.space import Setting, Space
 
-# As a share of the range. A readback this close to the request counts as the request.
+# A setting within this share of each range of the one asked for counts as that one.
 CLOSE = 0.02
+# A pair is given up after so many other readings, since the machine may be unable to get there.
 PATIENCE = 4
 
 
 class Pair(NamedTuple):
-    awaited: list[Setting]  # Both sides at first, and none at last.
+    awaited: list[Setting]  # The sides that are still to be read: two, one or none.
     opened: bool = False  # Whether the latest reading was the first side.
     strays: int = 0  # The readings since the last awaited one.
 
@@ -19,10 +20,15 @@ class Pair(NamedTuple):
         if not self.awaited:
             return Pair([])
         asked, *rest = self.awaited
-        told, wanted = space.points([setting, asked])
-        lower, upper = space.box()
-        if (((told - wanted).abs() > CLOSE * (upper - lower)) & (lower < upper)).any():
-            # A machine that cannot reach a setting must not be asked for it forever.
-            patient = self.strays + 1 < PATIENCE
-            return Pair(self.awaited, strays=self.strays + 1) if patient else Pair([])
-        return Pair([]) if failed else Pair(rest, opened=bool(rest))
+        if _is_close(space, setting, asked):
+            return Pair([]) if failed else Pair(rest, opened=bool(rest))
+        strays = self.strays + 1
+        return Pair(self.awaited, strays=strays) if strays < PATIENCE else Pair([])
+
+
+def _is_close(space: Space, setting: Setting, asked: Setting) -> bool:
+    told, wanted = space.points([setting, asked])
+    lower, upper = space.box()
+    is_off = (told - wanted).abs() > CLOSE * (upper - lower)
+    is_free = lower < upper
+    return not (is_off & is_free).any()
