@@ -10,10 +10,10 @@ import pandas as pd
 from kids_bo import checks
 from kids_bo.tables.files import File, write_table, write_text
 from kids_bo.tuning.deciding.advice import Recommendation
-from kids_bo.tuning.driver import Driver, Measure, calling
+from kids_bo.tuning.driver import Driver, calling
 from kids_bo.tuning.planner import requests
 from kids_bo.tuning.records import corrections, history, readings
-from kids_bo.tuning.records.journal import Journal, Record, is_journal, read_journal
+from kids_bo.tuning.records.journal import Contents, Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import parameters, per_reading
@@ -112,19 +112,16 @@ class Tuner:
         )
         self._session = Session(task)
         self._journal: Journal | None = None
-        # A run that began by taking times without a zone as UTC goes on doing so.
+        # Version 1 journals and logs take a time without a zone as UTC. Their runs go on doing so.
         self._naive_is_utc = False
         self._clock = Clock()
         table = history.as_table(data)
         self._session.check_room(len(table), timed=False)
-        self._session.readings += [
-            each.with_computed(task) for each in history.from_table(task, table)
-        ]
+        earlier = [each.with_computed(task) for each in history.from_table(task, table)]
+        self._session.readings += earlier
         if journal is not None:
             self._journal = Journal(journal)
-            self._journal.create(
-                task.arguments(), (each.record(task) for each in self._session.readings)
-            )
+            self._journal.create(task.arguments(), [each.record(task) for each in earlier])
 
     @classmethod
     def resume(
@@ -157,24 +154,20 @@ class Tuner:
         contents = read_journal(journal)
         tuner = cls._begun(journal, contents.header)
         tuner._replay(journal, contents.entries)
-        given: dict[str, Any] = {"formulas": formulas, "simulator": simulator}
-        given |= {"variables": variables, "max_step": max_step, "constraints": constraints}
-        changes = {name: each for name, each in given.items() if each is not None}
         before = tuner._task
-        if formulas is not None:
-            changes["formulas"] = updated(before.formulas.stored(), formulas)
+        given = {
+            "formulas": None if formulas is None else updated(before.formulas.stored(), formulas),
+            "simulator": simulator,
+            "variables": variables,
+            "max_step": max_step,
+            "constraints": constraints,
+        }
+        changes = {name: each for name, each in given.items() if each is not None}
         change = tuner._change(changes, so_far)
         corrections.warn_of_dropped_limits(before, changes)
         corrections.warn_of_misspelt_formulas(before, tuner._task)
         if write:
-            tuner._task.require_functions()
-            tuner._journal = Journal(journal)
-            tuner._journal.take_over(contents)
-            try:
-                tuner._store(change)
-            except BaseException:
-                tuner.close()
-                raise
+            tuner._take_over(journal, contents, change)
         return tuner
 
     @overload
@@ -307,7 +300,9 @@ class Tuner:
                 f"function and clock must be callable, but got {function!r} and {clock!r}. Pass a "
                 "function from a setting to its reading, and for example clock=time.time."
             )
-        return self._driver(calling(function), clock, max_errors).run(budget, finish, progress)
+        measure = calling(function)
+        driver = Driver(self._session, self.tell, self._check_journal, measure, clock, max_errors)
+        return driver.run(budget, finish, progress)
 
     @property
     @_exclusive
@@ -347,7 +342,8 @@ class Tuner:
 
     @_exclusive
     def __repr__(self) -> str:
-        told, last = self._session.readings, self._session.last
+        told = self._session.readings
+        last = self._session.last
         failed = sum(reading.failed(self._task) for reading in told)
         order = "with" if told and told[0].time is not None else "without"
         place = f"; the machine is at {last}" if last else ""
@@ -365,15 +361,25 @@ class Tuner:
 
     @classmethod
     def _begun(cls, journal: File, header: Record) -> Self:
-        with _lines_of(journal, 1):
+        """Return the tuner that a journal's header describes, without readings."""
+        with _at_line(journal, 1):
             tuner = cls(**header["setup"])
         tuner._naive_is_utc = header["version"] == 1
         return tuner
 
-    def _driver(self, measure: Measure, clock: Callable[[], float] | None, errors: int) -> Driver:
-        return Driver(self._session, self.tell, self._check_journal, measure, clock, errors)
+    def _take_over(self, journal: File, contents: Contents, change: Record | None) -> None:
+        """Become the writer of the journal that was replayed, and add any change to it."""
+        self._task.require_functions()
+        self._journal = Journal(journal)
+        self._journal.take_over(contents)
+        try:
+            self._store(change)
+        except BaseException:
+            self.close()
+            raise
 
     def _tell(self, reading: Reading) -> None:
+        """Keep a new reading, with what follows from it and must be stored beside it."""
         task = self._task
         if task.drift == "paired":
             # Far outside the bounds there is no plan, but the reading must still be kept.
@@ -383,33 +389,48 @@ class Tuner:
         self._keep(reading.with_computed(task))
 
     def _keep(self, reading: Reading) -> None:
+        """Add a whole reading to the journal, and only then to the session."""
         self._session.check_room(1, timed=reading.time is not None)
         readings.check_context(self._task, reading, self._session.readings)
         self._store(reading.record(self._task))
         self._session.readings.append(reading)
 
     def _change(self, changes: dict[str, Any], so_far: Any, computed: Any = None) -> Record | None:
-        """Go on with other arguments, and return the record of that if anything differs."""
-        old, told = self._task, self._session.readings
-        new, so_far = corrections.changed_task(old, changes, corrections.still_to_add(so_far, told))
-        before, after = old.arguments(), new.arguments()
-        carried = told if before == after else corrections.carried_over(told, old, new, so_far)
-        carried, computed = corrections.recomputed(new, carried, computed)
-        self._session.restart(new, carried)
-        if before == after and computed is None:
+        """Go on with other arguments, and return the record of that if anything differs.
+
+        Args:
+            changes, so_far: As `resume` takes them.
+            computed: The values of the Python functions, if a journal stored them with the change.
+        """
+        old = self._task
+        told = self._session.readings
+        so_far = corrections.still_to_add(so_far, told)
+        new, so_far = corrections.changed_task(old, changes, so_far)
+        arguments = new.arguments()
+        differs = arguments != old.arguments()
+        if differs:
+            told = corrections.carried_over(told, old, new, so_far)
+        told, computed = corrections.recomputed(new, told, computed)
+        self._session.restart(new, told)
+        if not differs and computed is None:
             return None
-        record = {"change": {name: after.get(name) for name in changes}, "so_far": so_far}
-        return record | {"logged": readings.now()} | ({"computed": computed} if computed else {})
+        record = {
+            "change": {name: arguments.get(name) for name in changes},
+            "so_far": so_far,
+            "logged": readings.now(),
+        }
+        return record | {"computed": computed} if computed else record
 
     def _replay(self, journal: File, entries: Mapping[int, Record]) -> None:
+        """Do again what the lines of a journal record."""
         for line, record in entries.items():
-            with _lines_of(journal, line):
+            with _at_line(journal, line):
                 self._repeat(record)
 
     def _repeat(self, record: Record) -> None:
         if "discard" in record:
-            meant = record["discard"], record.get("marks")
-            rows = corrections.found_again(self._task, self._session.readings, *meant)
+            told = self._session.readings
+            rows = corrections.found_again(self._task, told, record["discard"], record.get("marks"))
             self.discard(rows, record.get("reason", ""))
         elif "change" in record:
             self._change(record["change"], record.get("so_far"), record.get("computed"))
@@ -435,7 +456,8 @@ def _not_a_journal(path: File) -> File:
 
 
 @contextmanager
-def _lines_of(journal: File, line: int) -> Iterator[None]:
+def _at_line(journal: File, line: int) -> Iterator[None]:
+    """Name a line of a journal in any error that its contents cause."""
     with checks.located(f"Line {line} of the journal '{journal}'"):
         try:
             yield

@@ -5,32 +5,39 @@ from typing import Any
 
 from kids_bo.tuning.task.variables import Variable
 
-# As a share of a knob's range, or of ten steps if that is less, the least change that is shown.
+# The least change of a knob that is shown, as a share of the lesser of its range and ten steps.
 RESOLUTION = 1e-3
+# Numbers with these exponents are spelt without one: from 0.0001 to 9999999.
+PLAIN_EXPONENTS = range(-4, 7)
+# More decimals than these would show the rounding of floating point.
+MAX_DECIMALS = 12
 
 
 def rounded(value: float, unit: float, sign: str = "") -> str:
-    """Spell a number down to the first digit of a unit."""
+    """Spell a number down to the first digit of a unit. `sign="+"` always shows its sign."""
     if not math.isfinite(value):
         return "undefined"
     if not 0 < unit < math.inf:
         return f"{value or 0:{sign}.6g}"
-    place = math.floor(math.log10(unit))
-    if not (value := round(value, -place)):
+    last_exponent = math.floor(math.log10(unit))
+    value = round(value, -last_exponent)
+    if value == 0:
         return "0"
-    size = math.floor(math.log10(abs(value)))
-    if -4 <= size < 7:
-        return f"{value:{sign}.{min(max(-place, 0), 12)}f}"
-    return f"{value:{sign}.{min(max(size - place, 0), 12)}e}"
+    exponent = math.floor(math.log10(abs(value)))
+    if exponent in PLAIN_EXPONENTS:
+        decimals, form = -last_exponent, "f"
+    else:
+        decimals, form = exponent - last_exponent, "e"
+    return f"{value:{sign}.{min(max(decimals, 0), MAX_DECIMALS)}{form}}"
 
 
 def with_error(mean: float, std: float, sign: str = "") -> str:
-    """An error gets two digits, and its mean goes as far."""
+    """Spell `mean ± std`. The error gets two digits, and the mean ends at the same place."""
     return f"{rounded(mean, std / 10, sign)} ± {rounded(std, std / 10)}"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def span(ends: tuple[float, float]) -> str:
@@ -41,7 +48,7 @@ def span(ends: tuple[float, float]) -> str:
 
 
 def of_knob(knob: Variable, value: Any) -> str:
-    """A value of a grid keeps all its digits."""
+    """Spell a knob's value. One on a grid keeps all its digits."""
     if isinstance(value, str):
         return value
     return f"{value:.12g}" if knob.grid else rounded(value, _unit(knob, value))

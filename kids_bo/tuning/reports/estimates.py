@@ -8,15 +8,19 @@ import torch
 
 from kids_bo import checks
 from kids_bo.tuning.records import history
+from kids_bo.tuning.reports.clock import times_or_rows
 from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.stance import from_below
 from kids_bo.tuning.task.variables import Category, Variable
 
+# An odd number, so that one point is the centre.
 SLICE_POINTS = 121
 
 
 class Slice(NamedTuple):
+    """What the model expects as one variable moves, while the others stay at a centre."""
+
     values: list[Any]  # Of the one variable that moves.
     change: np.ndarray  # Of the objective, from its value at the centre.
     change_std: np.ndarray
@@ -25,16 +29,15 @@ class Slice(NamedTuple):
 
 def per_reading(session: Session) -> pd.DataFrame:
     """Return a row for each reading. The drift is 0 at the earliest successful one."""
-    task, model, readings = session.task, session.situation("estimates()").model, session.readings
-    time = np.array([row if each.time is None else each.time for row, each in enumerate(readings)])
-    value = history.objective(task, readings)
+    task = session.task
+    model = session.situation("estimates()").model
+    time = times_or_rows(session.readings)
+    value = history.objective(task, session.readings)
     # The model has no row for a reading that failed, was an outlier or was merged.
     known = time[model.series.source.numpy()]
     order = known.argsort(kind="stable")
-    drift, drift_std = (
-        np.interp(time, known[order], part.numpy()[order])
-        for part in (model.drift(), model.drift_std())
-    )
+    drift = np.interp(time, known[order], model.drift().numpy()[order])
+    drift_std = np.interp(time, known[order], model.drift_std().numpy()[order])
     return pd.DataFrame(
         {
             "time": time,
@@ -68,20 +71,24 @@ def slice_through(session: Session, centre: Setting, name: str) -> Slice:
 
 
 def changes_along(session: Session, centre: Setting, name: str, values: list[Any]) -> Slice:
-    space, model = session.outlook().task.space, session.situation("A slice").model
+    """Give one variable some values, and hold the others at `centre`."""
+    space = session.outlook().task.space
+    model = session.situation("A slice").model
+    beliefs = session.beliefs()
     settings = [centre, *(centre | {name: value} for value in values)]
-    anchor, X = space.points([from_below(space, s, -1) for s in settings]).split([1, len(values)])
+    positions = [from_below(space, setting, -1) for setting in settings]
+    anchor, X = space.points(positions).split([1, len(values)])
     comparison = model.compare(X, anchor)
-    # What the model has fitted along an idle knob is noise. Its doubt remains.
-    matters = ~session.beliefs().idle[space.columns.index(name)]
-    change = matters * session.task.sign * comparison.lead
-    std = comparison.variance.sqrt()
-    change, std = (model.scale * torch.stack([change, std])).numpy()
-    return Slice(values, change, std, (session.beliefs().margin(X, 0) >= 0).numpy())
+    # What the model has fitted along an idle knob is noise, but its uncertainty remains.
+    matters = ~beliefs.idle[space.columns.index(name)]
+    change = model.scale * (matters * session.task.sign * comparison.lead)
+    std = model.scale * comparison.variance.sqrt()
+    allowed = beliefs.margin(X, 0) >= 0
+    return Slice(values, change.numpy(), std.numpy(), allowed.numpy())
 
 
 def _scanned(variable: Variable, centre: Any) -> list[Any]:
-    """A peak may be far narrower than the range, so the values crowd around the centre."""
+    """Return the values of a slice. They crowd around the centre, where a peak may be narrow."""
     if isinstance(variable, Category):
         return variable.offered
     if variable.grid and variable.grid.size <= SLICE_POINTS:

@@ -10,14 +10,23 @@ from kids_bo.tuning.session import Session
 from kids_bo.tuning.task.axes import STEP
 from kids_bo.tuning.task.variables import Category, Variable
 
+# A change is clear if it is so many standard deviations from none.
+CLEAR = 2
+
 
 class Influence(NamedTuple):
-    """Changes of the objective, each with its standard deviation."""
+    """How much one knob matters. Each change of the objective has its standard deviation.
+
+    Attributes:
+        by_step: The change if the knob moves one step, in the worse direction.
+        put_back: The change if it goes back to its value at the reference.
+        matters: `"yes"`, `"no"` or `"unclear"`.
+    """
 
     name: str
-    by_step: tuple[float, float]  # In the worse direction.
-    put_back: tuple[float, float]  # To the reference.
-    matters: str  # In a word.
+    by_step: tuple[float, float]
+    put_back: tuple[float, float]
+    matters: str
 
     @property
     def size(self) -> float:
@@ -25,18 +34,24 @@ class Influence(NamedTuple):
 
 
 def influences(session: Session, advice: Recommendation) -> list[Influence]:
-    """Return those of the free knobs, with the largest first."""
-    space, sign, result = session.task.space, session.task.sign, []
-    for name in space.axes:
-        values = [advice.reference[name], *_one_step(space.variables[name], advice.setting[name])]
-        curve = changes_along(session, advice.setting, name, values)
-        put_back, *stepped = zip(curve.change.tolist(), curve.change_std.tolist(), strict=True)
-        by_step = min(stepped, key=lambda each: sign * each[0])
-        is_clear = any(abs(mean) > 2 * std for mean, std in (put_back, by_step))
-        is_idle = session.beliefs().idle[space.columns.index(name)]
-        matters = "no" if is_idle else "yes" if is_clear else "unclear"
-        result.append(Influence(name, by_step, put_back, matters))
+    """Return the influence of each free knob, with the largest first."""
+    result = [_influence(session, advice, name) for name in session.task.space.axes]
     return sorted(result, key=lambda each: -each.size)
+
+
+def _influence(session: Session, advice: Recommendation, name: str) -> Influence:
+    space = session.task.space
+    steps = _one_step(space.variables[name], advice.setting[name])
+    curve = changes_along(session, advice.setting, name, [advice.reference[name], *steps])
+    put_back, *stepped = zip(curve.change.tolist(), curve.change_std.tolist(), strict=True)
+    by_step = min(stepped, key=lambda each: session.task.sign * each[0])
+    if session.beliefs().idle[space.columns.index(name)]:
+        matters = "no"
+    elif any(abs(mean) > CLEAR * std for mean, std in (put_back, by_step)):
+        matters = "yes"
+    else:
+        matters = "unclear"
+    return Influence(name, by_step, put_back, matters)
 
 
 def _one_step(knob: Variable, value: Any) -> list[Any]:

@@ -1,4 +1,7 @@
-"""The page about a run, in sections. The report joins them once, and the live page keeps at it."""
+"""The page about a run, in sections. The report joins them once, and the live page renews each.
+
+A section is a template in `templates`, and a function in `SECTIONS` that gives its values.
+"""
 
 import base64
 import threading
@@ -18,7 +21,9 @@ from kids_bo.tuning.reports.clock import Clock
 from kids_bo.tuning.reports.estimates import parameters
 from kids_bo.tuning.reports.influence import influences
 from kids_bo.tuning.session import Session
+from kids_bo.tuning.task.space import Setting
 
+# A longer run shows only its last readings, so that a browser can still open the page.
 TABLE_ROWS = 2000
 # Of more limits, only so many of the tightest are drawn. A table has them all.
 DRAWN_LIMITS = 24
@@ -41,6 +46,7 @@ def page(session: Session, clock: Clock) -> str:
 
 
 def framed(title: str, sections: Mapping[str, str], script: str | None = None) -> str:
+    """Return a whole page around sections of HTML. `script` is the address of any JavaScript."""
     rendered = {name: Markup(text) for name, text in sections.items()}
     return _render("frame", title=title, sections=rendered, script=script)
 
@@ -52,6 +58,7 @@ def section(name: str, session: Session, clock: Clock, rows: int = TABLE_ROWS) -
 
 
 def notice(text: str, is_warning: bool = False) -> str:
+    """Return some text as a paragraph of HTML."""
     return Markup('<p class="{}">{}</p>').format("warning" if is_warning else "quiet", text)
 
 
@@ -61,14 +68,20 @@ def _verdict(session: Session, clock: Clock) -> dict[str, Any]:
         advice = session.recommendation()
     except checks.InputError as error:
         return {"advice": None, "refusal": str(error)}
-    there = [each for each in session.readings if each.setting == advice.reference]
-    limits = traces.limits(session, history.table(session.task, there)) if there else []
     return {
         "advice": advice,
         "last": session.last,
         "now": session.outlook().task.space.now,
-        "broken": [each.name for each in limits if each.violations],
+        "broken": _limits_broken_at(session, advice.reference),
     }
+
+
+def _limits_broken_at(session: Session, setting: Setting) -> list[str]:
+    there = [each for each in session.readings if each.setting == setting]
+    if not there:
+        return []
+    limits = traces.limits(session, history.table(session.task, there))
+    return [each.name for each in limits if each.violations]
 
 
 def _status(session: Session, clock: Clock) -> dict[str, Any]:
@@ -86,7 +99,8 @@ def _traces(session: Session, clock: Clock) -> dict[str, Any]:
     if not session.readings:
         return {}
     table = history.table(session.task, session.readings)
-    drawn, limits = traces.Traces(session, clock, table), traces.limits(session, table)
+    drawn = traces.Traces(session, clock, table)
+    limits = traces.limits(session, table)
     return {
         "objective": _picture(drawn.objective),
         "knobs": {name: _picture(partial(drawn.knob, name)) for name in session.task.space.axes},
@@ -100,7 +114,9 @@ def _analysis(session: Session, clock: Clock) -> dict[str, Any]:
         session.situation("A plot")
     except checks.InputError:
         return {"pictures": None}
-    task, advice, beliefs = session.task, session.advice(), session.beliefs()
+    task = session.task
+    advice = session.advice()
+    beliefs = session.beliefs()
     table = plots.corrected(session, clock)
     curves = plots.slices(session)
     return {
@@ -143,5 +159,7 @@ def _render(name: str, **values: Any) -> str:
 
 
 def _picture(draw: Callable[[], Figure]) -> str:
+    """Draw a figure, and return it as an address that holds the whole picture."""
     with _drawing:
-        return "data:image/png;base64," + base64.b64encode(style.picture(draw())).decode()
+        png = style.picture(draw())
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -17,12 +17,16 @@ from kids_bo.tuning.task.variables import Category, Variable
 
 BLUE, GREEN, RED = style.COLOURS[:3]
 KEPT = "First setting, had it been kept"
-ESTIMATE, BARRED = "Estimate ± 2 standard deviations", "Past a limit, or failing"
+ESTIMATE = "Estimate ± 2 standard deviations"
+BARRED = "Past a limit, or failing"
 # Up to so many values of a grid are drawn one by one.
 FEW_VALUES = 25
+# The names of categories stand upright if they have more letters than fit side by side.
+LETTERS_ACROSS = 24
 
 
 def figures(session: Session, clock: Clock) -> dict[str, Figure]:
+    """Return the figures of `Tuner.plots`, or raise if the readings allow no model."""
     session.situation("A plot")
     table = corrected(session, clock)
     return {
@@ -44,24 +48,29 @@ def corrected(session: Session, clock: Clock) -> pd.DataFrame:
 
 
 def drift(session: Session, clock: Clock, table: pd.DataFrame) -> Figure:
+    """Draw the readings over time, and what the first setting would have read meanwhile."""
     if not session.task.is_plain:
         return _over_time(_each_reading(session, table), session, clock)
     figure, axes = _objective(session, table, "reading", "Readings and the estimated drift")
-    line = table["drift"] + _sound(table)["corrected"].dropna().iloc[0]
+    first_value = _sound(table)["corrected"].dropna().iloc[0]
+    line = table["drift"] + first_value
     axes.plot(table["time"], line, color=GREEN, label=KEPT)
     _band(axes, table["time"], line, table["drift_std"], GREEN)
     return _over_time(figure, session, clock)
 
 
 def progress(session: Session, clock: Clock, table: pd.DataFrame) -> Figure:
+    """Draw the readings over time, with the drift removed."""
     better = "higher" if session.task.sign > 0 else "lower"
     title = f"Readings with the drift removed ({better} is better)"
-    return _over_time(_objective(session, table, "corrected", title)[0], session, clock)
+    figure, _ = _objective(session, table, "corrected", title)
+    return _over_time(figure, session, clock)
 
 
 def slices(session: Session) -> dict[str, tuple[Slice, Any]]:
     """Return each knob's slice through the advice or else the last setting, and its value there."""
-    space, advice = session.task.space, session.advice()
+    space = session.task.space
+    advice = session.advice()
     centre = advice.setting if advice else space.clipped(session.readings[-1].setting)
     return {name: (slice_through(session, centre, name), centre[name]) for name in space.axes}
 
@@ -98,10 +107,13 @@ def _each_reading(session: Session, table: pd.DataFrame) -> Figure:
 
 
 def _points(session: Session, axes: Axes, rows: pd.DataFrame, column: str) -> None:
+    """Draw a column of some rows as dots, in a colour for each instrument."""
     names = session.task.instruments or ["Reading"]
     for name, colour in zip(names, cycle([BLUE, *style.COLOURS[3:]])):
         own = rows[rows["instrument"] == name]
-        axes.plot(own["time"], own[column], ".", color=colour, label=f" {name}".replace("$", r"\$"))
+        # A legend leaves out a label that begins with `_`, and reads `$` as mathematics.
+        label = f" {name}".replace("$", r"\$")
+        axes.plot(own["time"], own[column], ".", color=colour, label=label)
 
 
 def _objective(
@@ -123,7 +135,8 @@ def _objective(
 
 
 def _all_slices(session: Session) -> Figure:
-    curves, label = slices(session), "Recommended" if session.advice() else "Last setting"
+    curves = slices(session)
+    label = "Recommended" if session.advice() else "Last setting"
     figure, panels = style.grid(len(curves))
     for (name, (curve, centre)), axes in zip(curves.items(), panels, strict=True):
         variable = session.task.space.variables[name]
@@ -135,20 +148,14 @@ def _all_slices(session: Session) -> Figure:
 
 
 def _slice(axes: Axes, variable: Variable, curve: Slice) -> None:
-    values, change, std, allowed = curve
-    x = np.array([variable.number(value) for value in values], dtype=float)
+    x = np.array([variable.number(value) for value in curve.values], dtype=float)
     if (variable.grid and len(x) <= FEW_VALUES) or isinstance(variable, Category):
-        axes.errorbar(x, change, 2 * std, fmt="o", color=BLUE, label=ESTIMATE)
-        if not allowed.all():
-            axes.plot(x[~allowed], change[~allowed], "x", color=RED, markersize=12, label=BARRED)
+        _slice_as_dots(axes, x, curve)
     else:
-        axes.plot(x, change, color=BLUE, label=ESTIMATE)
-        _band(axes, x, change, std, BLUE)
-        if not allowed.all():
-            shade: dict[str, Any] = {"color": RED, "alpha": 0.12, "linewidth": 0, "label": BARRED}
-            axes.fill_between(x, 0, 1, ~allowed, transform=axes.get_xaxis_transform(), **shade)
+        _slice_as_line(axes, x, curve)
     if isinstance(variable, Category):
-        axes.set_xticks(x, values, parse_math=False, rotation=90 * (len("".join(values)) > 24))
+        is_crowded = sum(map(len, curve.values)) > LETTERS_ACROSS
+        axes.set_xticks(x, curve.values, parse_math=False, rotation=90 if is_crowded else 0)
         axes.margins(x=0.2)
     elif variable.scale.plotted_as != "linear":
         axes.set_xscale(variable.scale.plotted_as)
@@ -156,7 +163,24 @@ def _slice(axes: Axes, variable: Variable, curve: Slice) -> None:
         axes.ticklabel_format(axis="x", scilimits=(-2, 4))
 
 
+def _slice_as_dots(axes: Axes, x: np.ndarray, curve: Slice) -> None:
+    axes.errorbar(x, curve.change, 2 * curve.change_std, fmt="o", color=BLUE, label=ESTIMATE)
+    barred = ~curve.allowed
+    if barred.any():
+        axes.plot(x[barred], curve.change[barred], "x", color=RED, markersize=12, label=BARRED)
+
+
+def _slice_as_line(axes: Axes, x: np.ndarray, curve: Slice) -> None:
+    axes.plot(x, curve.change, color=BLUE, label=ESTIMATE)
+    _band(axes, x, curve.change, curve.change_std, BLUE)
+    barred = ~curve.allowed
+    if barred.any():
+        shade: dict[str, Any] = {"color": RED, "alpha": 0.12, "linewidth": 0, "label": BARRED}
+        axes.fill_between(x, 0, 1, barred, transform=axes.get_xaxis_transform(), **shade)
+
+
 def _sound(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows whose readings the model believes."""
     return table[~table[["failed", "outlier", "silent", "discarded"]].any(axis="columns")]
 
 
@@ -165,7 +189,10 @@ def _band(axes: Axes, x: np.ndarray, mean: np.ndarray, std: np.ndarray, colour: 
 
 
 def _with_legend(figure: Figure) -> Figure:
-    pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
-    handles = {label: handle for pair in pairs for handle, label in pair}
+    """Add one legend for all panels, with each label once."""
+    handles = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            handles[label] = handle
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
     return figure
