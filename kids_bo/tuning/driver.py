@@ -86,10 +86,9 @@ class Driver:
         budget = checks.integer("budget", budget, 0)
         finish = checks.one_of("finish", "here" if finish is None else finish, FINISHES)
         self.check(budget)
-        with (
-            tqdm(total=budget, unit="reading", disable=not progress) as bar,
-            suppress(KeyboardInterrupt),
-        ):
+        # With `disable=None`, tqdm shows the bar only on a terminal.
+        bar = tqdm(total=budget, unit="reading", disable=None if progress else True)
+        with bar, suppress(KeyboardInterrupt):
             for _ in range(budget):
                 self.step()
                 bar.set_postfix_str(self.summary(), refresh=False)

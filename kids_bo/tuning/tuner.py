@@ -286,7 +286,7 @@ class Tuner:
             budget: The number of further readings.
             clock: Gives each reading's time, such as `time.time`.
             max_errors: After this many exceptions in a row, the last one is raised.
-            progress: Whether to show a progress bar on standard error.
+            progress: Whether to show a progress bar on standard error, if that is a terminal.
             finish: Where to leave the machine, by readings beyond the budget. `"best"` reads the
                 recommendation and the reference in turn, and ends at what it then recommends.
                 `"start"` returns to the reference. By default the machine stays where it is, as it
