@@ -19,11 +19,35 @@ def path(tmp_path):
     return tmp_path / "run.jsonl"
 
 
+def told(settings, read=reading, **options):
+    """Return a tuner that was told readings at some settings, which spares it the asking."""
+    result = tuner(**options)
+    for count, setting in enumerate(settings):
+        result.tell(setting, read(setting, count))
+    return result
+
+
+def scattered(count):
+    points = np.random.default_rng(0).random((count, len(BOX)))
+    return [dict(zip(BOX, point.tolist(), strict=True)) for point in points]
+
+
+def with_loss(setting, count):
+    return {"y": reading(setting, count), "loss": setting["a"]}
+
+
+@pytest.fixture(scope="module")
+def walk():
+    """The settings of a run in short steps."""
+    return play(tuner(max_step=STEPS), 20)
+
+
 @pytest.mark.parametrize("drift", ["model", "paired", "none"])
 def test_what_a_discarded_row_held_does_not_matter(drift, tmp_path):
+    first = played(20, drift=drift, max_step=STEPS, journal=tmp_path / "high")
+    second = Tuner.resume(shutil.copy(tmp_path / "high", tmp_path / "failed"))
     asks = []
-    for name, wrong in ("high", 0.5), ("failed", None):
-        result = played(20, drift=drift, max_step=STEPS, journal=tmp_path / name)
+    for result, name, wrong in (first, "high", 0.5), (second, "failed", None):
         for _ in range(3):
             result.tell(CORNER, wrong)
         result.ask()
@@ -99,7 +123,7 @@ def test_discards_survive_an_export_and_a_users_own_entry_stays_theirs(own_entry
 
 
 def test_other_bounds_and_steps_hold_from_then_on_and_are_journalled(path):
-    played(25, start=CORNER, max_step=STEPS, journal=path)
+    told([CORNER, *scattered(24)], start=CORNER, max_step=STEPS, journal=path)
     before, narrow = path.read_bytes(), {"a": (0.4, 0.9), "b": (0, 0.8)}
     result = Tuner.resume(path, variables=narrow, max_step={"a": 0.5, "b": 0.5})
     result.tell({"a": 0.7, "b": 0.3}, 0.0)
@@ -120,7 +144,7 @@ def test_a_limit_that_a_change_drops_is_named(path):
 
 
 def test_a_variable_that_is_held_from_now_on_keeps_its_effect_on_old_rows(path):
-    played(30, journal=path, drift="none")
+    told(scattered(30), journal=path, drift="none")
     result = Tuner.resume(path, variables=BOX | {"b": (0.6, 0.6)})
     assert {setting["b"] for setting in play(result, 8)} == {0.6}
     best = result.recommend()
@@ -142,16 +166,30 @@ def test_a_new_variable_starts_from_the_value_that_it_had(drift, path):
     assert again.ask() == result.ask()
 
 
+@pytest.fixture(scope="module")
+def walk_on(walk, tmp_path_factory):
+    """The settings that follow `walk` once the run has a limit, and the next one to be asked."""
+    path = tmp_path_factory.mktemp("walk") / "run.jsonl"
+    told(walk, journal=path, max_step=STEPS)
+    result = Tuner.resume(path, constraints={"loss": (None, 0.6)})
+    return play(result, 25, with_loss), result.ask()
+
+
 @pytest.mark.parametrize("logged", [{}, {"loss": None}, {"loss": "low"}])
-def test_rows_that_lack_a_new_constraint_have_not_failed_and_do_not_vouch(logged, path, tmp_path):
-    played(20, lambda *args: {"y": reading(*args), **logged}, journal=path, max_step=STEPS)
+def test_rows_that_lack_a_new_constraint_have_not_failed_and_do_not_vouch(
+    logged, walk, walk_on, path, tmp_path
+):
+    told(walk, lambda *args: {"y": reading(*args), **logged}, journal=path, max_step=STEPS)
     limits = {"loss": (None, 0.6)}
     result = Tuner.resume(path, constraints=limits)
     with pytest.raises(ValueError, match="keeps the constraints"):
         result.recommend()
     with pytest.raises(ValueError, match="no value for 'loss'"):
         result.tell(MIDDLE, 0.0)
-    play(result, 25, lambda at, count: {"y": reading(at, count), "loss": at["a"]})
+    settings, next_setting = walk_on
+    for count, setting in enumerate(settings, len(walk)):
+        result.tell(setting, with_loss(setting, count))
+    assert result.ask() == next_setting
     assert 0.5 < result.recommend().setting["a"] <= 0.6
     tuner(data=result.history, constraints=limits, journal=tmp_path / "copy")
     for each in result, Tuner.resume(path), Tuner.resume(tmp_path / "copy"):
@@ -159,7 +197,7 @@ def test_rows_that_lack_a_new_constraint_have_not_failed_and_do_not_vouch(logged
 
 
 def test_an_entry_that_was_only_logged_serves_a_new_constraint(path):
-    played(30, lambda at, count: {"y": reading(at, count), "loss": at["a"]}, journal=path)
+    told(scattered(30), with_loss, journal=path)
     assert Tuner.resume(path, constraints={"loss": (None, 0.5)}).recommend().setting["a"] <= 0.5
 
 

@@ -1,5 +1,6 @@
 """Whatever happens between two readings, no acknowledged one is lost."""
 
+import json
 import os
 import random
 import signal
@@ -17,19 +18,50 @@ from simulated import MIDDLE, reading, tuner
 
 from kids_bo import Tuner
 
-WRITER = """
-import os, sys
+# Each line of input names a journal and a number of readings, and a new process tells up to so many
+# and then waits to be killed. Forking spares each the time of the imports.
+WRITERS = """
+import json, os, signal, sys
 from kids_bo import Tuner
 for line in sys.stdin:
     if not (child := os.fork()):
-        tuner = Tuner.resume(sys.argv[1])
+        signal.alarm(120)
+        path, total = json.loads(line)
+        tuner = Tuner.resume(path)
         print(os.getpid(), flush=True)
-        for count in range(len(tuner.history), 20_000):
+        for count in range(len(tuner.history), total):
             tuner.tell({"a": 0.5, "b": 0.5}, {"y": count, "note": 9000 * "x"})
             os.write(1, b"%d\\n" % count)
+        signal.pause()
     os.waitpid(child, 0)
     print("dead", flush=True)
 """
+
+
+class Writers:
+    """Starts and kills processes that write a journal, one at a time."""
+
+    def __init__(self, parent):
+        self._parent = parent
+
+    def start(self, path, total):
+        print(json.dumps([str(path), total]), file=self._parent.stdin, flush=True)
+        self._writer = int(self._parent.stdout.readline())
+
+    def next_acknowledged(self):
+        return int(self._parent.stdout.readline())
+
+    def kill(self):
+        """Return the readings that the writer has acknowledged since it was last asked."""
+        os.kill(self._writer, signal.SIGKILL)
+        return list(map(int, iter(self._parent.stdout.readline, "dead\n")))
+
+
+@pytest.fixture(scope="module")
+def writers():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", WRITERS], **pipes) as parent:
+        yield Writers(parent)
 
 
 class Crashes(RuleBasedStateMachine):
@@ -78,17 +110,31 @@ TestCrashes = Crashes.TestCase
 TestCrashes.settings = settings(max_examples=12, stateful_step_count=15)
 
 
-def test_a_writer_that_is_killed_at_random_moments_loses_nothing(tmp_path):
+def test_a_writer_that_is_killed_at_random_moments_loses_nothing(writers, tmp_path):
     tuner(journal=(path := tmp_path / "run.jsonl")).close()
-    pipes, acknowledged = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}, -1
-    with subprocess.Popen([sys.executable, "-c", WRITER, path], **pipes) as parent:
-        for seed in range(15):
-            print(file=parent.stdin, flush=True)
-            writer = int(parent.stdout.readline())
-            time.sleep(random.Random(seed).uniform(0, 0.03))
-            os.kill(writer, signal.SIGKILL)
-            acknowledged = max([acknowledged, *map(int, iter(parent.stdout.readline, "dead\n"))])
-            kept = Tuner.resume(path, write=False).history["y"].tolist()
-            assert kept == list(range(len(kept)))
-            assert len(kept) > acknowledged
+    acknowledged = -1
+    for seed in range(15):
+        writers.start(path, 20_000)
+        # On a busy computer, a writer might otherwise never get as far as one reading.
+        if seed % 2:
+            acknowledged = writers.next_acknowledged()
+        time.sleep(random.Random(seed).uniform(0, 0.03))
+        acknowledged = max([acknowledged, *writers.kill()])
+        kept = Tuner.resume(path, write=False).history["y"].tolist()
+        assert kept == list(range(len(kept)))
+        assert len(kept) > acknowledged
     assert acknowledged > 0
+
+
+def test_another_process_is_refused_while_the_writer_lives(writers, tmp_path):
+    with tuner(journal=(path := tmp_path / "run.jsonl")) as result:
+        result.tell(MIDDLE, 7)
+    writers.start(path, 2)
+    try:
+        assert writers.next_acknowledged() == 1
+        with pytest.raises(ValueError, match="Another tuner is writing"):
+            Tuner.resume(path)
+        assert len(Tuner.resume(path, write=False).history) == 2
+    finally:
+        writers.kill()
+    assert Tuner.resume(path).history["y"].tolist() == [7, 1]

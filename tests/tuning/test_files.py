@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 from kids_bo.cli import app
 from kids_bo.tuning import read_log
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 KNOB, SIZE = [1.0, 3, 2, 4, 5.125, 6], [0.9, 0.6, 0.7, 0.5, 0.3, 0.2]
 MOMENTS = [datetime(2026, 6, 1, 23, 59) + timedelta(seconds=30 * row) for row in range(6)]
 
@@ -216,7 +215,21 @@ def test_dumps_of_several_ages(dump, suffix, write):
     check(tuner := read_log(f"run.{suffix}"))
     assert 4 <= tuner.recommend().setting["k"] < 6
     assert "loss" not in read_log(f"run.{suffix}", "v.toml").history
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("yaml", yaml.dump), ("json", json.dumps)])
+def test_the_command_reports_on_a_dump(suffix, write):
+    Path(f"run.{suffix}").write_text(write({"vocs": VOCS, "data": DATA}))
     assert CliRunner().invoke(app, ["report", f"run.{suffix}"]).exit_code == 0
+    assert "rests on 6 readings" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_dump_that_has_lost_its_digits_says_so():
+    data = COLUMNS | {"size": [1e-9 * size for size in SIZE]}
+    Path("run.json").write_text(json.dumps({"vocs": VOCS, "data": data}))
+    with pytest.warns(UserWarning, match="'size' has lost most of its digits") as caught:
+        read_log("run.json")
+    assert caught[0].filename == __file__
 
 
 def test_a_dump_keeps_xopts_limit_on_a_move_and_runs_nothing():

@@ -4,8 +4,6 @@ import json
 import os
 import resource
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +18,10 @@ def path(tmp_path):
     return tmp_path / "run.jsonl"
 
 
-@pytest.mark.parametrize("drift", ["model", "paired", "none"])
-def test_resuming_gives_the_uninterrupted_run(drift, path):
+@pytest.mark.parametrize(("drift", "longest"), [("model", 25), ("paired", 12), ("none", 12)])
+def test_resuming_gives_the_uninterrupted_run(drift, longest, path):
+    """Each run is long enough to be resumed after its first search for idle knobs."""
+
     def read(setting, count):
         return {"y": None if count == 7 else reading(setting, count), "loss": setting["a"]}
 
@@ -29,8 +29,9 @@ def test_resuming_gives_the_uninterrupted_run(drift, path):
     options |= {"constraints": {"loss": (None, 0.6)}, "data": [{**MIDDLE, "y": 0, "loss": 0.5}]}
     whole = tuner(journal=path, **options)
     options["seed"] = json.loads(path.read_text().splitlines()[0])["setup"]["seed"]
-    expected, settings = play(tuner(**options), 40, read), []
-    for count in 0, 1, 2, 7, 25, 5:
+    stretches = 0, 1, 2, 7, longest, 5
+    expected, settings = play(tuner(**options), sum(stretches), read), []
+    for count in stretches:
         whole = Tuner.resume(path)
         settings += play(whole, count, read)
     assert settings == expected
@@ -106,29 +107,6 @@ def test_only_the_latest_resumed_tuner_writes(path, monkeypatch):
     assert Tuner.resume(path).history["y"].tolist()[2:] == [3]
 
 
-WRITER = """
-import sys
-from kids_bo import Tuner
-tuner = Tuner.resume(sys.argv[1])
-tuner.tell({"a": 0, "b": 0}, 7)
-print(flush=True)
-input()
-"""
-
-
-def test_another_process_is_refused_while_the_writer_lives(path):
-    with tuner(journal=path) as result:
-        play(result, 1)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", WRITER, path], **pipes) as writer:
-        writer.stdout.readline()
-        with pytest.raises(ValueError, match="Another tuner is writing"):
-            Tuner.resume(path)
-        assert len(Tuner.resume(path, write=False).history) == 2
-        writer.kill()
-    assert Tuner.resume(path).history["y"][1] == 7
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -170,3 +148,15 @@ def test_version_1_opens_whole(path):
     assert result.ask() == awaited
     result.tell(awaited, {"size": 0.5, "loss": 0.1}, 1.8e9 + 50)
     assert len(Tuner.resume(path).history) == 6
+
+
+def test_version_1_keeps_every_field_and_stays_version_1(path):
+    shutil.copy(Path(__file__).with_name("journal-v1.jsonl"), path)
+    before = path.read_bytes()
+    header, *lines = map(json.loads, before.splitlines())
+    result = Tuner.resume(path)
+    assert result._task.arguments() == header["setup"] | {"caution": 2.5}
+    assert [each.record(result._task) for each in result._session.readings] == lines
+    result.tell(lines[-1]["setting"], {"size": 0.5, "loss": 0.1}, 1.8e9 + 50)
+    (added,) = path.read_bytes().removeprefix(before).splitlines()
+    assert json.loads(added).keys() == lines[-1].keys()

@@ -50,10 +50,23 @@ def assert_sound(settings):
 
 
 @pytest.fixture(scope="module")
-def tuned():
-    result = tuner()
-    result.run(flux, 60, progress=False)
+def journal(tmp_path_factory):
+    return tmp_path_factory.mktemp("knobs") / "run.jsonl"
+
+
+@pytest.fixture(scope="module")
+def tuned(journal):
+    with tuner(journal=journal) as result:
+        result.run(flux, 60, progress=False)
     return result
+
+
+@pytest.fixture
+def beginning(tuned, journal, tmp_path):
+    """A journal with the first 20 readings of `tuned`."""
+    lines = journal.read_text().splitlines(keepends=True)
+    (tmp_path / "run.jsonl").write_text("".join(lines[:21]))
+    return tmp_path / "run.jsonl"
 
 
 def test_settings_keep_the_grid_and_the_steps_and_find_the_best(tuned):
@@ -107,9 +120,8 @@ def test_a_value_off_the_grid_is_data_and_is_not_recommended():
     assert result.ask()["n"] in (5, 6)
 
 
-def test_a_journal_a_log_and_data_hold_all_traits(tuned, tmp_path):
-    journalled = tuner(journal=tmp_path / "run.jsonl")
-    journalled.run(flux, 15, progress=False)
+def test_a_journal_a_log_and_data_hold_all_traits(tuned, beginning, tmp_path):
+    journalled = Tuner.resume(beginning)
     journalled.to_csv(tmp_path / "log.csv")
     traits = {
         n: ", ".join(f"{k} = {json.dumps(v)}" for k, v in e.items()) for n, e in VARIABLES.items()
@@ -123,7 +135,7 @@ def test_a_journal_a_log_and_data_hold_all_traits(tuned, tmp_path):
         lines += [f"[{key}]", *(f"{name} = {json.dumps(each)}" for name, each in values.items())]
     (tmp_path / "setup.toml").write_text("\n".join(lines))
     logged = read_log(tmp_path / "log.csv", tmp_path / "setup.toml")
-    assert Tuner.resume(tmp_path / "run.jsonl").ask() == logged.ask() == journalled.ask()
+    assert journalled.ask() == logged.ask() == tuned.history.loc[20, list(VARIABLES)].to_dict()
     assert tuner(data=tuned.history).recommend().setting == tuned.recommend().setting
 
 
@@ -135,13 +147,12 @@ def test_a_report_shows_units_logarithms_and_categories(tuned, tmp_path):
     assert '">Si311</td>' in (tmp_path / "report.html").read_text()
 
 
-def test_a_category_that_is_withdrawn_keeps_its_readings(tmp_path):
-    tuner(journal=tmp_path / "run.jsonl").run(flux, 20, progress=False)
+def test_a_category_that_is_withdrawn_keeps_its_readings(beginning):
     narrowed = VARIABLES | {"crystal": {"values": ["$Ge$", "new"]}}
-    resumed = Tuner.resume(tmp_path / "run.jsonl", variables=narrowed)
+    resumed = Tuner.resume(beginning, variables=narrowed)
     best = resumed.run(flux, 8, progress=False)
     assert {best.setting["crystal"], *resumed.history["crystal"][20:]} <= {"$Ge$", "new"}
-    assert Tuner.resume(tmp_path / "run.jsonl").ask() == resumed.ask()
+    assert Tuner.resume(beginning).ask() == resumed.ask()
 
 
 def test_formulas_limits_and_a_simulator_take_the_knobs():

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import tomllib
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from kids_bo.cli import app
 from kids_bo.tuning import read_log
 
 LOG, TOML = (Path(__file__).parents[2] / "examples" / name for name in ("log.csv", "magnets.toml"))
+OUT_OF_ORDER = "has the latest time, though it is not the last row"
 
 
 @pytest.fixture(autouse=True)
@@ -44,14 +46,17 @@ def test_a_messy_log_with_the_newest_row_first_gives_the_same(expected):
     table = pd.read_csv(LOG)[::-1].rename(columns=str.upper).assign(Operator="Zoë")
     text = "Night shift\n\n" + table.to_csv(sep=";", decimal=",", index=False) + ";;;;;;Done\n"
     Path("messy.csv").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert read_log("messy.csv", TOML).ask() == pytest.approx(expected)
+    with pytest.warns(UserWarning, match=OUT_OF_ORDER):
+        result = read_log("messy.csv", TOML)
+    assert result.ask() == pytest.approx(expected)
 
 
 def test_a_date_column_orders_the_times_and_a_failed_column_counts():
     rows = "2026-03-02,09:00,3,3,\n2026-03-01,14:00,1,5,no\n2026-03-01,15:00,2,4,TRUE\n"
     Path("log.csv").write_text(f"Date,Time,a,y,Failed\n{rows}")
     Path("v.toml").write_text("maximize='y'\nvariables={a=[0,5]}")
-    table = read_log("log.csv", "v.toml").history
+    with pytest.warns(UserWarning, match=OUT_OF_ORDER):
+        table = read_log("log.csv", "v.toml").history
     assert (table["a"].tolist(), table["failed"].tolist()) == ([1, 2, 3], [False, True, False])
 
 
@@ -148,10 +153,14 @@ def test_times_are_never_passed_over_in_silence(heading):
         Path("v.toml").write_text(f"{line}\nmaximize='y'\nvariables={{a=[0,5]}}")
         return read_log("log.csv", "v.toml").history["a"].tolist()
 
-    assert (order(f"time='{heading}'"), order("time=false")) == ([1, 2], [2, 1])
+    assert order("time=false") == [2, 1]
+    with pytest.warns(UserWarning, match=OUT_OF_ORDER):
+        assert order(f"time='{heading}'") == [1, 2]
     if "Time" in heading:
-        assert order() == [1, 2]
-        said = command("suggest", "log.csv", "v.toml").stderr
+        with pytest.warns(UserWarning, match=OUT_OF_ORDER):
+            assert order() == [1, 2]
+        with warnings.catch_warnings(action="default"):
+            said = command("suggest", "log.csv", "v.toml").stderr
         assert "2 readings with times, 0 failed; the machine is at {'a': 2.0}" in said
     else:
         with pytest.raises(ValueError, match=f"(?i)'{heading}' seems to hold times"):
