@@ -11,6 +11,7 @@ import pytest
 from simulated import MIDDLE, play, played, reading, tuner
 
 from kids_bo import Tuner
+from kids_bo.tuning.records.journal import read_journal
 
 
 @pytest.fixture
@@ -124,6 +125,28 @@ def test_damage_is_named_and_left_alone(old, new, message, path):
     with pytest.raises(ValueError, match=message):
         Tuner.resume(path)
     assert path.read_bytes() == damaged
+
+
+def test_two_journals_in_one_file_are_refused(path):
+    played(1, journal=path).close()
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(ValueError, match=r"Line 3 .* is damaged"):
+        Tuner.resume(path)
+
+
+def test_a_reading_that_comes_during_a_resume_is_not_passed_over(path, monkeypatch):
+    writer = tuner(journal=path)
+
+    def read_just_before_a_tell(journal):
+        contents = read_journal(journal)
+        writer.tell(MIDDLE, 1)
+        return contents
+
+    with monkeypatch.context() as patch:
+        patch.setattr("kids_bo.tuning.tuner.read_journal", read_just_before_a_tell)
+        with pytest.raises(ValueError, match="changed while it was read"):
+            Tuner.resume(path)
+    assert Tuner.resume(path).history["y"].tolist() == [1]
 
 
 def test_a_journal_saved_by_a_windows_editor_goes_on(path):
