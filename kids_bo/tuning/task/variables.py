@@ -14,6 +14,7 @@ import torch
 from kids_bo import checks
 from kids_bo.tuning.task.grids import ROUNDING, Grid, Listed, Steps
 from kids_bo.tuning.task.scales import SCALES, Linear, Scale, scale_for
+from kids_bo.tuning.task.scales.logarithmic import Logarithmic
 
 TRAITS = ("bounds", "values", "step", *SCALES, "unit", "backlash")
 # The longest list of values that a knob may have.
@@ -49,6 +50,10 @@ class Variable:
     @property
     def label(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    @property
+    def log(self) -> bool:
+        return isinstance(self.scale, Logarithmic)
 
     @property
     def stride(self) -> float:
