@@ -9,17 +9,21 @@ from botorch.test_functions import SyntheticTestFunction
 from botorch.utils.sampling import draw_sobol_samples
 
 from kids_bo import checks
-from kids_bo.experiments.catalogue.entry import Entry, Player
+from kids_bo.experiments.catalogue.choice import are_labelled, chosen_players
+from kids_bo.experiments.catalogue.entry import Entry
 from kids_bo.experiments.catalogue.index import PROBLEMS
-from kids_bo.experiments.catalogue.outside import Acquiring
-from kids_bo.experiments.catalogue.own import game_entry, own_players, problem_entry
+from kids_bo.experiments.catalogue.own import game_entry, problem_entry
 from kids_bo.experiments.results import Results, writable_folder
 from kids_bo.experiments.running.sweep import Sweep
 from kids_bo.games import GLBGame, LinearGame
 from kids_bo.problems import Problem
-from kids_bo.problems.named import as_problem
+from kids_bo.problems.given import as_problem
 
-MAX_RUNS, MAX_ROUNDS, MAX_RECORDED = 10_000, 10**8, 10**7
+# Larger sizes are refused as slips, since they would exhaust the memory or never end.
+MAX_RUNS = 10_000
+MAX_ROUNDS = 10**8
+MAX_RECORDED = 10**7  # Rounds in all runs together, if each action and reading is kept.
+
 Policies = str | Iterable[str] | Mapping[str, Any] | None
 
 
@@ -64,15 +68,17 @@ def compare(
         compile: Whether to compile each `IDS` that takes `compile=True`. The others play as ever.
     """
     entry, identity = _entry(problem, theta, runs)
-    entry = entry._replace(policies=_players(entry, policies), **sized(entry, rounds, runs))
+    players = chosen_players(entry, policies)
+    rounds, runs = checked_size(entry, rounds, runs)
+    entry = entry._replace(policies=players, rounds=rounds, runs=runs)
     if record:
-        checks.integer("With record, rounds times runs", entry.rounds * entry.runs, 1, MAX_RECORDED)
+        checks.integer("With record, rounds times runs", rounds * runs, 1, MAX_RECORDED)
     sweep = Sweep(seed, progress, workers, scheduler, device, record, compile)
     folder = None if out is None else writable_folder(out)
     # Nothing would tell us that a user's own code had changed since a piece was kept.
-    if folder and identity and not (_are_own(policies) or record):
-        size = [entry.rounds, entry.runs]
-        sweep.keep_in(folder, {"problem": identity, "policies": [*entry.policies], "size": size})
+    can_resume = identity is not None and not are_labelled(policies) and not record
+    if folder and can_resume:
+        sweep.keep_in(folder, {"problem": identity, "policies": [*players], "size": [rounds, runs]})
     (results,) = sweep.play([entry])
     if out is not None:
         results.save(out, log_time=log_time)
@@ -80,15 +86,18 @@ def compare(
     return results
 
 
-def sized(default: Any, rounds: int | None, runs: int | None) -> dict[str, Any]:
+def checked_size(default: Any, rounds: int | None, runs: int | None) -> tuple[int, int]:
     """Return the checked `rounds` and `runs`, each of which may be left to a default."""
     rounds = checks.integer("rounds", default.rounds if rounds is None else rounds, 1, MAX_ROUNDS)
     runs = checks.integer("runs", default.runs if runs is None else runs, 1, MAX_RUNS)
-    return {"rounds": rounds, "runs": runs}
+    return rounds, runs
 
 
 def _entry(problem: Any, theta: Any, runs: int | None) -> tuple[Entry, str | None]:
-    """Return a problem's entry under its name, and what tells it from all others."""
+    """Return a problem's entry, whose summary is its name, and its identity.
+
+    The identity is a text that no other problem has. A user's own problem or game has none.
+    """
     name = type(problem).__name__
     if isinstance(problem, LinearGame | GLBGame):
         return game_entry(problem, theta, runs)._replace(summary=name), None
@@ -97,41 +106,15 @@ def _entry(problem: Any, theta: Any, runs: int | None) -> tuple[Entry, str | Non
     if isinstance(problem, str):
         entry = PROBLEMS[checks.one_of("problem", problem, PROBLEMS)]
         return entry._replace(summary=problem), problem
-    entry = problem_entry(instance := as_problem(problem))
+    instance = as_problem(problem)
+    entry = problem_entry(instance)
     if isinstance(problem, SyntheticTestFunction):
         return entry._replace(summary=name), _fingerprint(problem)
     return entry._replace(summary=instance.catalogued or type(instance).__name__), None
 
 
-def _players(entry: Entry, policies: Any) -> dict[str, Player]:
-    if _are_own(policies):
-        return own_players(entry, policies)
-    if isinstance(policies, Acquiring) or callable(policies):
-        policies = [policies]
-    if isinstance(policies, str):
-        policies = [policy.strip() for policy in policies.split(",") if policy.strip()]
-    if policies is not None:
-        policies = list(policies)
-        if any(callable(each) or isinstance(each, Acquiring) for each in policies):
-            raise checks.InputError(
-                "A list of policies holds names, but this one has a policy of your own. Pass a "
-                "dict that gives each a label, such as {'mine': policy, 'ucb': 'ucb'}."
-            )
-    chosen = {
-        policy: entry.policies[checks.one_of("policy", policy, entry.policies)]
-        for policy in (entry.policies if policies is None else policies)
-    }
-    if not chosen:
-        raise checks.InputError(f"policies is empty. Choose from: {', '.join(entry.policies)}.")
-    return chosen
-
-
-def _are_own(policies: Any) -> bool:
-    return isinstance(policies, Mapping) and len(policies) > 0
-
-
 def _fingerprint(function: SyntheticTestFunction) -> str:
-    """Functions of one name may differ, so they are known by what they give."""
+    """Identify a function by its values at a few points, since two of one name may differ."""
     X = draw_sobol_samples(function.bounds, 4, 1, seed=0).squeeze(1)
     integers = function.discrete_inds + function.categorical_inds
     X[:, integers] = X[:, integers].round()

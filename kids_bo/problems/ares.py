@@ -5,13 +5,14 @@ optimisers and Bayesian optimisation for online particle accelerator tuning* (20
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import Named, Problem
 from kids_bo.problems.beamline import KICK, SPACING, START, Machine, spot
 
 VARIABLES = {"q1": (0, 72), "q2": (-72, 0), "cv": (-KICK, KICK), "q3": (0, 72), "ch": (-KICK, KICK)}
@@ -120,3 +121,15 @@ def _screen(unknowns: Tensor, settings: Tensor, lengths: Tensor | None = None) -
 
 def _stacked(tensors: list[Tensor]) -> Tensor:
     return torch.stack(torch.broadcast_tensors(*tensors), dim=-1)
+
+
+_SUMMARY = "Five magnets that aim a beam at a target, by four readings of a screen"
+NAMED = {
+    "ares": Named(_SUMMARY, Ares),
+    "ares-noisy": Named(
+        f"{_SUMMARY}, with noise, and optics 5% off", partial(Ares, noise_std=20e-6, flaws=0.05)
+    ),
+    # The machine is that of "ares". The catalogue gives its policies `miswired_optics`.
+    "ares-miswired": Named(f"{_SUMMARY}, and a simulator with a wrong sign", Ares),
+    "ares-finite": Named(f"{_SUMMARY}, which fail beyond its edge", partial(Ares, finite=True)),
+}

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
 from inspect import signature
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -70,6 +70,18 @@ class Problem(ABC):
     def _shifted(self, observe: Callable[[Tensor], Tensor], actions: Tensor, by: float) -> Tensor:
         """Play a round in which a drift has reached this value."""
         return observe(actions) + by
+
+
+class Named(NamedTuple):
+    """A problem that `get` and `compare` know by a name.
+
+    Attributes:
+        summary: The line that `kids-bo list` prints.
+        make: Builds the problem from the number of runs, a seed, and any settings by keyword.
+    """
+
+    summary: str
+    make: Callable[..., Problem]
 
 
 class ShiftedInside(Problem):

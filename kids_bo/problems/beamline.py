@@ -5,7 +5,7 @@ The layout is that of the ARES experimental area at DESY, in linear optics. Unit
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.optimize import differential_evolution
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import Named, Problem
 
 KICK = 6.1782e-3
 VARIABLES = {
@@ -150,3 +150,13 @@ def best_objective(machine: Machine) -> float:
     first = grid.T[loss(grid).argsort()[:200]]
     options = {"strategy": "rand1bin", "tol": 1e-3, "polish": False, "updating": "deferred"}
     return -differential_evolution(loss, box, init=first, rng=0, vectorized=True, **options).fun
+
+
+_SUMMARY = "Five magnets of a random beamline, tuned in short steps"
+NAMED = {
+    "beamline": Named(f"{_SUMMARY}, under smooth drift", Beamline),
+    "beamline-step": Named(
+        f"{_SUMMARY}, with a jump in the readings", partial(Beamline, drift="step")
+    ),
+    "beamline-steady": Named(f"{_SUMMARY}, without drift", partial(Beamline, drift="none")),
+}

@@ -1,5 +1,7 @@
 """The clipped six-hump camel, on a 30 x 30 grid or anywhere (Kirschner 2021, §8.2.4)."""
 
+from functools import partial
+
 import torch
 from botorch.test_functions import SixHumpCamel
 from gpytorch.kernels import RBFKernel
@@ -7,7 +9,7 @@ from torch import Tensor
 
 from kids_bo import checks
 from kids_bo.games import LinearGame, kernel_features
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import Named, Problem
 from kids_bo.problems.biases import BIASES, Drift
 from kids_bo.problems.finite import GameProblem
 
@@ -52,3 +54,16 @@ def camelback(
     game = LinearGame(kernel_features(kernel(unit).to_dense()), noise_var=noise_var, norm_bound=1.5)
     sensor = None if bias is None else BIASES[checks.one_of("bias", bias, BIASES)]()
     return GameProblem(runs, seed, game, camel(unit), bias=sensor)
+
+
+_ON_GRID = "Camelback on a 30 × 30 grid"
+NAMED = {
+    "camelback": Named(_ON_GRID, camelback),
+    "camelback-drift": Named(f"{_ON_GRID}, whose readings drift", partial(camelback, bias="drift")),
+    "camelback-calibration": Named(
+        f"{_ON_GRID}, whose sensor shifts its own zero", partial(camelback, bias="calibration")
+    ),
+    "camelback-drift-fitted": Named(
+        "Camelback anywhere in its box, whose readings drift, on a fitted GP", DriftingCamelback
+    ),
+}

@@ -1,7 +1,7 @@
 """The contextual games of Kirschner (2021), §8.1. All their data is synthetic."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kids_bo.games import ContextualGame, kernel_features
 from kids_bo.ids.sampling import draw
+from kids_bo.problems.base import Named
 from kids_bo.problems.linear import LinearProblem, unit_vectors
 
 
@@ -86,3 +87,17 @@ def ice_cream(runs: int, seed: int, survey: bool, noise_var: float = 0.05) -> Co
         feedback = features.roll(4, dims=-2).unsqueeze(-2)
     game = ContextualGame(features, feedback, noise_var=noise_var, probabilities=chances)
     return ContextualProblem(runs, seed, game, theta)
+
+
+NAMED = {
+    "random-contexts": Named("5 contexts of 20 random arms in 4-D", random_contexts),
+    "other-context": Named("A choice whose answer only another context can teach", other_context),
+    "air-quality": Named("Traffic plans by the weather, read by simulated stations", air_quality),
+    "ice-cream-survey": Named(
+        "Sell a recipe, or give it away for a rating; the ratings are synthetic",
+        partial(ice_cream, survey=True),
+    ),
+    "ice-cream-bandit": Named(
+        "The same, where every sale is rated", partial(ice_cream, survey=False)
+    ),
+}

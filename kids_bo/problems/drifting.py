@@ -9,7 +9,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.problems.base import Problem
 from kids_bo.problems.biases import falling_wave
-from kids_bo.problems.named import as_problem
+from kids_bo.problems.given import as_problem
 
 
 def with_drift(problem: Any, drift: Callable[[int], float] | None = None) -> Problem:

@@ -1,11 +1,14 @@
 """Any BoTorch test function as a problem on a continuous box."""
 
-from botorch.test_functions import SyntheticTestFunction
+from collections.abc import Callable
+from functools import partial
+
+from botorch.test_functions import Branin, Hartmann, SyntheticTestFunction
 from botorch.test_functions.base import ConstrainedBaseTestProblem
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.problems.base import Problem
+from kids_bo.problems.base import Named, Problem
 
 
 class FunctionProblem(Problem):
@@ -45,3 +48,17 @@ class FunctionProblem(Problem):
         points = actions.clone()
         points[:, self._integers] = points[:, self._integers].round()
         return self._sign * self._function(points, noise=False)
+
+
+def _named(kind: Callable[..., SyntheticTestFunction], title: str, noise_std: float) -> Named:
+    def make(runs: int, seed: int, noise_std: float = noise_std) -> Problem:
+        return FunctionProblem(runs, seed, kind(noise_std=checks.number("noise_std", noise_std)))
+
+    return Named(f"{title} with noise of standard deviation {noise_std}, on a fitted GP", make)
+
+
+NAMED = {
+    "branin": _named(Branin, "Branin in 2-D", noise_std=1.0),
+    "hartmann3": _named(partial(Hartmann, 3), "Hartmann in 3-D", noise_std=0.3),
+    "hartmann6": _named(partial(Hartmann, 6), "Hartmann in 6-D", noise_std=0.05),
+}

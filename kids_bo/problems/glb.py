@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from scipy import stats
@@ -11,7 +12,7 @@ from kids_bo import checks
 from kids_bo.games import GLBGame
 from kids_bo.games.links import Logistic, Poisson
 from kids_bo.ids.sampling import pick
-from kids_bo.problems.base import ShiftedInside
+from kids_bo.problems.base import Named, ShiftedInside
 from kids_bo.problems.linear import unit_vectors
 
 
@@ -111,3 +112,26 @@ def ball(
 ) -> GLBProblem:
     theta = checks.number("norm", norm) * unit_vectors(seed, runs, d)
     return GLBProblem(runs, seed, GLBGame.unit_ball(d, link, bound), lambda round_: theta)
+
+
+_poisson = partial(circle, link="poisson", norm=1.5, bound=2)
+NAMED = {
+    "logistic": Named("Success or failure of 20 arms on a circle", circle),
+    "poisson": Named("Counts from 20 arms on a circle", _poisson),
+    "logistic-uneven": Named("Successes of 20 arms of uneven length", partial(circle, uneven=True)),
+    "poisson-uneven": Named("Counts from 20 arms of uneven length", partial(_poisson, uneven=True)),
+    "logistic-5d": Named("Successes of 20 random arms in 5-D", partial(random_arms, d=5, k=20)),
+    "logistic-20d": Named("Successes of 50 random arms in 20-D", partial(random_arms, d=20, k=50)),
+    "logistic-switch": Named(
+        "The circle, whose parameter jumps after 500 rounds",
+        partial(circle, angle=lambda round_: 0.3 if round_ <= 500 else 2.3),
+    ),
+    "logistic-rotating": Named(
+        "The circle, whose parameter turns by 3 radians in 1,000 rounds",
+        partial(circle, angle=lambda round_: 0.3 + 0.003 * round_),
+    ),
+    "logistic-contextual": Named(
+        "10 new random arms in 5-D in every round", partial(random_arms, d=5, k=10, changing=True)
+    ),
+    "logistic-ball": Named("Successes of any arm in the unit ball in 3-D", ball),
+}

@@ -1,6 +1,7 @@
 """Centre a plate on a laser spot, with a screen that sees well but blocks the beam (§8.2.6)."""
 
 import math
+from functools import partial
 
 import torch
 from gpytorch.kernels import RBFKernel
@@ -11,6 +12,7 @@ from kids_bo import checks
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.models import Functional, Integral, Value, stack
 from kids_bo.models.kernels.covariance import Covariance
+from kids_bo.problems.base import Named
 from kids_bo.problems.finite import GameProblem
 from kids_bo.problems.plane import PlaneProblem
 
@@ -112,3 +114,29 @@ class ContinuousLaser(PlaneProblem):
 
     def _earned(self, actions: Tensor) -> Tensor:
         return super()._earned(actions) * (1 - actions[:, 2])
+
+
+def _named(plate_reads: bool, centre: tuple[float, float] = (0.5, 0.5)) -> Named:
+    readers = "the plate or a screen" if plate_reads else "a screen alone"
+    summary = f"Nine plate positions under a laser spot at {centre}, read by {readers}"
+    return Named(summary, partial(laser, centre=centre, plate_reads=plate_reads))
+
+
+_OFF_CENTRE = 0.35, -0.2
+_ORIGINAL = "The thesis author's laser, whose screen is as noisy as its plate"
+NAMED = {
+    "laser-invasive": _named(plate_reads=True),
+    "laser-invasive-off-centre": _named(plate_reads=True, centre=_OFF_CENTRE),
+    "laser-transductive": _named(plate_reads=False),
+    "laser-transductive-off-centre": _named(plate_reads=False, centre=_OFF_CENTRE),
+    "laser-original-invasive": Named(
+        f"{_ORIGINAL}, read by either", partial(original_laser, plate_reads=True)
+    ),
+    "laser-original-transductive": Named(
+        f"{_ORIGINAL}, read by the screen alone", partial(original_laser, plate_reads=False)
+    ),
+    "laser-continuous": Named(
+        "A plate anywhere under a random laser spot, read by the plate or a screen, on a fitted GP",
+        ContinuousLaser,
+    ),
+}

@@ -1,7 +1,7 @@
 """The linear games of Kirschner (2021), chapters 3 to 6 and §8.2.4."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kids_bo import checks, games
 from kids_bo.games import LinearGame
+from kids_bo.problems.base import Named
 from kids_bo.problems.finite import GameProblem
 
 CONFOUNDERS = ("none", "repeat", "drift")
@@ -107,3 +108,22 @@ def confounded(
 ) -> ConfoundedProblem:
     game = LinearGame(unit_vectors(seed, runs, k, d), noise_var=noise_var)
     return ConfoundedProblem(runs, seed, game, checks.one_of("confounder", confounder, CONFOUNDERS))
+
+
+def _named_confounded(confounder: str, bias: str) -> Named:
+    return Named(f"20 random arms in 4-D, {bias}", partial(confounded, confounder=confounder))
+
+
+NAMED = {
+    "random-arms": Named("6 random arms in 2-D", random_arms),
+    "unequal-noise": Named("30 random arms in 3-D, with known and unequal noise", unequal_noise),
+    "two-spheres": Named("Good noisy arms around slightly worse quiet ones", two_spheres),
+    "end-of-optimism": Named("Three arms, of which the worst teaches most", end_of_optimism),
+    "dueling": Named("Duels among 6 random items in 2-D", dueling),
+    "localized-dueling": Named(
+        "Three items in a row, of which only neighbours duel", localized_dueling
+    ),
+    "confounded-none": _named_confounded("none", "without a bias"),
+    "confounded-repeat": _named_confounded("repeat", "read less the last round's reward"),
+    "confounded-drift": _named_confounded("drift", "read as changes under a steady drift"),
+}

@@ -7,10 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from kids_bo import checks
-from kids_bo.games import FiniteGame
-from kids_bo.games.classics import all_bits
+from kids_bo.games import FiniteGame, classics
 from kids_bo.ids.sampling import draw, pick
-from kids_bo.problems.base import ShiftedInside
+from kids_bo.problems.base import Named, ShiftedInside
 
 
 class OutcomeProblem(ShiftedInside):
@@ -22,7 +21,7 @@ class OutcomeProblem(ShiftedInside):
     ) -> None:
         super().__init__(runs, seed)
         if theta is None and bits:
-            theta = (self.uniform(bits, 1) - 1 + all_bits("bits", bits)).abs().prod(dim=-2)
+            theta = (self.uniform(bits, 1) - 1 + classics.all_bits("bits", bits)).abs().prod(dim=-2)
         elif theta is None:
             theta = -(1 - self.uniform(len(game.outcome_names))).log()
         self.game, self.theta = game, (theta / theta.sum(dim=-1, keepdim=True)).expand(runs, -1)
@@ -41,7 +40,7 @@ class OutcomeProblem(ShiftedInside):
         return pick(self._gaps, actions).squeeze(-1)
 
 
-def of(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
+def _maker(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
     """Return a maker whose settings are `theta` and those of the game."""
 
     def make(runs: int, seed: int, theta: Any = None, **settings: Any) -> OutcomeProblem:
@@ -54,7 +53,7 @@ def of(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
     return make
 
 
-def of_coins(build: Callable[[int], FiniteGame]) -> Callable[..., OutcomeProblem]:
+def _coin_maker(build: Callable[[int], FiniteGame]) -> Callable[..., OutcomeProblem]:
     def make(runs: int, seed: int, theta: Any = None, coins: int = 3) -> OutcomeProblem:
         game = build(coins)
         return OutcomeProblem(runs, seed, game, _checked(theta, game), bits=coins)
@@ -64,3 +63,21 @@ def of_coins(build: Callable[[int], FiniteGame]) -> Callable[..., OutcomeProblem
 
 def _checked(theta: Any, game: FiniteGame) -> Tensor | None:
     return None if theta is None else checks.distribution("theta", theta, len(game.outcome_names))
+
+
+NAMED = {
+    "apple-tasting": Named("Sell an apple unseen, or taste it", _maker(classics.apple_tasting)),
+    "label-efficient": Named("Guess a label blindly, or buy it", _maker(classics.label_efficient)),
+    "dynamic-pricing": Named(
+        "Three prices, and only whether each sale was made", _maker(classics.dynamic_pricing)
+    ),
+    "bernoulli-bandit": Named(
+        "Three coins, as a finite game", _coin_maker(classics.bernoulli_bandit)
+    ),
+    "finite-dueling": Named(
+        "Duels of three coins, as a finite game", _coin_maker(classics.finite_dueling)
+    ),
+    "blind-choice": Named(
+        "No feedback, but one action that is always better", _maker(classics.blind_choice)
+    ),
+}

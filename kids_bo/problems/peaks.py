@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
+from kids_bo.problems.base import Named
 from kids_bo.problems.plane import PlaneProblem
 
 HEIGHTS = [1.0, 0.7, 0.55, 0.4]
@@ -34,3 +35,10 @@ class Peaks(PlaneProblem):
         points = actions.detach().requires_grad_()
         (gradients,) = torch.autograd.grad(self._earned(points).sum(), points)
         return gradients + self._noise_std * self.normal(2)
+
+
+NAMED = {
+    "gradient-peaks": Named(
+        "Four random peaks in 2-D, of which only the noisy gradient is read, on a fitted GP", Peaks
+    )
+}

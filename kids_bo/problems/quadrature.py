@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kids_bo import checks
+from kids_bo.problems.base import Named
 from kids_bo.problems.plane import PlaneProblem
 
 WAVES = 64
@@ -35,3 +36,10 @@ class Quadrature(PlaneProblem):
     def observe(self, actions: Tensor) -> Tensor:
         waves = (actions.unsqueeze(-2) @ self._frequencies + self._phases).cos()
         return (waves @ self._amplitudes).squeeze(-1) + self._noise_std * self.normal(1)
+
+
+NAMED = {
+    "quadrature": Named(
+        "The mean of a random function over one of its three columns, on a fitted GP", Quadrature
+    )
+}

@@ -15,12 +15,13 @@ from kids_bo.tuning import Simulator
 
 
 def box_entry(summary: str, problem: Maker, drifts: bool = False) -> Entry:
-    """For readings of the objective itself."""
-    policies = {"ids": on_box(by_ids, ids=KernelizedIDS)}
-    policies |= {"ucb-drift-model": on_box(by_ucb)} if drifts else {}
-    policies |= {"ucb": on_box(by_ucb, stock_model), "ei": on_box(by_ei, stock_model)}
-    rounds, runs = (100, 3) if drifts else (50, 5)
-    return Entry(summary, problem, policies, rounds, runs, batch=1)
+    """Set up a problem on a box, whose readings are of the objective itself."""
+    ids = {"ids": on_box(by_ids, ids=KernelizedIDS)}
+    stock = {"ucb": on_box(by_ucb, stock_model), "ei": on_box(by_ei, stock_model)}
+    if not drifts:
+        return Entry(summary, problem, ids | stock, rounds=50, runs=5, batch=1)
+    policies = ids | {"ucb-drift-model": on_box(by_ucb)} | stock
+    return Entry(summary, problem, policies, rounds=100, runs=3, batch=1)
 
 
 def feedback_entry(
@@ -30,16 +31,20 @@ def feedback_entry(
     ids: Callable[..., Any],
     rounds: int,
     design: int | None = None,
-    **others: Player,
 ) -> Entry:
-    """For other readings, from which a model of ours infers the objective for all policies."""
+    """Set up a problem with other readings. All policies infer the objective by the same `fit`."""
     policies = {
         "ids": on_box(by_ids, fit, design, ids=ids),
         "ids-logdet": on_box(by_ids, fit, design, ids=ids, gain="logdet"),
         "ucb": on_box(by_ucb, fit, design),
         "ei": on_box(by_ei, fit, design),
     }
-    return Entry(summary, problem, policies | others, rounds, 3, 1, fit, design)
+    return Entry(summary, problem, policies, rounds, runs=3, batch=1, fit=fit, design=design)
+
+
+def _gradient_entry(summary: str, problem: Maker) -> Entry:
+    entry = feedback_entry(summary, problem, suggestions.gradient_model, GradientIDS, rounds=80)
+    return entry.with_policies({"gradient-ascent": ascent()})
 
 
 def ascent(**options: Any) -> Player:
@@ -71,18 +76,12 @@ def _on_ares(problem: ares.Ares, seed: int, **options: Any) -> TunerPolicy:
     return TunerPolicy(problem, seed, drift="model" if problem.drifts else "none", **options)
 
 
-CONTINUOUS: dict[str, SetUp] = {
-    "camelback-drift-fitted": partial(box_entry, drifts=True),
+# The problems whose policies do not follow from their kind.
+SPECIAL: dict[str, SetUp] = {
     "laser-continuous": partial(
         feedback_entry, fit=suggestions.laser_model, ids=suggestions.laser_ids, rounds=50, design=2
     ),
-    "gradient-peaks": partial(
-        feedback_entry,
-        fit=suggestions.gradient_model,
-        ids=GradientIDS,
-        rounds=80,
-        **{"gradient-ascent": ascent()},  # type: ignore[arg-type]
-    ),
+    "gradient-peaks": _gradient_entry,
     "quadrature": partial(
         feedback_entry,
         fit=suggestions.quadrature_model,
@@ -90,8 +89,5 @@ CONTINUOUS: dict[str, SetUp] = {
         rounds=40,
         design=2,
     ),
-    **dict.fromkeys(["beamline", "beamline-step", "beamline-steady"], beamline_entry),
-    **dict.fromkeys(["ares", "ares-noisy", "ares-finite"], ares_entry),
     "ares-miswired": partial(ares_entry, optics=ares.miswired_optics),
-    **dict.fromkeys(["branin", "hartmann3", "hartmann6"], box_entry),
 }

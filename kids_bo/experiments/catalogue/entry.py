@@ -1,6 +1,6 @@
 """A problem, together with the policies that play it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from kids_bo.experiments.running.loop import Policy
@@ -13,11 +13,14 @@ Maker = Callable[[int, int], Problem]
 
 
 class Entry(NamedTuple):
-    """Among the policies, `ids` is the variant that we recommend.
+    """A problem, the policies that can play it, and the default size of their comparison.
 
-    `batch` is the most runs that play together. More would hardly be faster, and could not be
-    shared among workers. If a continuous problem's readings are not of its objective, `fit` gives
-    its model, and the objective may depend on only the first `design` columns.
+    Attributes:
+        policies: Among them, `ids` is the variant that we recommend.
+        batch: The most runs that play together. More would hardly be faster, and could not be
+            shared among workers.
+        fit: Fits the model of a continuous problem whose readings are not of its objective.
+        design: If it is set, the objective depends on only so many of an action's first columns.
     """
 
     summary: str
@@ -28,6 +31,14 @@ class Entry(NamedTuple):
     batch: int = 400
     fit: Callable[..., Any] | None = None
     design: int | None = None
+
+    def with_policies(self, more: Mapping[str, Player]) -> "Entry":
+        """Return a copy that also has these policies, in place of any of the same names."""
+        return self._replace(policies={**self.policies, **more})
+
+    def with_only(self, names: Iterable[str]) -> "Entry":
+        """Return a copy that has only these of its policies, in this order."""
+        return self._replace(policies={name: self.policies[name] for name in names})
 
 
 # From a problem's summary and its maker to its entry.

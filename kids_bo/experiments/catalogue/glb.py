@@ -24,22 +24,28 @@ def glb_entry(summary: str, problem: Maker, discount: float = 1.0) -> Entry:
         "ucb": player(EllipsoidUCB),
         "ei": player(EllipsoidEI),
     }
-    undiscounted = {"ids-undiscounted": on_game(IDS), "ofuglb-undiscounted": on_game(OFUGLB)}
-    return Entry(summary, problem, players | undiscounted if discount < 1 else players)
+    if discount < 1:
+        players |= {"ids-undiscounted": on_game(IDS), "ofuglb-undiscounted": on_game(OFUGLB)}
+    return Entry(summary, problem, players)
 
 
 def kappa_entry(norm: float) -> Entry:
+    """Set up the uneven circle. A longer parameter flattens the link, and so raises κ."""
     return glb_entry("", partial(circle, norm=norm, bound=norm + 1, uneven=True))
 
 
 def _with_new_arms(summary: str, problem: Maker) -> Entry:
-    """Each round adds an arm to the loss, so rounds grow dearer."""
+    """Set up fewer rounds and runs, since each round adds an arm to the loss and so costs more."""
     return glb_entry(summary, problem)._replace(rounds=500, runs=10)
 
 
-GLB: dict[str, SetUp] = {
-    **dict.fromkeys(["logistic", "poisson", "logistic-uneven", "poisson-uneven"], glb_entry),
-    **dict.fromkeys(["logistic-5d", "logistic-20d"], glb_entry),
-    **dict.fromkeys(["logistic-switch", "logistic-rotating"], partial(glb_entry, discount=0.99)),
-    **dict.fromkeys(["logistic-contextual", "logistic-ball"], _with_new_arms),
+# Where the parameter changes, a reading's weight falls by this factor in each round.
+_forgetful = partial(glb_entry, discount=0.99)
+
+# The problems whose policies or size do not follow from their kind.
+SPECIAL: dict[str, SetUp] = {
+    "logistic-switch": _forgetful,
+    "logistic-rotating": _forgetful,
+    "logistic-contextual": _with_new_arms,
+    "logistic-ball": _with_new_arms,
 }

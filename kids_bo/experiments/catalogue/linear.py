@@ -24,6 +24,11 @@ from kids_bo.policies import (
 BASELINES = {"ucb": on_game(UCB), "ei": on_game(EI)}
 
 
+def linear_entry(summary: str, problem: Maker) -> Entry:
+    policies = {"ids": on_game(IDS), "ts": on_game(ThompsonSampling), **BASELINES}
+    return Entry(summary, problem, policies)
+
+
 def bandit_players(**radius: Any) -> dict[str, Player]:
     return {
         "ids": on_game(IDS, **radius),
@@ -38,14 +43,14 @@ def bandit_players(**radius: Any) -> dict[str, Player]:
 
 
 def noise_players(**radius: Any) -> dict[str, Player]:
-    """All but `ids` have the gap of Algorithm 2."""
-    chapter = partial(on_game, IDS, gap="interval", **radius)
+    """The variants of IDS, but for `ids` itself, have the gap of Algorithm 2 (Kirschner 2021)."""
+    interval_ids = partial(on_game, IDS, gap="interval", **radius)
     return {
         "ids": on_game(IDS, **radius),
-        "ids-logdet": chapter(gain="logdet", method="exact"),
-        "ids-logdet-fast": chapter(gain="logdet"),
-        "ids-logdet-dirac": chapter(gain="logdet", method="deterministic"),
-        "ids-ucb": chapter(gain="ucb"),
+        "ids-logdet": interval_ids(gain="logdet", method="exact"),
+        "ids-logdet-fast": interval_ids(gain="logdet"),
+        "ids-logdet-dirac": interval_ids(gain="logdet", method="deterministic"),
+        "ids-ucb": interval_ids(gain="ucb"),
         "ucb": on_game(UCB, **radius),
         "ucb-unweighted": on_game(UCB, weighted=False, **radius),
         "ts": on_game(ThompsonSampling),
@@ -87,26 +92,34 @@ def camelback_entry(summary: str, problem: Maker, drifts: bool = True) -> Entry:
 
 
 def _played_by(policies: dict[str, Player], rounds: int, runs: int = 20) -> SetUp:
-    """The baselines are added where the problem has none of its own by that name."""
+    """Return a set-up with these policies, and with the baselines whose names they leave free."""
     lacking = {name: each for name, each in BASELINES.items() if name not in policies}
     return partial(Entry, policies=policies | lacking, rounds=rounds, runs=runs)
 
 
-_laser = _played_by({"ids": on_game(IDS), "ids-logdet": on_game(IDS, gain="logdet")}, 2000)
+_laser = _played_by({"ids": on_game(IDS), "ids-logdet": on_game(IDS, gain="logdet")}, rounds=2000)
+_unequal_noise = _played_by(noise_players(), rounds=1000, runs=100)
+_confounded = _played_by(confounded_players(), rounds=2000)
+_duels = duel_players(beta="practical")
 
-LINEAR: dict[str, SetUp] = {
+# The problems that are played by the policies of their chapter of the thesis.
+SPECIAL: dict[str, SetUp] = {
     "camelback": partial(camelback_entry, drifts=False),
-    **dict.fromkeys(["camelback-drift", "camelback-calibration"], camelback_entry),
-    **dict.fromkeys(["laser-invasive", "laser-invasive-off-centre"], _laser),
-    **dict.fromkeys(["laser-transductive", "laser-transductive-off-centre"], _laser),
-    **dict.fromkeys(["laser-original-invasive", "laser-original-transductive"], _laser),
-    "random-arms": _played_by(bandit_players(beta="practical"), 1000, 100),
-    **dict.fromkeys(["unequal-noise", "two-spheres"], _played_by(noise_players(), 1000, 100)),
-    "end-of-optimism": _played_by(bandit_players(beta="logarithmic"), 10_000),
-    "dueling": _played_by(duel_players(beta="practical") | {"maxinp": on_game(MaxInP)}, 2000),
-    "localized-dueling": _played_by(duel_players(beta="practical"), 10_000),
-    **dict.fromkeys(
-        ["confounded-none", "confounded-repeat", "confounded-drift"],
-        _played_by(confounded_players(), 2000),
-    ),
+    "camelback-drift": camelback_entry,
+    "camelback-calibration": camelback_entry,
+    "laser-invasive": _laser,
+    "laser-invasive-off-centre": _laser,
+    "laser-transductive": _laser,
+    "laser-transductive-off-centre": _laser,
+    "laser-original-invasive": _laser,
+    "laser-original-transductive": _laser,
+    "random-arms": _played_by(bandit_players(beta="practical"), rounds=1000, runs=100),
+    "unequal-noise": _unequal_noise,
+    "two-spheres": _unequal_noise,
+    "end-of-optimism": _played_by(bandit_players(beta="logarithmic"), rounds=10_000),
+    "dueling": _played_by(_duels | {"maxinp": on_game(MaxInP)}, rounds=2000),
+    "localized-dueling": _played_by(_duels, rounds=10_000),
+    "confounded-none": _confounded,
+    "confounded-repeat": _confounded,
+    "confounded-drift": _confounded,
 }

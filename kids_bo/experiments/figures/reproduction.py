@@ -7,7 +7,7 @@ import torch
 from matplotlib.figure import Figure
 
 from kids_bo import checks, style
-from kids_bo.experiments.comparison import sized
+from kids_bo.experiments.comparison import checked_size
 from kids_bo.experiments.figures.index import FIGURES
 from kids_bo.experiments.figures.panels import Size
 from kids_bo.experiments.results import save_both, writable_folder
@@ -40,7 +40,8 @@ def reproduce(
     """
     plan = FIGURES[checks.one_of("figure", str(figure), FIGURES)]
     sweep = Sweep(seed, progress, workers, scheduler, device, compile=compile)
-    size = Size(**sized(plan.full if full else plan.quick, rounds, runs), seed=sweep.seed)
+    rounds, runs = checked_size(plan.full if full else plan.quick, rounds, runs)
+    size = Size(rounds, runs, sweep.seed)
     names = f"figure-{figure}.csv", f"figure-{figure}.png"
     if out is not None:
         sweep.keep_in(writable_folder(out, names), {"figure": str(figure), "size": size})
