@@ -1,6 +1,7 @@
 """The one plot style. It goes around pyplot, and so changes none of Matplotlib's global state."""
 
 import io
+import math
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def figure(panels: int = 1) -> tuple[Figure, list[Axes]]:
 
 def grid(panels: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     """Return a new figure with rows of small panels."""
-    rows = -(-panels // columns)
+    rows = math.ceil(panels / columns)
     result = Figure(figsize=(8.4, 0.6 + 2.3 * rows), dpi=130, layout="constrained")
     return result, _panels(result, rows, min(panels, columns), panels)
 
@@ -51,12 +52,14 @@ def panel() -> tuple[Figure, Axes]:
 
 
 def picture(figure: Figure, kind: str = "png") -> bytes:
+    """Return the content of a picture file of this kind."""
     content = io.BytesIO()
     figure.savefig(content, format=kind)
     return content.getvalue()
 
 
 def save(figure: Figure, path: Path) -> None:
+    """Write a figure in the format of the path's suffix, or as a PNG file if it has none."""
     path = path if path.suffix else path.with_suffix(".png")
     try:
         content = picture(figure, path.suffix[1:])

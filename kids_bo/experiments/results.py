@@ -70,7 +70,8 @@ class Results:
     def draw(self, axes: Axes, *, log_time: bool = False) -> None:
         """Draw the same on given axes."""
         for policy, table in self.regret.groupby("policy", sort=False):
-            mean, error = (column for _, column in _mean_and_error(table, "round").items())
+            by_round = _mean_and_error(table, "round")
+            mean, error = by_round["regret"], by_round["standard_error"]
             (line,) = axes.plot(mean, label=f"{policy}: {mean.iloc[-1]:.4g}")
             band = mean - 2 * error, mean + 2 * error
             axes.fill_between(mean.index, *band, color=line.get_color(), alpha=0.2, linewidth=0)
@@ -81,6 +82,7 @@ class Results:
         axes.set(xscale="log" if log_time else "linear")
         axes.set(xlim=(1 if log_time else 0, None), ylim=(0, None))
         axes.set_title(self._title(), parse_math=False)
+        # A dollar sign in a user's label is not the start of a formula.
         for text in axes.legend(frameon=False).get_texts():
             text.set_parse_math(False)
 
@@ -96,6 +98,7 @@ class Results:
 def save_both(
     table: pd.DataFrame, plot: Figure, folder: str | PathLike[str], names: tuple[str, str]
 ) -> None:
+    """Write a table and its plot under these two names, or else change neither file."""
     path = writable_folder(folder, names)
     with _refusing(folder):
         contents = table.to_csv(index=False).encode(), style.picture(plot)
@@ -126,6 +129,7 @@ def _refusing(folder: str | PathLike[str]) -> Iterator[None]:
 
 
 def _table(traces: Mapping[str, Trace], field: str) -> pd.DataFrame:
+    """Return one kind of regret as a long table, with a row for each policy, run and round."""
     tables = {
         policy: pd.Series(
             getattr(trace, field).flatten().numpy(),

@@ -9,6 +9,9 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.problems.base import Problem
 
+# Rounding may take an arm this far out of the unit ball.
+LENGTH_TOLERANCE = 1e-6
+
 
 def checked_actions(name: str, problem: Any, actions: Any) -> Tensor:
     """Return `(runs,)` indices, or `runs x d` points in float64."""
@@ -19,7 +22,7 @@ def checked_actions(name: str, problem: Any, actions: Any) -> Tensor:
         return checks.indices(name, actions, problem.game.num_actions, (problem.runs,))
     arms = checks.tensor(name, actions, (problem.runs, problem.game.num_actions))
     lengths = arms.norm(dim=-1)
-    checks.refuse(name, lengths, lengths > 1 + 1e-6, "have lengths of at most 1")
+    checks.refuse(name, lengths, lengths > 1 + LENGTH_TOLERANCE, "have lengths of at most 1")
     return arms
 
 

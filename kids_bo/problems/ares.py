@@ -31,7 +31,9 @@ UNKNOWNS = {f"{name}_{plane}": ends for name, ends in RANGES.items() for plane i
 PRIORS = {
     name: ((low + high) / 2, (high - low) / 12**0.5) for name, (low, high) in UNKNOWNS.items()
 }
+# The range of the target for each of the `READINGS`.
 TARGETS = [(-2e-3, 2e-3), (0, 5e-4)] * 2
+# Half of the screen's width and height.
 HALF_SCREEN = (4.06e-3, 2.50e-3)
 # A trial has arrived once the miss at a visited setting is below this.
 ARRIVAL = 40e-6
@@ -68,15 +70,16 @@ class Ares(Problem):
         self, runs: int, seed: int, noise_std: float = 0, flaws: float = 0, finite: bool = False
     ) -> None:
         super().__init__(runs, seed)
-        self._noise_std, self._finite = checks.number("noise_std", noise_std), bool(finite)
+        self._noise_std = checks.number("noise_std", noise_std)
+        self._finite = bool(finite)
         flaws = checks.number("flaws", flaws)
-        self.unknowns = self._within(list(UNKNOWNS.values()))
+        self.unknowns = self._drawn_from(list(UNKNOWNS.values()))
         self._strengths = 1 + flaws * self.normal(len(VARIABLES))
         self._lengths = 1 + flaws * self.normal(len(SPACING) + 1)
         self.draw_targets()
 
     def draw_targets(self) -> None:
-        self.targets = self._within(TARGETS)
+        self.targets = self._drawn_from(TARGETS)
 
     def aim(self, run: int) -> dict[str, Any]:
         """Return the arguments that tell a Tuner the miss: the mean of four absolute errors."""
@@ -94,7 +97,8 @@ class Ares(Problem):
 
     def observe(self, actions: Tensor) -> Tensor:
         shown = self._shown(actions)
-        is_off = (shown[:, ::2].abs() > shown.new_tensor(HALF_SCREEN)).any(dim=-1, keepdim=True)
+        centres = shown[:, ::2]
+        is_off = (centres.abs() > shown.new_tensor(HALF_SCREEN)).any(dim=-1, keepdim=True)
         readings = shown + self._noise_std * self.normal(len(READINGS))
         return readings.masked_fill(is_off & self._finite, torch.nan)
 
@@ -107,16 +111,16 @@ class Ares(Problem):
     def _shown(self, settings: Tensor) -> Tensor:
         return _screen(self.unknowns, self._strengths * settings, self._lengths)
 
-    def _within(self, ranges: list[tuple[float, float]]) -> Tensor:
+    def _drawn_from(self, ranges: list[tuple[float, float]]) -> Tensor:
         least, most = torch.tensor(ranges, dtype=torch.float64).T
         return least.lerp(most, self.uniform(len(ranges)))
 
 
 def _screen(unknowns: Tensor, settings: Tensor, lengths: Tensor | None = None) -> Tensor:
     """Return the `... x 4` readings, for `... x 16` unknowns and `... x 5` settings."""
-    *machine, screen = unknowns.unflatten(-1, (-1, 2)).unbind(-2)
+    *machine, screen_offset = unknowns.unflatten(-1, (-1, 2)).unbind(-2)
     centre, size = spot(Machine(*machine), settings, lengths)
-    return torch.stack([centre - screen, size], dim=-1).flatten(-2)
+    return torch.stack([centre - screen_offset, size], dim=-1).flatten(-2)
 
 
 def _stacked(tensors: list[Tensor]) -> Tensor:

@@ -30,10 +30,11 @@ class Problem(ABC):
     recipe: Callable[[int, int], "Problem"]
     # Its name in `get`, if it came from there.
     catalogued: str | None = None
-    # How many will be played, for the baselines that need to know.
+    # The number of rounds that will be played, for the baselines that need to know.
     rounds: int
 
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
+        # The arguments are noted here, so that a subclass need not do that itself.
         problem = super().__new__(cls)
         problem.recipe = partial(_rebuilt, cls, arguments, settings)
         return problem
@@ -85,7 +86,10 @@ class Named(NamedTuple):
 
 
 class ShiftedInside(Problem):
-    """Its readings are draws to which nothing can be added, so `observe` itself uses the drift."""
+    """A problem whose readings are draws, such as successes, to which no drift can be added.
+
+    Its `observe` shifts their distribution instead, by the drift that it finds in `_shift`.
+    """
 
     _shift = 0.0
 
@@ -98,6 +102,7 @@ class ShiftedInside(Problem):
 
 
 def _rebuilt(kind: type, arguments: tuple, settings: dict[str, Any], runs: int, seed: int) -> Any:
+    """Build a problem from the arguments of an earlier one, but for the runs and the seed."""
     call = signature(kind.__init__).bind_partial(None, *arguments, **settings)  # type: ignore[misc]
     if not {"runs", "seed"} <= set(call.signature.parameters):
         raise checks.InputError(
@@ -105,4 +110,5 @@ def _rebuilt(kind: type, arguments: tuple, settings: dict[str, Any], runs: int, 
             "seed. Add them, and call super().__init__(runs, seed)."
         )
     call.arguments.update(runs=runs, seed=seed)
-    return kind(*call.args[1:], **call.kwargs)
+    _self, *positional = call.args
+    return kind(*positional, **call.kwargs)

@@ -1,6 +1,13 @@
 """Five magnets that focus and centre a beam on a screen, whose reading drifts.
 
 The layout is that of the ARES experimental area at DESY, in linear optics. Units are SI.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `settings` | `... x 5` | Strengths of quadrupoles and angles of steerers, as in `VARIABLES` |
+| plane | `2` | Horizontal, and then vertical |
+| ray | `3` | The beam's centre, and one standard deviation each of position and of angle |
+| `position`, `angle` | `... x 2 x 3` | Those of each ray in each plane |
 """
 
 import math
@@ -16,6 +23,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.problems.base import Named, Problem
 
+# A steerer's largest angle.
 KICK = 6.1782e-3
 VARIABLES = {
     "q1": (0, 30),
@@ -27,8 +35,14 @@ VARIABLES = {
 START = {"q1": 10, "q2": -10, "cv": 0, "q3": 10, "ch": 0}
 # Each magnet's distance from the one before. A steerer's kick is at the exit of its 2 cm.
 SPACING = {"q1": 0.17504, "q2": 0.428, "cv": 0.224, "q3": 0.204, "ch": 0.199}
-QUADRUPOLE_LENGTH, TO_SCREEN = 0.122, 0.45
-RESOLUTION, NOISE_STD, SECONDS_PER_READING = 20e-6, 0.05, 10
+QUADRUPOLE_LENGTH = 0.122
+TO_SCREEN = 0.45  # From the last magnet.
+RESOLUTION = 20e-6  # The screen shows no beam as smaller than this.
+NOISE_STD = 0.05
+SECONDS_PER_READING = 10
+# The search for the best setting starts from the best points of a grid over the quadrupoles.
+GRID_TICKS = 31
+SEARCH_STARTS = 200
 DRIFTS: dict[str, Callable[[float], float]] = {
     "smooth": lambda seconds: -1.5 * seconds / 600 + 0.4 * math.sin(2 * math.pi * seconds / 170),
     "step": lambda seconds: -1.5 * (seconds >= 250),
@@ -48,6 +62,7 @@ class Machine(NamedTuple):
     divergence: Tensor
 
 
+# The ranges from which the fields of a `Machine` are drawn, in their order.
 LEAST = [-400e-6, -400e-6, -400e-6, -800e-6, -80e-6, 150e-6, 10e-6]
 MOST = [400e-6, 400e-6, 400e-6, 800e-6, 80e-6, 400e-6, 40e-6]
 
@@ -60,28 +75,46 @@ def spot(
     Args:
         lengths: The `... x 6` drift lengths, as shares of their design.
     """
-    gaps = settings.new_tensor([*SPACING.values(), TO_SCREEN]) * (1 if lengths is None else lengths)
-    *spacings, to_screen = gaps[..., None, None].unbind(-3)
-    # Three rays: the centre, and one standard deviation each of position and of angle.
-    zero = torch.zeros_like(machine.size)
-    position = torch.stack([machine.position, machine.size, zero], dim=-1)
-    angle = torch.stack([machine.angle, zero, machine.divergence], dim=-1)
-    centre = settings.new_tensor([1, 0, 0])
+    shares = 1 if lengths is None else lengths
+    distances = settings.new_tensor([*SPACING.values(), TO_SCREEN]) * shares
+    *spacings, to_screen = distances[..., None, None].unbind(-3)
+    position, angle = _incoming_rays(machine)
+    # Offsets and kicks move the beam's centre, and leave its spread alone.
+    is_centre = settings.new_tensor([1, 0, 0])
     values = settings[..., None, None].unbind(-3)
     for name, spacing, value in zip(VARIABLES, spacings, values, strict=True):
         position = position + spacing * angle
-        if name in Machine._fields:
-            offset = getattr(machine, name).unsqueeze(-1) * centre
-            strength = value * settings.new_tensor([[1], [-1]])
-            phase = QUADRUPOLE_LENGTH * (strength + 0j).sqrt()
-            cos, sin = phase.cos().real, QUADRUPOLE_LENGTH * (phase / math.pi).sinc().real
-            apart = position - offset
-            position = offset + cos * apart + sin * angle
-            angle = cos * angle - strength * sin * apart
+        if name in ("q1", "q2", "q3"):
+            offset = getattr(machine, name).unsqueeze(-1) * is_centre
+            position, angle = _through_quadrupole(position, angle, value, offset)
         else:
-            angle = angle + value * settings.new_tensor([[name == "ch"], [name == "cv"]]) * centre
+            is_its_plane = settings.new_tensor([[name == "ch"], [name == "cv"]])
+            angle = angle + value * is_its_plane * is_centre
     position = position + to_screen * angle
     return position[..., 0], position[..., 1:].norm(dim=-1)
+
+
+def _incoming_rays(machine: Machine) -> tuple[Tensor, Tensor]:
+    zero = torch.zeros_like(machine.size)
+    position = torch.stack([machine.position, machine.size, zero], dim=-1)
+    angle = torch.stack([machine.angle, zero, machine.divergence], dim=-1)
+    return position, angle
+
+
+def _through_quadrupole(
+    position: Tensor, angle: Tensor, strength: Tensor, offset: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return the rays behind a quadrupole, which focuses one plane and defocuses the other."""
+    focusing = strength * strength.new_tensor([[1], [-1]])
+    # Where it defocuses the phase is imaginary, which turns cos and sin into cosh and sinh.
+    phase = QUADRUPOLE_LENGTH * (focusing + 0j).sqrt()
+    cos = phase.cos().real
+    sin_over_root = QUADRUPOLE_LENGTH * (phase / math.pi).sinc().real
+    off_axis = position - offset
+    return (
+        offset + cos * off_axis + sin_over_root * angle,
+        cos * angle - focusing * sin_over_root * off_axis,
+    )
 
 
 def objective(machine: Machine, settings: Tensor) -> Tensor:
@@ -91,7 +124,7 @@ def objective(machine: Machine, settings: Tensor) -> Tensor:
 
 
 class Beamline(Problem):
-    """Each run has its own random machine, which does not depend on the number of runs."""
+    """Each run tunes its own random machine, which does not depend on the number of runs."""
 
     variables, start, readings = VARIABLES, START, ("reading",)
     max_step: ClassVar = {name: (upper - lower) / 10 for name, (lower, upper) in VARIABLES.items()}
@@ -100,8 +133,10 @@ class Beamline(Problem):
         self, runs: int, seed: int, drift: str = "smooth", noise_std: float = NOISE_STD
     ) -> None:
         super().__init__(runs, seed)
-        self._drift, self._seconds = DRIFTS[checks.one_of("drift", drift, DRIFTS)], 0
-        self._noise_std, self.drifts = checks.number("noise_std", noise_std), drift != "none"
+        self._drift = DRIFTS[checks.one_of("drift", drift, DRIFTS)]
+        self._noise_std = checks.number("noise_std", noise_std)
+        self.drifts = drift != "none"
+        self._seconds = 0
         least, most = torch.tensor([LEAST, MOST], dtype=torch.float64).unsqueeze(-1)
         self.machines = Machine(*least.lerp(most, self.uniform(len(LEAST), 2)).unbind(1))
 
@@ -133,23 +168,30 @@ class Beamline(Problem):
 
 
 def best_objective(machine: Machine) -> float:
-    """Search the quadrupoles. The steerers that centre the beam follow from two trials."""
+    """Return a machine's largest objective, by a global search over its quadrupoles."""
 
     def loss(strengths: Any) -> Any:
-        q1, q2, q3 = torch.as_tensor(strengths)
-        idle, kicked = (
-            spot(machine, torch.stack([q1, q2, kick, q3, kick], dim=-1))[0]
-            for kick in (torch.zeros_like(q1), torch.ones_like(q1))
-        )
-        ch, cv = (idle / (idle - kicked)).clamp(-KICK, KICK).unbind(-1)
-        return -objective(machine, torch.stack([q1, q2, cv, q3, ch], dim=-1)).numpy()
+        return -objective(machine, _centred(machine, *torch.as_tensor(strengths))).numpy()
 
     # There are several narrow valleys, so the search starts from the best points of a grid.
     box = [VARIABLES[name] for name in ("q1", "q2", "q3")]
-    grid = np.stack(np.meshgrid(*(np.linspace(*ends, 31) for ends in box))).reshape(3, -1)
-    first = grid.T[loss(grid).argsort()[:200]]
+    grid = np.stack(np.meshgrid(*(np.linspace(*ends, GRID_TICKS) for ends in box))).reshape(3, -1)
+    first = grid.T[loss(grid).argsort()[:SEARCH_STARTS]]
     options = {"strategy": "rand1bin", "tol": 1e-3, "polish": False, "updating": "deferred"}
     return -differential_evolution(loss, box, init=first, rng=0, vectorized=True, **options).fun
+
+
+def _centred(machine: Machine, q1: Tensor, q2: Tensor, q3: Tensor) -> Tensor:
+    """Return the settings with these quadrupoles whose steerers centre the beam, if they can.
+
+    The centre is linear in each steerer's angle, so two angles tell where it is 0.
+    """
+    idle, kicked = (
+        spot(machine, torch.stack([q1, q2, kick, q3, kick], dim=-1))[0]
+        for kick in (torch.zeros_like(q1), torch.ones_like(q1))
+    )
+    ch, cv = (idle / (idle - kicked)).clamp(-KICK, KICK).unbind(-1)
+    return torch.stack([q1, q2, cv, q3, ch], dim=-1)
 
 
 _SUMMARY = "Five magnets of a random beamline, tuned in short steps"

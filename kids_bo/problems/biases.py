@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 
 Bias = Callable[[Tensor], Tensor]
+# A sensor with calibration keeps the mean of so many readings within this distance of 0.
+CALIBRATION_WINDOW = 10
+CALIBRATION_BAND = 0.1
 
 
 def falling_wave(round_: int) -> float:
@@ -29,10 +32,10 @@ class Drift:
 
 
 class Calibration:
-    """A sensor that shifts its zero just enough to keep its last 10 readings' mean within ±0.1."""
+    """A sensor that shifts its zero just enough to keep the mean of its last readings in a band."""
 
     def __init__(self) -> None:
-        self._recent: deque[Tensor] = deque(maxlen=10)
+        self._recent: deque[Tensor] = deque(maxlen=CALIBRATION_WINDOW)
         self._bias: Tensor | float = 0.0
 
     def __call__(self, readings: Tensor) -> Tensor:
@@ -40,7 +43,7 @@ class Calibration:
         self._recent.append(readings)
         if len(self._recent) == self._recent.maxlen:
             mean = torch.stack(list(self._recent)).mean(dim=0)
-            self._bias = (mean + self._bias).clamp(-0.1, 0.1) - mean
+            self._bias = (mean + self._bias).clamp(-CALIBRATION_BAND, CALIBRATION_BAND) - mean
         return biased
 
 

@@ -14,6 +14,11 @@ from kids_bo.problems.biases import BIASES, Drift
 from kids_bo.problems.finite import GameProblem
 
 NOISE_VAR = 0.1
+# On the grid, the learner's prior is an RBF kernel of this length and standard deviation.
+LENGTHSCALE = 0.15
+PRIOR_STD = 1.5
+# The kernel's matrix has the fourth power of a grid's side as its size.
+MAX_GRID = 64
 
 
 def clipped_camel(X: Tensor) -> Tensor:
@@ -27,14 +32,15 @@ def camel(unit: Tensor) -> Tensor:
 
 
 class DriftingCamelback(Problem):
-    """Any point of the unit square may be read."""
+    """The camel with drifting readings, which may be taken anywhere in the unit square."""
 
     drifts = True
 
     def __init__(self, runs: int, seed: int, noise_var: float = NOISE_VAR) -> None:
         super().__init__(runs, seed)
         self._noise_std = checks.number("noise_var", noise_var) ** 0.5
-        self.bounds, self._drift = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64), Drift()
+        self.bounds = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
+        self._drift = Drift()
 
     def observe(self, actions: Tensor) -> Tensor:
         return self._drift(camel(actions).unsqueeze(-1) + self._noise_std * self.normal(1))
@@ -47,11 +53,12 @@ class DriftingCamelback(Problem):
 def camelback(
     runs: int, seed: int, bias: str | None = None, noise_var: float = NOISE_VAR, grid: int = 30
 ) -> GameProblem:
-    ticks = torch.linspace(0, 1, checks.integer("grid", grid, 2, 64), dtype=torch.float64)
+    ticks = torch.linspace(0, 1, checks.integer("grid", grid, 2, MAX_GRID), dtype=torch.float64)
     unit = torch.cartesian_prod(ticks, ticks)
     kernel = RBFKernel().double()
-    kernel.lengthscale = unit.new_tensor(0.15)
-    game = LinearGame(kernel_features(kernel(unit).to_dense()), noise_var=noise_var, norm_bound=1.5)
+    kernel.lengthscale = unit.new_tensor(LENGTHSCALE)
+    features = kernel_features(kernel(unit).to_dense())
+    game = LinearGame(features, noise_var=noise_var, norm_bound=PRIOR_STD)
     sensor = None if bias is None else BIASES[checks.one_of("bias", bias, BIASES)]()
     return GameProblem(runs, seed, game, camel(unit), bias=sensor)
 

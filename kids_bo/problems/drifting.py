@@ -40,7 +40,8 @@ def _drifting(
 ) -> Problem:
     problem = recipe(runs, seed)
     problem.observe = _Drifted(problem, drift)  # type: ignore[method-assign]
-    problem.drifts, problem.recipe = True, partial(_drifting, recipe, drift)
+    problem.drifts = True
+    problem.recipe = partial(_drifting, recipe, drift)
     return problem
 
 

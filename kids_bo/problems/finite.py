@@ -28,7 +28,8 @@ class GameProblem(Problem):
         bias: Bias | None = None,
     ) -> None:
         super().__init__(runs, seed)
-        self.game, self._bias, self.drifts = game, bias, bias is not None
+        self.game, self._bias = game, bias
+        self.drifts = bias is not None
         self._gaps = (rewards.amax(dim=-1, keepdim=True) - rewards).expand(runs, -1)
         if readings is None and not game.is_bandit:
             raise ValueError("A game with feedback maps needs its readings, but none came.")

@@ -1,4 +1,11 @@
-"""Generalized linear bandits."""
+"""Generalized linear bandits.
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `theta` | `[runs x] d` | The true parameter |
+| `z` | `runs x k` | Each arm's product with it, which the link turns into a mean reward |
+| `norm`, `bound` | | The parameter's length, and the limit on it that the learner is told |
+"""
 
 import math
 from collections.abc import Callable
@@ -38,7 +45,8 @@ class GLBProblem(ShiftedInside):
                 f"A problem draws logistic and Poisson rewards, but the link is "
                 f"{type(game.link).__name__}. Draw them yourself, between ask and tell."
             )
-        self.game, self.theta, self._changing, self._round = game, theta, changing, 0
+        self.game, self.theta, self._changing = game, theta, changing
+        self._round = 0
         self._advance()
 
     def context(self) -> tuple[Tensor, ...]:
@@ -49,11 +57,13 @@ class GLBProblem(ShiftedInside):
         return (mean(self._z.amax(dim=-1)) - mean(self._played(actions)).squeeze(-1)).relu()
 
     def observe(self, actions: Tensor) -> Tensor:
-        means, chances = self.game.link.mean(self._played(actions) + self._shift), self.uniform(1)
+        means = self.game.link.mean(self._played(actions) + self._shift)
+        # One uniform draw decides the reward, so that all policies meet the same luck.
+        quantiles = self.uniform(1)
         self._advance()
         if isinstance(self.game.link, Logistic):
-            return (chances < means).double()
-        return torch.as_tensor(stats.poisson.ppf(chances, means)).relu()
+            return (quantiles < means).double()
+        return torch.as_tensor(stats.poisson.ppf(quantiles, means)).relu()
 
     def _played(self, actions: Tensor) -> Tensor:
         """Return the `runs x 1` products of the arms and the parameter."""
@@ -62,7 +72,8 @@ class GLBProblem(ShiftedInside):
         return pick(self._z, actions)
 
     def _advance(self) -> None:
-        self._round, self._arms = self._round + 1, self.game.features
+        self._round += 1
+        self._arms = self.game.features
         if self._changing:
             self._arms = torch.nn.functional.normalize(self.normal(*self._arms.shape[-2:]), dim=-1)
         theta = self.theta(self._round).unsqueeze(-2)
@@ -82,7 +93,8 @@ def circle(
 ) -> GLBProblem:
     """20 arms around the circle. If `uneven`, their lengths are scattered from 0.3 to 1."""
     steps = torch.arange(20, dtype=torch.float64)
-    lengths = 0.3 + 0.7 * (7 * steps % 20) / 19 if uneven else 0 * steps + 1
+    ranks = 7 * steps % 20  # A fixed shuffle of 0 to 19.
+    lengths = 0.3 + 0.7 * ranks / 19 if uneven else torch.ones_like(steps)
     arms = torch.view_as_real(torch.polar(lengths, steps * math.pi / 10))
 
     def theta(round_: int) -> Tensor:
@@ -101,9 +113,10 @@ def random_arms(
     norm: float = 3.0,
     bound: float = 4.0,
 ) -> GLBProblem:
-    """The parameter has the length `norm`, of which the learner knows the `bound`."""
+    """Each run draws `k` unit arms, and the direction of its parameter."""
     vectors = unit_vectors(seed, runs, checks.integer("k", k, 1) + 1, d)
-    game, theta = GLBGame(vectors[:, 1:], link, bound), checks.number("norm", norm) * vectors[:, 0]
+    game = GLBGame(vectors[:, 1:], link, bound)
+    theta = checks.number("norm", norm) * vectors[:, 0]
     return GLBProblem(runs, seed, game, lambda round_: theta, changing)
 
 

@@ -1,4 +1,12 @@
-"""Centre a plate on a laser spot, with a screen that sees well but blocks the beam (§8.2.6)."""
+"""Centre a plate on a laser spot, with a screen that sees well but blocks the beam (§8.2.6).
+
+| Symbol | Shape | Meaning |
+|---|---|---|
+| `shifts` | `... x 2` | Where the middle of the plate, or of the screen, is put |
+| `centre`, `spot` | `... x 2` | Where the laser is brightest |
+| `plates` | `9 x d` | The features of the plate's power at each of the `SHIFTS` |
+| `pixels` | `9 x 9 x d` | Those of the intensity at each pixel, for each of the `SHIFTS` |
+"""
 
 import math
 from functools import partial
@@ -16,9 +24,14 @@ from kids_bo.problems.base import Named
 from kids_bo.problems.finite import GameProblem
 from kids_bo.problems.plane import PlaneProblem
 
-PLATE_NOISE_VAR, PIXEL_NOISE_VAR = 1.0, 0.01
+PLATE_NOISE_VAR = 1.0
+PIXEL_NOISE_VAR = 0.01
+# The learner's prior of the intensity is an RBF kernel of this length.
+LENGTHSCALE = 0.7
 _TICKS = torch.tensor([-1, 0, 1], dtype=torch.float64)
-SHIFTS, PIXELS = (torch.cartesian_prod(_TICKS, _TICKS) / n for n in (2, 3))
+# The nine places of the finite problems, and the nine pixels' offsets from the screen's middle.
+SHIFTS = torch.cartesian_prod(_TICKS, _TICKS) / 2
+PIXELS = torch.cartesian_prod(_TICKS, _TICKS) / 3
 
 
 def plate(shifts: Tensor) -> Functional:
@@ -52,26 +65,34 @@ def laser(
 ) -> GameProblem:
     """The learner takes the intensity for a sample of a Gaussian process."""
     kernel = RBFKernel().double()
-    kernel.lengthscale = SHIFTS.new_tensor(0.7)
+    kernel.lengthscale = SHIFTS.new_tensor(LENGTHSCALE)
     everything = stack(plate(SHIFTS).joined(), screen(SHIFTS).joined())
     features = kernel_features(Covariance(kernel, SHIFTS[0])(everything, everything), 1e-10)
     spot = checks.tensor("centre", centre, (2,))
     truth = torch.cat([power(SHIFTS, spot), intensity(SHIFTS[:, None] + PIXELS, spot).flatten()])
-    plates, pixels = torch.cat([features, truth.unsqueeze(-1)], dim=-1).split([9, 81])
+    with_truth = torch.cat([features, truth.unsqueeze(-1)], dim=-1)
+    plates = with_truth[: len(SHIFTS)]
+    pixels = with_truth[len(SHIFTS) :].unflatten(0, (len(SHIFTS), len(PIXELS)))
     noise_vars = plate_noise_var, pixel_noise_var
-    return _played(runs, seed, plates, pixels.unflatten(0, (9, 9)), plate_reads, noise_vars)
+    return _plate_or_screen(runs, seed, plates, pixels, plate_reads, noise_vars)
 
 
 def original_laser(runs: int, seed: int, plate_reads: bool, noise_var: float = 1.0) -> GameProblem:
-    """The instance of the thesis's code. The intensity is one of 25 Gaussian features, the pixels
-    reach the plate's edges, and the plate earns their mean."""
+    """Return the instance of the thesis's code.
+
+    The intensity is one of 25 Gaussian features, the pixels reach the plate's edges, and the plate
+    earns their mean.
+    """
     ticks = torch.linspace(-1, 1, 5, dtype=torch.float64)
-    centres = torch.cat([torch.cartesian_prod(ticks, ticks), ticks.new_full((1, 2), 0.5)])
-    pixels = intensity((SHIFTS[:, None] + SHIFTS).unsqueeze(-2), centres)
-    return _played(runs, seed, pixels.mean(dim=1), pixels, plate_reads, (noise_var, noise_var))
+    spot = ticks.new_full((1, 2), 0.5)
+    centres = torch.cat([torch.cartesian_prod(ticks, ticks), spot])
+    pixel_places = SHIFTS[:, None] + SHIFTS
+    pixels = intensity(pixel_places.unsqueeze(-2), centres)
+    plates = pixels.mean(dim=1)
+    return _plate_or_screen(runs, seed, plates, pixels, plate_reads, (noise_var, noise_var))
 
 
-def _played(
+def _plate_or_screen(
     runs: int,
     seed: int,
     plates: Tensor,
@@ -84,9 +105,12 @@ def _played(
     Args:
         plates, pixels: `9 x d` and `9 x 9 x d` features, with the truth as one more column.
     """
-    rewards = pad(plates, (0, 0, 0, 9))
-    read = pad(bool(plate_reads) * plates.unsqueeze(-2), (0, 0, 0, 8))
-    feedback = torch.cat([read, pixels])
+    rewards = torch.cat([plates, torch.zeros_like(plates)])
+    # The plate gives at most one reading, where the screen gives nine.
+    plate_feedback = torch.zeros_like(pixels)
+    if plate_reads:
+        plate_feedback[:, 0] = plates
+    feedback = torch.cat([plate_feedback, pixels])
     noise_var = checks.tensor("The noise variances", noise_vars, (2,)).repeat_interleave(9)
     game = LinearGame(rewards[..., :-1], feedback[..., :-1], noise_var)
     return GameProblem(runs, seed, game, rewards[..., -1], feedback[..., -1])
@@ -107,10 +131,12 @@ class ContinuousLaser(PlaneProblem):
         return power(designs, self.centres)
 
     def observe(self, actions: Tensor) -> Tensor:
-        noise, shifts = self.normal(9), actions[:, None, :2]
+        shifts = actions[:, None, :2]
+        noise = self.normal(len(PIXELS))
         pixels = intensity(shifts + PIXELS, self.centres) + PIXEL_NOISE_VAR**0.5 * noise
         direct = self.rewards(shifts) + PLATE_NOISE_VAR**0.5 * noise[:, :1]
-        return torch.where(actions[:, 2:] == 1, pixels, pad(direct, (0, 8)))
+        is_screened = actions[:, 2:] == 1
+        return torch.where(is_screened, pixels, pad(direct, (0, len(PIXELS) - 1)))
 
     def _earned(self, actions: Tensor) -> Tensor:
         return super()._earned(actions) * (1 - actions[:, 2])

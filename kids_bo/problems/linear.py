@@ -13,7 +13,7 @@ from kids_bo.problems.base import Named
 from kids_bo.problems.finite import GameProblem
 
 CONFOUNDERS = ("none", "repeat", "drift")
-# With more, the lower bound could take longer than the play.
+# With more actions than this, the lower bound could take longer than the play.
 SLOPE_ACTIONS = 200
 
 
@@ -29,14 +29,18 @@ class LinearProblem(GameProblem):
 
     @cached_property
     def slope(self) -> float | None:
-        game, shared = self.game, self.game.runs is None and self.theta.ndim == 1
-        known = shared and game.constraint is None and game.num_actions <= SLOPE_ACTIONS
-        return games.lower_bound(game, self.theta) if known else None
+        is_shared = self.game.runs is None and self.theta.ndim == 1
+        is_solvable = self.game.constraint is None and self.game.num_actions <= SLOPE_ACTIONS
+        return games.lower_bound(self.game, self.theta) if is_shared and is_solvable else None
 
 
 class ConfoundedProblem(LinearProblem):
-    """`"repeat"` subtracts the last round's reward from a reading. `"drift"` subtracts `0.1 t`, and
-    then shows the change since the last reading, which keeps the bias bounded."""
+    """A linear bandit whose readings have a bias.
+
+    Args:
+        confounder: `"repeat"` subtracts the last round's reward from a reading. `"drift"` subtracts
+            `0.1 t`, and then shows the change since the last reading, which keeps the bias bounded.
+    """
 
     def __init__(self, runs: int, seed: int, game: LinearGame, confounder: str) -> None:
         super().__init__(runs, seed, game)
@@ -48,11 +52,13 @@ class ConfoundedProblem(LinearProblem):
         return None
 
     def observe(self, actions: Tensor) -> Tensor:
-        readings, last = super().observe(actions), self._last
+        readings = super().observe(actions)
+        last = self._last
         if self._confounder == "repeat":
             self._last = self._readings[self._each_run, actions]
         elif self._confounder == "drift":
-            self._last = readings = readings - 0.1 * self._played
+            readings = readings - 0.1 * self._played
+            self._last = readings
         self._played += 1
         return readings - last
 
@@ -73,8 +79,8 @@ def random_arms(runs: int, seed: int, k: int = 6, d: int = 2, **options: Any) ->
 def unequal_noise(runs: int, seed: int, least: float = 0.1, most: float = 3.0) -> LinearProblem:
     """The noise's standard deviations are spread evenly on a log scale."""
     ends = (checks.number("Each of least and most", each, strict=True) for each in (least, most))
-    least, most = map(math.log, ends)
-    stds = torch.linspace(least, most, 30, dtype=torch.float64).exp()
+    log_least, log_most = map(math.log, ends)
+    stds = torch.linspace(log_least, log_most, 30, dtype=torch.float64).exp()
     return random_arms(runs, seed, k=30, d=3, noise_var=stds.square())
 
 

@@ -1,7 +1,7 @@
 """Finite games, in which each round draws a hidden outcome."""
 
 from collections.abc import Callable
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 from torch import Tensor
@@ -13,18 +13,21 @@ from kids_bo.problems.base import Named, ShiftedInside
 
 
 class OutcomeProblem(ShiftedInside):
-    """`theta` holds `[runs x] d` distributions. By default each run draws one uniformly or, for
-    outcomes that are independent `bits`, the chance of each bit."""
+    """A finite game, played against a distribution of its outcomes.
+
+    Args:
+        theta: `[runs x] d` distributions. By default each run draws one uniformly.
+        bits: If the outcomes are so many independent bits, a run draws the chance of each instead.
+    """
 
     def __init__(
         self, runs: int, seed: int, game: FiniteGame, theta: Tensor | None = None, bits: int = 0
     ) -> None:
         super().__init__(runs, seed)
-        if theta is None and bits:
-            theta = (self.uniform(bits, 1) - 1 + classics.all_bits("bits", bits)).abs().prod(dim=-2)
-        elif theta is None:
-            theta = -(1 - self.uniform(len(game.outcome_names))).log()
-        self.game, self.theta = game, (theta / theta.sum(dim=-1, keepdim=True)).expand(runs, -1)
+        if theta is None:
+            theta = self._of_bits(bits) if bits else self._any_weights(len(game.outcome_names))
+        self.game = game
+        self.theta = (theta / theta.sum(dim=-1, keepdim=True)).expand(runs, -1)
         rewards = self.theta @ game.rewards.T
         self._gaps = rewards.amax(dim=-1, keepdim=True) - rewards
 
@@ -39,6 +42,17 @@ class OutcomeProblem(ShiftedInside):
     def regret(self, actions: Tensor) -> Tensor:
         return pick(self._gaps, actions).squeeze(-1)
 
+    def _of_bits(self, bits: int) -> Tensor:
+        """Draw each bit's chance, and return the `runs x 2^bits` chances of all their patterns."""
+        chances = self.uniform(bits, 1)
+        # This is the chance where a pattern has a 1, and one less the chance where it has a 0.
+        of_each_bit = (chances - 1 + classics.all_bits("bits", bits)).abs()
+        return of_each_bit.prod(dim=-2)
+
+    def _any_weights(self, outcomes: int) -> Tensor:
+        """Draw exponential weights, whose shares are uniform over all distributions."""
+        return -(1 - self.uniform(outcomes)).log()
+
 
 def _maker(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
     """Return a maker whose settings are `theta` and those of the game."""
@@ -47,9 +61,10 @@ def _maker(build: Callable[..., FiniteGame]) -> Callable[..., OutcomeProblem]:
         game = build(**settings)
         return OutcomeProblem(runs, seed, game, _checked(theta, game))
 
-    *own, _ = signature(make).parameters.values()
-    games = (p.replace(kind=Parameter.KEYWORD_ONLY) for p in signature(build).parameters.values())
-    make.__signature__ = signature(make).replace(parameters=[*own, *games])  # type: ignore[attr-defined]
+    # `get` reads a problem's settings from this signature, so the game's replace `**settings`.
+    *own, _settings = signature(make).parameters.values()
+    of_game = (p.replace(kind=Parameter.KEYWORD_ONLY) for p in signature(build).parameters.values())
+    make.__signature__ = Signature([*own, *of_game])  # type: ignore[attr-defined]
     return make
 
 

@@ -23,8 +23,10 @@ class Peaks(PlaneProblem):
         super().__init__(runs, seed)
         self._noise_std = checks.number("noise_std", noise_std)
         self.bounds = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
-        quarters = torch.cartesian_prod(*self.bounds.T)[self.uniform(4).argsort(dim=-1)]
-        self.centres = 0.1 + 0.6 * quarters + 0.2 * self.uniform(4, 2)
+        order = self.uniform(4).argsort(dim=-1)
+        corners = torch.cartesian_prod(*self.bounds.T)[order]
+        # Each coordinate of a peak lies from 0.1 to 0.3, or from 0.7 to 0.9.
+        self.centres = 0.1 + 0.6 * corners + 0.2 * self.uniform(4, 2)
 
     def rewards(self, designs: Tensor) -> Tensor:
         squares = (designs.unsqueeze(-2) - self.centres.unsqueeze(1)).square().sum(dim=-1)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from kids_bo.problems.base import Problem
 
+# The ticks of a grid that is fine enough to miss the best reward by less than 0.001.
 GRID = 301
 
 
@@ -32,9 +33,8 @@ class PlaneProblem(Problem):
 
     @cached_property
     def _best(self) -> Tensor:
-        """Search a grid, one line at a time. It is fine enough to miss by less than 0.001."""
+        """The `(runs,)` best rewards on a grid. One line is searched at a time, to save memory."""
         ticks = torch.linspace(0, 1, GRID, dtype=torch.float64)
         grid = self.bounds[0, :2].lerp(self.bounds[1, :2], torch.cartesian_prod(ticks, ticks))
-        return torch.stack([self.rewards(line).amax(dim=-1) for line in grid.split(GRID)]).amax(
-            dim=0
-        )
+        best_of_lines = [self.rewards(line).amax(dim=-1) for line in grid.split(GRID)]
+        return torch.stack(best_of_lines).amax(dim=0)

@@ -29,8 +29,10 @@ class Quadrature(PlaneProblem):
         self._amplitudes = math.sqrt(2 / WAVES) * self.normal(WAVES, 1)
 
     def rewards(self, designs: Tensor) -> Tensor:
-        across, along = self._frequencies.split([2, 1], dim=-2)
-        waves = (designs @ across + along / 2 + self._phases).cos() * (along / (2 * math.pi)).sinc()
+        in_design, in_z = self._frequencies.split([2, 1], dim=-2)
+        # A wave's mean over z is its value at z = 1/2, times a sinc of its frequency in z.
+        midway = (designs @ in_design + in_z / 2 + self._phases).cos()
+        waves = midway * (in_z / (2 * math.pi)).sinc()
         return (waves @ self._amplitudes).squeeze(-1)
 
     def observe(self, actions: Tensor) -> Tensor:

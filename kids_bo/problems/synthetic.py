@@ -53,7 +53,8 @@ class LaserPower(SyntheticTestFunction):
     ) -> None:
         spot = checks.tensor("centre", centre, (2,))
         best = spot.clamp(*spot.new_tensor(bounds or self._bounds).T)
-        self._optimizers, self._optimal_value = [best.tolist()], float(laser.power(best, spot))
+        self._optimizers = [best.tolist()]
+        self._optimal_value = float(laser.power(best, spot))
         super().__init__(noise_std, negate, bounds)
         self._centre = spot
 
@@ -83,7 +84,8 @@ class BeamRadius(_Magnets):
         self, noise_std: float | None = None, negate: bool = False, *, seed: int = 0
     ) -> None:
         self._set_up(beamline.VARIABLES, noise_std, negate)
-        self._machine = beamline.Machine(*(each[0] for each in beamline.Beamline(1, seed).machines))
+        batch_of_one = beamline.Beamline(1, seed).machines
+        self._machine = beamline.Machine(*(field[0] for field in batch_of_one))
 
     @cached_property
     def _optimal_value(self) -> float:

@@ -17,6 +17,7 @@ from kids_bo.experiments.catalogue.entry import Entry, Player
 from kids_bo.experiments.catalogue.players import on_box
 from kids_bo.experiments.catalogue.suggestions import Fit
 
+# What we can give to an acquisition, beside the model.
 INPUTS = "bounds", "X", "Y", "X_baseline", "best_f"
 
 
@@ -28,13 +29,20 @@ class Acquiring(NamedTuple):
     model: str | Fit
 
     def player(self, entry: Entry) -> Player:
-        if self.model == "stock" and entry.fit is not None:
+        return on_box(self._suggest, self._fit(entry), entry.design)
+
+    def _fit(self, entry: Entry) -> Fit | None:
+        """Return the function that fits the model, or `None` for the usual one of `on_box`."""
+        if callable(self.model):
+            return self.model
+        if self.model == "ours":
+            return entry.fit
+        if entry.fit is not None:
             raise checks.InputError(
                 "model='stock' needs readings of the objective itself, but this problem has "
                 "others. Leave it out, or pass a function that fits a model to them."
             )
-        fit = {"ours": entry.fit, "stock": suggestions.stock_model}.get(self.model, self.model)  # type: ignore[arg-type]
-        return on_box(self._suggest, fit, entry.design)
+        return suggestions.stock_model
 
     def _suggest(self, model: Model, X: Tensor, Y: Tensor, bounds: Tensor) -> Tensor:
         try:
@@ -82,10 +90,18 @@ def from_acquisition(
 
 
 def _inputs_of(build: Callable[..., Any]) -> dict[str, str]:
-    inputs, is_class = {}, isclass(build.func if isinstance(build, partial) else build)
-    for place, (name, parameter) in enumerate(list(signature(build).parameters.items())[1:]):
+    """Return which of `INPUTS` each argument after the model gets.
+
+    An argument gets the input of its name. A function's second one may have any name, and then
+    gets the bounds.
+    """
+    is_class = isclass(build.func if isinstance(build, partial) else build)
+    already_set = getattr(build, "keywords", {})
+    after_model = list(signature(build).parameters.items())[1:]
+    inputs = {}
+    for place, (name, parameter) in enumerate(after_model):
         is_variadic = parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-        if name in INPUTS and name not in getattr(build, "keywords", {}):
+        if name in INPUTS and name not in already_set:
             inputs[name] = name
         elif parameter.default is not Parameter.empty or is_variadic:
             continue

@@ -21,6 +21,8 @@ from kids_bo.tuning import Tuner
 
 # From one run's model, its `n x d` points, `n x m` readings and the box, to a `1 x d` point.
 Suggest = Callable[[Model, Tensor, Tensor, Tensor], Tensor]
+# Steps aim at this share of their limit, so that rounding cannot take them past it.
+STEP_SHARE = 1 - 1e-9
 
 
 def on_box(
@@ -33,10 +35,11 @@ def on_box(
 
     def player(problem: Any, seed: int) -> Any:
         usual = suggestions.drift_model if problem.drifts else suggestions.stock_model
-        steps = fit or usual, partial(suggest, **options)
+        fitter, suggester = fit or usual, partial(suggest, **options)
         if isinstance(problem, Beamline | Ares):
-            return SteppingPolicy(problem, seed, *steps)
-        return SuggestionPolicy(checks.bounds(problem.bounds), problem.runs, seed, *steps, design)
+            return SteppingPolicy(problem, seed, fitter, suggester)
+        bounds = checks.bounds(problem.bounds)
+        return SuggestionPolicy(bounds, problem.runs, seed, fitter, suggester, design)
 
     return player
 
@@ -58,11 +61,12 @@ class SuggestionPolicy:
         suggest: Suggest,
         design: int | None = None,
     ) -> None:
-        self._bounds, self._fit, self._suggest, self._columns = bounds, fit, suggest, slice(design)
-        self._runs, self._generator = runs, torch.Generator().manual_seed(seed)
+        self._bounds, self._runs, self._fit, self._suggest = bounds, runs, fit, suggest
+        self._columns = slice(design)
+        self._generator = torch.Generator().manual_seed(seed)
         size = 2 * bounds.shape[-1] + 1
-        designs = [draw_sobol_samples(bounds, size, 1, seed=seed) for seed in self._seeds()]
-        self._opening = torch.cat(designs, dim=1)
+        openings = [draw_sobol_samples(bounds, size, 1, seed=seed) for seed in self._seeds()]
+        self._opening = torch.cat(openings, dim=1)  # size x runs x d
         self._actions: list[Tensor] = []
         self._observations: list[Tensor] = []
         self._models: list[Model] = []
@@ -77,11 +81,7 @@ class SuggestionPolicy:
         points = []
         for model, X, Y, seed in zip(self._models, *self.history(), self._seeds(), strict=True):
             with _seeded(seed):
-                x = self._suggest(model, X[:, self._columns], Y, self._reach(X)[:, self._columns])[
-                    0
-                ].detach()
-                lower, upper = self._bounds[:, len(x) :]
-                points.append(torch.cat([x, lower.lerp(upper, torch.rand_like(lower))]))
+                points.append(self._next_point(model, X, Y))
         return torch.stack(points)
 
     def tell(self, actions: Tensor, observations: Tensor) -> None:
@@ -97,7 +97,8 @@ class SuggestionPolicy:
         """Return where each model's mean is largest. Before any fit, it is the first point."""
         if not self._models:
             return self._opening[0]
-        points, columns = self._bounds[0].repeat(self._runs, 1), self._columns
+        points = self._bounds[0].repeat(self._runs, 1)
+        columns = self._columns
         for point, model, X in zip(points, self._models, self.history()[0], strict=True):
             point[columns] = suggestions.best_mean(model, X[:, columns], self._bounds[:, columns])
         return points
@@ -105,10 +106,19 @@ class SuggestionPolicy:
     def history(self) -> tuple[Tensor, Tensor]:
         """Return `runs x n x d` actions and their readings. One that failed counts as the worst."""
         Y = torch.stack(self._observations, dim=1)
-        worst = Y.nan_to_num(torch.inf).amin(dim=1, keepdim=True).nan_to_num(posinf=0)
+        worst = Y.nan_to_num(torch.inf).amin(dim=1, keepdim=True)
+        worst = worst.nan_to_num(posinf=0)  # In a run of which all readings failed.
         return torch.stack(self._actions, dim=1), Y.where(~Y.isnan(), worst)
 
+    def _next_point(self, model: Model, X: Tensor, Y: Tensor) -> Tensor:
+        """Return one run's suggestion, with random values in the columns that it leaves out."""
+        reach = self._reach(X)[:, self._columns]
+        suggested = self._suggest(model, X[:, self._columns], Y, reach)[0].detach()
+        lower, upper = self._bounds[:, len(suggested) :]
+        return torch.cat([suggested, lower.lerp(upper, torch.rand_like(lower))])
+
     def _reach(self, X: Tensor) -> Tensor:
+        """Return the box in which the point after a run's points `X` must lie."""
         return self._bounds
 
     def _seeds(self) -> list[int]:
@@ -116,20 +126,22 @@ class SuggestionPolicy:
 
 
 class SteppingPolicy(SuggestionPolicy):
-    """The same from a machine's start and within its step limits. It works in the unit cube."""
+    """A `SuggestionPolicy` that begins at a machine's start, and keeps its step limits.
+
+    Its models and suggestions work in the unit cube.
+    """
 
     def __init__(self, problem: Beamline | Ares, seed: int, fit: Fit, suggest: Suggest) -> None:
-        names, self._scored = list(problem.variables), problem.scored
+        self._scored = problem.scored
         self._ends = torch.tensor([*problem.variables.values()], dtype=torch.float64).T
-        start, steps = (
-            self._ends.new_tensor([each[name] for name in names])
-            for each in (problem.start, problem.max_step)
-        )
-        # Rounding must not take a step past its limit.
-        self._steps = (1 - 1e-9) * steps / (self._ends[1] - self._ends[0])
+        start = self._ends.new_tensor([problem.start[name] for name in problem.variables])
+        steps = self._ends.new_tensor([problem.max_step[name] for name in problem.variables])
+        self._steps = STEP_SHARE * steps / (self._ends[1] - self._ends[0])
         super().__init__(self._unit(self._ends), problem.runs, seed, fit, suggest)
-        self._opening[0] = 0.5
-        self._opening = (self._unit(start) + (self._opening - 0.5) * self._steps).clamp(0, 1)
+        # The opening is the start, and then Sobol points within half a step of it.
+        offsets = self._opening - 0.5
+        offsets[0] = 0
+        self._opening = (self._unit(start) + offsets * self._steps).clamp(0, 1)
 
     def ask(self) -> Tensor:
         return self._ends[0].lerp(self._ends[1], super().ask())
@@ -166,9 +178,8 @@ class TunerPolicy:
     def tell(self, actions: Tensor, observations: Tensor) -> None:
         variables, readings = self._problem.variables, self._problem.readings
         for tuner, point, shown in zip(self._tuners, actions, observations, strict=True):
-            tuner.tell(
-                dict(zip(variables, point, strict=True)), dict(zip(readings, shown, strict=True))
-            )
+            setting = dict(zip(variables, point, strict=True))
+            tuner.tell(setting, dict(zip(readings, shown, strict=True)))
 
     def recommend(self) -> Tensor:
         return _rows([self._advice(tuner) for tuner in self._tuners])
@@ -187,6 +198,6 @@ def _rows(settings: list[dict[str, Any]]) -> Tensor:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """BoTorch draws from the global generator, and warns of each retry that it makes."""
+    """Seed the global generator, from which BoTorch draws, and hide its warnings of retries."""
     with manual_seed(seed), torch.enable_grad(), warnings.catch_warnings(record=True):
         yield

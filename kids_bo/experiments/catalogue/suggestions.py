@@ -26,6 +26,9 @@ from kids_bo.models import DriftGP, FunctionalGP, GradientGP, QuadratureGP
 from kids_bo.problems import laser
 
 Fit = Callable[[Tensor, Tensor, Tensor], Model]
+# The effort of `optimize_acqf`: it climbs from the best few of so many random points.
+RAW_SAMPLES = 256
+RESTARTS = 8
 
 
 def stock_model(X: Tensor, Y: Tensor, bounds: Tensor) -> SingleTaskGP:
@@ -50,12 +53,13 @@ def laser_model(actions: Tensor, Y: Tensor, bounds: Tensor) -> FunctionalGP:
         (laser.plate(shifts[~screened]), Y[~screened, :1], laser.PLATE_NOISE_VAR),
         (laser.screen(shifts[screened]), Y[screened], laser.PIXEL_NOISE_VAR),
     ]
+    # The model is of the intensity, which a plate reads up to half its width beyond the shifts.
     reach = bounds[:, :2] + bounds.new_tensor([[-0.5], [0.5]])
     return _fitted(FunctionalGP(readings, bounds=reach, objective=laser.plate))
 
 
 def quadrature_ids(model: QuadratureGP, bounds: Tensor, **options: Any) -> QuadratureIDS:
-    """It chooses the environment too, so it takes all of the model's columns."""
+    """Return an IDS over all of the model's columns, since it chooses the environment too."""
     return QuadratureIDS(model, model.bounds, **options)
 
 
@@ -87,12 +91,12 @@ def by_ei(model: Model, X: Tensor, Y: Tensor, bounds: Tensor) -> Tensor:
 
 
 def incumbent(model: Model, X: Tensor) -> Tensor:
-    """Under noise, the best estimate is a fairer incumbent than the best reading."""
+    """Return the best estimate at the points, which under noise is fairer than the best reading."""
     return model.posterior(X).mean.max().detach()
 
 
 def stock_maximum(acqf: AcquisitionFunction, bounds: Tensor) -> Tensor:
-    return optimize_acqf(acqf, bounds, q=1, num_restarts=8, raw_samples=256)[0]
+    return optimize_acqf(acqf, bounds, q=1, num_restarts=RESTARTS, raw_samples=RAW_SAMPLES)[0]
 
 
 @torch.no_grad()

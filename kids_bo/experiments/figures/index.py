@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kids_bo.experiments.catalogue.entry import Entry, on_game
-from kids_bo.experiments.catalogue.glb import kappa_entry
+from kids_bo.experiments.catalogue.glb import glb_entry, kappa_entry
 from kids_bo.experiments.catalogue.index import PROBLEMS
 from kids_bo.experiments.catalogue.linear import (
     bandit_players,
@@ -17,6 +17,7 @@ from kids_bo.experiments.catalogue.linear import (
     noise_players,
 )
 from kids_bo.experiments.figures.panels import (
+    Axis,
     ConfidenceSets,
     Curves,
     GainShares,
@@ -27,6 +28,7 @@ from kids_bo.experiments.figures.panels import (
 )
 from kids_bo.policies import IDS, UCB, AsymptoticIDS, ContextualIDS, MaxInP
 from kids_bo.problems import linear
+from kids_bo.problems.named import NAMED
 
 PROVABLE: dict[str, Any] = {"beta": "provable"}
 # The thesis's least squares has the penalty 1, whatever the noise.
@@ -34,12 +36,15 @@ RIDGE: dict[str, Any] = {"prior_var": 0.1}
 
 
 class Plan(NamedTuple):
+    """A figure's panels, and its two sizes. The full one is that of its source."""
+
     panels: list[Panel]
     quick: Size
     full: Size
 
 
 def chapter_5(title: str, problem: Callable[..., Any]) -> Entry:
+    """Set up a bandit with all variants of asymptotic IDS, and their baselines."""
     asymptotic = partial(on_game, AsymptoticIDS, **PROVABLE)
     players = bandit_players(**PROVABLE) | {
         "ids-a-ucb-cell": asymptotic(gain="a-ucb-cell"),
@@ -51,29 +56,33 @@ def chapter_5(title: str, problem: Callable[..., Any]) -> Entry:
 
 
 def versus_bayes(title: str, problem: Callable[..., Any]) -> Panel:
-    """The Bayesian policies need the prior `N(0, I)`, so here all have it."""
+    """Compare with the Bayesian policies. They need the prior `N(0, I)`, so all have it."""
     players = bandit_players(**PROVABLE) | {"ids-a-ucb-beta-1": on_game(AsymptoticIDS, beta=1)}
     return Curves(Entry(title, problem, players), "ids-bayes,ts,ids-a-ucb-beta-1,ids-a-ucb,ucb")
 
 
 def spheres(policy: str, gap: float, outer_std: float) -> Entry:
+    """Set up one policy beside UCB, on one instance of the two spheres."""
     players = noise_players(**PROVABLE)
     problem = partial(linear.two_spheres, gap=gap, outer_std=outer_std)
-    return Entry("", problem, {name: players[name] for name in (policy, "ucb")})
+    return Entry("", problem, players).with_only([policy, "ucb"])
 
 
-def tuning(entry: Entry) -> Panel:
+def radii_and_rates(entry: Entry) -> Panel:
+    """Show the regret of asymptotic IDS by its `beta` and `eta`, with UCB as a last column."""
+
     def cell(beta: float, eta: Any) -> Entry:
+        if eta == "UCB":
+            return entry._replace(policies={"ucb": on_game(UCB, beta=beta)})
         ids = on_game(AsymptoticIDS, beta=beta, eta=None if eta == "default" else eta)
-        players = {"ucb": on_game(UCB, beta=beta)} if eta == "UCB" else {"ids-a-ucb": ids}
-        return entry._replace(policies=players)
+        return entry._replace(policies={"ids-a-ucb": ids})
 
-    return Matrix(
-        f"{entry.summary}: regret", cell, ("beta", [4, 16, 64]), ("eta", [0.1, 1, "default", "UCB"])
-    )
+    rows, columns = Axis("beta", [4, 16, 64]), Axis("eta", [0.1, 1, "default", "UCB"])
+    return Matrix(f"{entry.summary}: regret", cell, rows, columns)
 
 
-def contexts(name: str, policies: str) -> Panel:
+def contexts(name: str, policies: str, note: str = "") -> Panel:
+    """Compare the solvers of contextual IDS on a named problem. The note follows its title."""
     contextual = partial(on_game, ContextualIDS, gain="logdet")
     players = {
         "ids-logdet": contextual(),
@@ -81,8 +90,12 @@ def contexts(name: str, policies: str) -> Panel:
         "ids-fw-1000": contextual(method="frank-wolfe", steps=1000),
         "ids-conditional": on_game(IDS, gain="logdet"),
     }
-    title = name + " (synthetic ratings)" * ("ice" in name)
-    return Curves(Entry(title, PROBLEMS[name].problem, players), policies)
+    title = f"{name} ({note})" if note else name
+    return Curves(Entry(title, NAMED[name].make, players), policies)
+
+
+def ice_cream(name: str) -> Panel:
+    return contexts(name, "ids-logdet,ids-fw-100,ids-conditional", note="synthetic ratings")
 
 
 RANDOM = chapter_5("Random arms", linear.random_arms)
@@ -99,13 +112,13 @@ FIGURES = {
             Matrix(
                 f"Regret of ucb less {name}",
                 partial(spheres, name),
-                ("gap", [0.01, 0.1, 0.4]),
-                ("outer_std", [1, 3, 10]),
+                Axis("gap", [0.01, 0.1, 0.4]),
+                Axis("outer_std", [1, 3, 10]),
             )
             for name in ("ids-logdet-fast", "ids-ucb")
         ],
-        Size(500, 20),
-        Size(1000, 100),
+        quick=Size(500, 20),
+        full=Size(1000, 100),
     ),
     "3.2": Plan(
         [
@@ -115,35 +128,37 @@ FIGURES = {
             )
             for title, problem in NOISES.items()
         ],
-        Size(1000, 100),
-        Size(10**4, 100),
+        quick=Size(1000, 100),
+        full=Size(10**4, 100),
     ),
-    "5.2": Plan([GainShares(OPTIMISM)], Size(10**4, 5), Size(10**6, 100)),
+    "5.2": Plan([GainShares(OPTIMISM)], quick=Size(10**4, 5), full=Size(10**6, 100)),
     "5.3": Plan(
-        [Curves(RANDOM, "ids-a-ucb,ids-a,ucb,solid,solid++")], Size(2000, 20), Size(10**5, 100)
+        [Curves(RANDOM, "ids-a-ucb,ids-a,ucb,solid,solid++")],
+        quick=Size(2000, 20),
+        full=Size(10**5, 100),
     ),
     "5.4": Plan(
-        [Curves(OPTIMISM, "ids-a-ucb,ids-a,ucb,solid,solid++", True)],
-        Size(5000, 20),
-        Size(10**6, 100),
+        [Curves(OPTIMISM, "ids-a-ucb,ids-a,ucb,solid,solid++", log_time=True)],
+        quick=Size(5000, 20),
+        full=Size(10**6, 100),
     ),
-    "5.5": Plan([tuning(RANDOM)], Size(1000, 20), Size(10**4, 100)),
-    "5.6": Plan([tuning(OPTIMISM)], Size(2000, 20), Size(10**6, 100)),
+    "5.5": Plan([radii_and_rates(RANDOM)], quick=Size(1000, 20), full=Size(10**4, 100)),
+    "5.6": Plan([radii_and_rates(OPTIMISM)], quick=Size(2000, 20), full=Size(10**6, 100)),
     "5.7": Plan(
         [
             Curves(entry, "ids-a-ucb,ids-a-ucb-cell,ids-a-ucb-exact,ids-a,ids-a-cell,ids-a-exact")
             for entry in (RANDOM, OPTIMISM)
         ],
-        Size(1000, 20),
-        Size(10**5, 100),
+        quick=Size(1000, 20),
+        full=Size(10**5, 100),
     ),
     "5.8": Plan(
         [
             versus_bayes("Random arms", linear.random_arms),
             versus_bayes("End of optimism", linear.end_of_optimism),
         ],
-        Size(1000, 20),
-        Size(10**5, 100),
+        quick=Size(1000, 20),
+        full=Size(10**5, 100),
     ),
     "6.2": Plan(
         [
@@ -156,17 +171,17 @@ FIGURES = {
                 "ids-logdet,ids-plausible,gcb,pege-wc,pege-log",
             ),
         ],
-        Size(2000, 20),
-        Size(10**4, 100),
+        quick=Size(2000, 20),
+        full=Size(10**4, 100),
     ),
     "8.1": Plan(
         [
             contexts("random-contexts", "ids-logdet,ids-fw-100,ids-fw-1000,ids-conditional"),
-            contexts("ice-cream-survey", "ids-logdet,ids-fw-100,ids-conditional"),
-            contexts("ice-cream-bandit", "ids-logdet,ids-fw-100,ids-conditional"),
+            ice_cream("ice-cream-survey"),
+            ice_cream("ice-cream-bandit"),
         ],
-        Size(400, 5),
-        Size(10**4, 100),
+        quick=Size(400, 5),
+        full=Size(10**4, 100),
     ),
     "8.2": Plan(
         [
@@ -180,29 +195,29 @@ FIGURES = {
             )
             for name in linear.CONFOUNDERS
         ],
-        Size(1000, 10),
-        Size(10**4, 100),
+        quick=Size(1000, 10),
+        full=Size(10**4, 100),
     ),
     "8.3": Plan(
         [
             Curves(PROBLEMS[name]._replace(summary=name), "ids-two-point,ids-one-point,ucb")
             for name in ("camelback-calibration", "camelback-drift")
         ],
-        Size(1000, 5),
-        Size(1000, 100),
+        quick=Size(1000, 5),
+        full=Size(1000, 100),
     ),
     "8.4": Plan(
         [
             Curves(PROBLEMS[name]._replace(summary=name), "ids,ids-logdet,ucb")
             for name in ("laser-invasive", "laser-transductive")
         ],
-        Size(1000, 10),
-        Size(10**4, 100),
+        quick=Size(1000, 10),
+        full=Size(10**4, 100),
     ),
     "glb-sets": Plan(
-        [ConfidenceSets(name, PROBLEMS[name]) for name in ("logistic", "poisson")],
-        Size(1000, 1),
-        Size(10**4, 1),
+        [ConfidenceSets(glb_entry(name, NAMED[name].make)) for name in ("logistic", "poisson")],
+        quick=Size(1000, 1),
+        full=Size(10**4, 1),
     ),
     "glb-kappa": Plan(
         [
@@ -210,7 +225,7 @@ FIGURES = {
                 "kappa", [kappa_entry(norm) for norm in (2, 4, 6, 8)], "ids,ofuglb,glm-ucb-provable"
             )
         ],
-        Size(500, 5),
-        Size(1000, 100),
+        quick=Size(500, 5),
+        full=Size(1000, 100),
     ),
 }

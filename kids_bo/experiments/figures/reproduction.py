@@ -1,5 +1,6 @@
 """Plays the comparisons of a figure, and draws it."""
 
+from itertools import islice
 from os import PathLike
 
 import pandas as pd
@@ -9,8 +10,8 @@ from matplotlib.figure import Figure
 from kids_bo import checks, style
 from kids_bo.experiments.comparison import checked_size
 from kids_bo.experiments.figures.index import FIGURES
-from kids_bo.experiments.figures.panels import Size
-from kids_bo.experiments.results import save_both, writable_folder
+from kids_bo.experiments.figures.panels import Panel, Size
+from kids_bo.experiments.results import Results, save_both, writable_folder
 from kids_bo.experiments.running.sweep import Sweep
 
 
@@ -46,15 +47,20 @@ def reproduce(
     if out is not None:
         sweep.keep_in(writable_folder(out, names), {"figure": str(figure), "size": size})
     entries = [entry for panel in plan.panels for entry in panel.entries()]
-    results = iter(sweep.play([e._replace(rounds=size.rounds, runs=size.runs) for e in entries]))
-    picture, axes = style.figure(sum(panel.width for panel in plan.panels))
+    results = sweep.play([entry._replace(rounds=rounds, runs=runs) for entry in entries])
+    picture, table = _drawn(plan.panels, results, size)
     picture.suptitle(f"Figure {figure} (rounds: {size.rounds:,}; runs: {size.runs:,})")
-    tables = [
-        panel.draw([axes.pop(0) for _ in range(panel.width)], results, size)
-        for panel in plan.panels
-    ]
-    table = pd.concat(tables, ignore_index=True)
     if out is not None:
         save_both(table, picture, out, names)
     sweep.finish()
     return picture, table
+
+
+def _drawn(panels: list[Panel], results: list[Results], size: Size) -> tuple[Figure, pd.DataFrame]:
+    """Draw the panels side by side. Each takes its share of the axes and of the results."""
+    picture, axes = style.figure(sum(panel.width for panel in panels))
+    free_axes, unused_results = iter(axes), iter(results)
+    tables = [
+        panel.draw(list(islice(free_axes, panel.width)), unused_results, size) for panel in panels
+    ]
+    return picture, pd.concat(tables, ignore_index=True)

@@ -19,6 +19,7 @@ with checks.extra("dask"):
     import dask
     from distributed import Client, KilledWorker, LocalCluster, Security, as_completed, rpc
 
+# How long a scheduler has to answer.
 PATIENCE_SECONDS = 3
 # By default Dask listens on every interface, and looks up its own address over the network.
 LOOPBACK = {
@@ -41,7 +42,8 @@ def played(
 ) -> Generator[tuple[int, Trace], None, None]:
     """Yield each piece's key and trace as it ends. Dask plays a lost piece again."""
     count = min(workers or 0, len(pieces))
-    with _started(count) if scheduler is None else _joined(scheduler) as client:
+    cluster = _started(count) if scheduler is None else _joined(scheduler)
+    with cluster as client:
         futures = client.map(Piece.play, list(pieces.values()), pure=False)
         keys = dict(zip(futures, pieces, strict=True))
         try:
@@ -74,13 +76,19 @@ def _leave_ctrl_c_to_the_parent() -> None:
 
 @contextmanager
 def _joined(address: str) -> Iterator[Client]:
+    with _connected(address) as client:
+        _check_workers(client, address)
+        yield client
+
+
+def _connected(address: str) -> Client:
     if not isinstance(address, str) or not address.strip():
         raise checks.InputError(f"scheduler must be like 'tcp://host:8786', but got {address!r}.")
     try:
         # On a thread, since a notebook's own is already running an event loop.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(asyncio.run, _greet(address)).result()
-        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+        return Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, OverflowError, MemoryError) as error:
         # Dask takes another service's first bytes for the length of a message.
         cause = "another service did" if isinstance(error, MemoryError) else str(error).rstrip(".")
@@ -88,22 +96,23 @@ def _joined(address: str) -> Iterator[Client]:
             f"No Dask scheduler answered at {address!r} ({cause or 'timed out'}). "
             "Check the address, which is like 'tcp://host:8786', or start local workers instead."
         ) from error
-    with client:
-        ours, versions = version("kids-bo"), client.run(version, "kids-bo", on_error="return")
-        if not versions:
-            warnings.warn(
-                f"The cluster at {address} has no workers. Waiting for one.", stacklevel=1
+
+
+def _check_workers(client: Client, address: str) -> None:
+    """Warn if a cluster has no workers, and refuse any that lacks our version."""
+    ours = version("kids-bo")
+    versions = client.run(version, "kids-bo", on_error="return")
+    if not versions:
+        warnings.warn(f"The cluster at {address} has no workers. Waiting for one.", stacklevel=1)
+    for worker, theirs in versions.items():
+        if theirs != ours:
+            raise checks.InputError(
+                f"The worker {worker} must have kids-bo {ours}, but has "
+                f"{theirs if isinstance(theirs, str) else 'none'}. Install it there."
             )
-        for worker, theirs in versions.items():
-            if theirs != ours:
-                raise checks.InputError(
-                    f"The worker {worker} must have kids-bo {ours}, but has "
-                    f"{theirs if isinstance(theirs, str) else 'none'}. Install it there."
-                )
-        yield client
 
 
 async def _greet(address: str) -> None:
-    """A `Client` waits forever at a port that accepts it and says nothing."""
+    """Raise unless a scheduler answers in time. At a silent port, a `Client` waits forever."""
     async with rpc(address, connection_args=Security().get_connection_args("client")) as peer:
         await asyncio.wait_for(peer.identity(), PATIENCE_SECONDS)

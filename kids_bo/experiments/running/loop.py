@@ -10,6 +10,10 @@ from torch import Tensor
 
 from kids_bo.problems.base import Problem
 
+# Regrets are kept at so many evenly spaced rounds, and at so many more for a log axis.
+EVEN_ROUNDS = 200
+LOG_ROUNDS = 50
+
 
 class Policy(Protocol):
     """Acts for all runs at once. `ask` takes the problem's context, if there is one.
@@ -24,7 +28,9 @@ class Policy(Protocol):
 
 
 class Trace(NamedTuple):
-    rounds: list[int]
+    """What is kept of one policy's play."""
+
+    rounds: list[int]  # Those at which the regrets were kept.
     regret: Tensor  # runs x len(rounds), cumulative
     seconds_per_round: float  # In the policy, for all runs together.
     simple_regret: Tensor  # runs x len(rounds), or NaN if the policy recommends nothing
@@ -34,6 +40,7 @@ class Trace(NamedTuple):
 
     @classmethod
     def joined(cls, batches: Sequence["Trace"]) -> "Trace":
+        """Return the trace of all runs, from those of their batches."""
         tensors = {
             name: torch.cat([getattr(each, name) for each in batches])
             for name, value in batches[0]._asdict().items()
@@ -44,8 +51,9 @@ class Trace(NamedTuple):
 
 
 def kept_rounds(rounds: int) -> set[int]:
-    spaced = np.concatenate([np.linspace(1, rounds, 200), np.geomspace(1, rounds, 50)])
-    return set(spaced.round().astype(int).tolist())
+    even = np.linspace(1, rounds, EVEN_ROUNDS)
+    logarithmic = np.geomspace(1, rounds, LOG_ROUNDS)
+    return set(np.concatenate([even, logarithmic]).round().astype(int).tolist())
 
 
 def play(
@@ -56,7 +64,8 @@ def play(
     record: bool = False,
 ) -> Trace:
     """Play, and keep the regret of a few hundred rounds, so that memory does not grow with time."""
-    kept, seconds = kept_rounds(rounds), 0.0
+    kept = kept_rounds(rounds)
+    seconds = 0.0
     total = torch.zeros(problem.runs, dtype=torch.float64)
     totals, simple_regrets, played = [], [], []
     for round_ in range(1, rounds + 1):
@@ -75,9 +84,13 @@ def play(
             totals.append(total)
             simple_regrets.append(_simple_regret(problem, policy))
         on_round()
-    regret, simple_regret = (torch.stack(each, dim=-1) for each in (totals, simple_regrets))
-    recorded = (torch.stack(each, dim=1) for each in zip(*played, strict=True))
-    return Trace(sorted(kept), regret, seconds / rounds, simple_regret, _model(policy), *recorded)
+    regret = torch.stack(totals, dim=-1)
+    simple_regret = torch.stack(simple_regrets, dim=-1)
+    trace = Trace(sorted(kept), regret, seconds / rounds, simple_regret, _model_name(policy))
+    if not record:
+        return trace
+    all_actions, all_readings = (torch.stack(each, dim=1) for each in zip(*played, strict=True))
+    return trace._replace(actions=all_actions, readings=all_readings)
 
 
 def _simple_regret(problem: Problem, policy: Any) -> Tensor:
@@ -88,10 +101,10 @@ def _simple_regret(problem: Problem, policy: Any) -> Tensor:
     return problem.regret(advice.cpu()).double()
 
 
-def _model(policy: Any) -> str:
-    if (game := getattr(policy, "game", None)) is None:
+def _model_name(policy: Any) -> str:
+    game = getattr(policy, "game", None)
+    if game is None:
         return getattr(policy, "model_name", "none")
     drift = "" if getattr(game, "drift_var", None) is None else " with drift"
-    return (
-        type(game).__name__ + drift + (", compiled" if getattr(policy, "_compiled", None) else "")
-    )
+    compiled = ", compiled" if getattr(policy, "_compiled", None) else ""
+    return type(game).__name__ + drift + compiled

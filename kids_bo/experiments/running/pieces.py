@@ -2,6 +2,7 @@
 
 import copy
 import io
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from kids_bo.experiments.running.loop import Policy, Trace, play
 from kids_bo.policies.ids import compile_if_possible
 from kids_bo.problems.base import Problem
 
+# The threads of one process play their pieces in turn, since torch's settings are shared.
 _TURN = threading.Lock()
 
 
@@ -32,14 +34,17 @@ class Piece(NamedTuple):
     compile: bool = False
 
     def problem(self) -> Problem:
-        problem = self.entry.problem(self.entry.runs, self._seeds()[0])
+        problem_seed, _ = self._seeds()
+        problem = self.entry.problem(self.entry.runs, problem_seed)
         problem.rounds = self.entry.rounds
         return problem
 
     def set_up(self) -> tuple[Problem, Policy]:
         """Return a fresh problem, and the policy that is ready to play it."""
-        problem, player = self.problem(), self.entry.policies[self.policy]
-        policy = player(_seen_on(self.device, problem), self._seeds()[1])
+        _, policy_seed = self._seeds()
+        problem = self.problem()
+        player = self.entry.policies[self.policy]
+        policy = player(_seen_on(self.device, problem), policy_seed)
         if self.compile:
             compile_if_possible(policy)
         return problem, policy
@@ -49,13 +54,15 @@ class Piece(NamedTuple):
             return play(*self.set_up(), self.entry.rounds, on_round, self.record)
 
     def _seeds(self) -> list[int]:
-        return np.random.SeedSequence(self.seed).generate_state(2 * self.batch + 2)[-2:].tolist()
+        """Return the seeds of the problem and the policy. Each batch takes the next two."""
+        up_to_ours = np.random.SeedSequence(self.seed).generate_state(2 * (self.batch + 1))
+        return up_to_ours[-2:].tolist()
 
 
 def pieces_of(
     entry: Entry, seed: int, device: str, record: bool = False, compile: bool = False
 ) -> list[Piece]:
-    batches = np.array_split(range(entry.runs), -(-entry.runs // entry.batch))
+    batches = np.array_split(range(entry.runs), math.ceil(entry.runs / entry.batch))
     return [
         Piece(entry._replace(runs=len(runs)), policy, seed, batch, device, record, compile)
         for policy in entry.policies
@@ -64,7 +71,10 @@ def pieces_of(
 
 
 def _seen_on(device: str, problem: Any) -> Any:
-    """Move only the game. The truth stays, so that all devices meet the same noise."""
+    """Return the problem with its game on a device.
+
+    The truth stays on the CPU, so that all devices meet the same noise.
+    """
     if device == "cpu":
         return problem
     if not hasattr(problem, "game"):
@@ -73,7 +83,9 @@ def _seen_on(device: str, problem: Any) -> Any:
             "fits a small model for each run, on the CPU. Leave out the device."
         )
     checks.device(device)
-    torch.save(problem.game, buffer := io.BytesIO())
+    # Saving and loading finds every tensor of the game, however deep it lies.
+    buffer = io.BytesIO()
+    torch.save(problem.game, buffer)
     buffer.seek(0)
     seen = copy.copy(problem)
     seen.game = torch.load(buffer, partial(_moved, device), weights_only=False)
@@ -86,7 +98,10 @@ def _moved(device: str, storage: Any, origin: str) -> Any:
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    """Rounding follows torch's threads and default dtype, and BoTorch draws from a shared seed."""
+    """Let one piece play at a time, on one thread and with torch's own default dtype.
+
+    Rounding depends on those settings, and BoTorch draws from a generator that threads share.
+    """
     with _TURN:
         threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
         torch.set_num_threads(1)

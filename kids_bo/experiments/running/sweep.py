@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,13 @@ from kids_bo.experiments.running.loop import Trace, kept_rounds
 from kids_bo.experiments.running.pieces import Piece, pieces_of
 from kids_bo.tables.files import write_text
 
-FORMAT, MAX_WORKERS = 2, 256
+# The version of the files in which finished pieces are kept.
+FORMAT = 2
+MAX_WORKERS = 256
 
 
 class Sweep:
-    """Its arguments are those of `compare`."""
+    """Plays comparisons piece by piece. Its arguments are those of `compare`."""
 
     def __init__(
         self,
@@ -53,7 +55,8 @@ class Sweep:
         versions = FORMAT, version("kids-bo"), torch.__version__
         subject = {**subject, "compile": True} if self._compile else subject
         settings = json.dumps([subject, self.seed, self._device, versions])
-        self._kept = folder / f"unfinished-{hashlib.sha256(settings.encode()).hexdigest()[:16]}"
+        digest = hashlib.sha256(settings.encode()).hexdigest()
+        self._kept = folder / f"unfinished-{digest[:16]}"
 
     def finish(self) -> None:
         """Remove the pieces, once their results are safe."""
@@ -65,24 +68,35 @@ class Sweep:
         options = self.seed, self._device, self._record, self._compile
         groups = [pieces_of(entry, *options) for entry in entries]
         pieces = [piece for group in groups for piece in group]
-        traces = [self._load(index, piece.entry) for index, piece in enumerate(pieces)]
-        due = {index: piece for index, piece in enumerate(pieces) if traces[index] is None}
-        total, left = (sum(p.entry.rounds for p in each) for each in (pieces, due.values()))
-        bar = tqdm(total=total, initial=total - left, unit="round", disable=not self._progress)
+        traces = iter(self._traces_of(pieces))
+        return [
+            _joined(entry, [(piece, next(traces)) for piece in group])
+            for entry, group in zip(entries, groups, strict=True)
+        ]
+
+    def _traces_of(self, pieces: Sequence[Piece]) -> list[Trace]:
+        """Return each piece's trace. Those that were not kept are played, and then kept."""
+        loaded = {index: self._load(index, piece.entry) for index, piece in enumerate(pieces)}
+        traces = {index: trace for index, trace in loaded.items() if trace is not None}
+        due = {index: piece for index, piece in enumerate(pieces) if index not in traces}
+        bar = tqdm(
+            total=sum(piece.entry.rounds for piece in pieces),
+            initial=sum(pieces[index].entry.rounds for index in traces),
+            unit="round",
+            disable=not self._progress,
+        )
         with bar, closing(self._played(due, bar)) as finished:
             for index, trace in finished:
                 traces[index] = trace
                 self._save(index, trace)
-        rest = filter(None, traces)
-        return [
-            _joined(entry, [(piece, next(rest)) for piece in group])
-            for entry, group in zip(entries, groups, strict=True)
-        ]
+        return [traces[index] for index in range(len(pieces))]
 
     def _played(
         self, pieces: Mapping[int, Piece], bar: tqdm
     ) -> Generator[tuple[int, Trace], None, None]:
-        if pieces and (self._workers, self._scheduler) != (None, None):
+        is_on_dask = self._workers is not None or self._scheduler is not None
+        if pieces and is_on_dask:
+            # Dask is an extra, so it is imported only on use.
             from kids_bo.experiments.running.cluster import played
 
             with closing(played(pieces, self._workers, self._scheduler)) as finished:
@@ -101,17 +115,24 @@ class Sweep:
 
     def _load(self, index: int, entry: Entry) -> Trace | None:
         """Return a kept piece, unless it is missing or damaged."""
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            if self._kept is not None:
-                fields = json.loads((self._kept / f"{index}.json").read_bytes())
-                rounds = sorted(kept_rounds(entry.rounds))
-                names = "regret", "simple_regret"
-                regret, simple = (torch.tensor(fields[n], dtype=torch.float64) for n in names)
-                shape = entry.runs, len(rounds)
-                if fields["format"] == FORMAT and regret.shape == simple.shape == shape:
-                    seconds = float(fields["seconds_per_round"])
-                    return Trace(rounds, regret, seconds, simple, str(fields["model"]))
+        if self._kept is None:
+            return None
+        try:
+            return _trace_from(json.loads((self._kept / f"{index}.json").read_bytes()), entry)
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+
+
+def _trace_from(fields: dict[str, Any], entry: Entry) -> Trace | None:
+    """Return the trace that a file held, unless it has another format or the wrong size."""
+    rounds = sorted(kept_rounds(entry.rounds))
+    regret = torch.tensor(fields["regret"], dtype=torch.float64)
+    simple_regret = torch.tensor(fields["simple_regret"], dtype=torch.float64)
+    has_its_size = regret.shape == simple_regret.shape == (entry.runs, len(rounds))
+    if fields["format"] != FORMAT or not has_its_size:
         return None
+    seconds = float(fields["seconds_per_round"])
+    return Trace(rounds, regret, seconds, simple_regret, str(fields["model"]))
 
 
 def _joined(entry: Entry, played: Sequence[tuple[Piece, Trace]]) -> Results:
@@ -119,4 +140,5 @@ def _joined(entry: Entry, played: Sequence[tuple[Piece, Trace]]) -> Results:
         policy: Trace.joined([trace for piece, trace in played if piece.policy == policy])
         for policy in entry.policies
     }
-    return Results(entry.summary, traces, played[0][0].problem().slope)
+    first_piece, _ = played[0]
+    return Results(entry.summary, traces, first_piece.problem().slope)

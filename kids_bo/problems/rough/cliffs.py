@@ -47,9 +47,9 @@ class LostBeam(Bowl):
         self.arguments["constraints"] = {"flux": (1e4, None)}
 
     def reading(self, x: np.ndarray) -> dict[str, float]:
-        there = self.allowed(x)
-        width = there * (0.2 - self.merit(x)) + self.noise(0.005)
-        return {"y": width, "flux": there * 5e4 + self.noise(300)}
+        has_beam = self.allowed(x)
+        width = has_beam * (0.2 - self.merit(x)) + self.noise(0.005)
+        return {"y": width, "flux": has_beam * 5e4 + self.noise(300)}
 
 
 class SmallOutage(Bowl):
@@ -59,8 +59,8 @@ class SmallOutage(Bowl):
         super().__init__(seed, edge=1, shots=50)
 
     def reading(self, x: np.ndarray) -> float:
-        there = not 10 < len(self.visited) <= 25
-        return there * (0.2 - self.merit(x)) + self.noise(0.005)
+        has_beam = not 10 < len(self.visited) <= 25
+        return has_beam * (0.2 - self.merit(x)) + self.noise(0.005)
 
 
 class Intermittent(Bowl):

@@ -14,7 +14,11 @@ MISPLACED = 0.8
 
 
 class TwoInstruments(Peak):
-    """Its `losses` hold one less the signal that each shot delivered."""
+    """A peak in three knobs, for which each setting also chooses the instrument.
+
+    Attributes:
+        losses: One less the signal that each shot delivered.
+    """
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed, knobs=3, share=0.3, shots=300, width=0.5, correlation=0.5)
@@ -24,7 +28,8 @@ class TwoInstruments(Peak):
         self.losses: list[float] = []
 
     def read(self, setting: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
-        self.visited.append(x := self.point(setting))
+        x = self.point(setting)
+        self.visited.append(x)
         if setting["instrument"] == "wire":
             self.losses.append(1.0)
             return dict(setting), self.signal(x) + self.noise(WIRE_NOISE)

@@ -21,6 +21,7 @@ class MixedKnobs(Machine):
 
     shots = 50
     WIDTHS = np.array([12, 0.85, 1.8, 0.8])
+    PHASE_SHIFT = 6  # In degrees, by which the wrong crystal moves the best phase.
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -42,7 +43,7 @@ class MixedKnobs(Machine):
 
     def signal(self, x: np.ndarray) -> float:
         offset = x - self.centre
-        offset[0] += 6 * offset[1]
+        offset[0] += self.PHASE_SHIFT * offset[1]
         return math.exp(-np.square(offset / self.WIDTHS).sum() / 2)
 
     def reading(self, x: np.ndarray) -> float:
@@ -74,19 +75,23 @@ class LossMonitors(Peak):
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed, knobs=16, share=0.4, step=0.1, shots=300, width=0.6, correlation=0.5)
-        places = np.linspace(1, 17, self.MONITORS)[:, None] - np.arange(1, self.knobs + 1)
+        # How far each monitor lies behind each corrector, in the correctors' spacing.
+        behind = np.linspace(1, 17, self.MONITORS)[:, None] - np.arange(1, self.knobs + 1)
         apertures = self.rng.uniform(0.7, 1.3, (self.MONITORS, 1))
-        self._response = np.sin(0.9 * places) * (places > 0) / apertures
+        self._response = np.sin(0.9 * behind) * (behind > 0) / apertures
+        # The setting without any loss lies near the way from the start to the peak.
         self._quiet = self.start + 0.35 * (self.centre - self.start) + self.offset(0.3)
-        self._sizes = 1.0
-        self._sizes = min(
-            0.45 / self.losses(self.start).max(), 1.2 / self.losses(self.centre).max()
-        )
+        worst_at_start = self._unscaled_losses(self.start).max()
+        worst_at_peak = self._unscaled_losses(self.centre).max()
+        self._scale = min(0.45 / worst_at_start, 1.2 / worst_at_peak)
         self.names = [f"loss{number}" for number in range(self.MONITORS)]
         self.arguments["constraints"] = dict.fromkeys(self.names, (None, 1))
 
     def losses(self, x: np.ndarray) -> np.ndarray:
-        return self._sizes * (self._response @ (x - self._quiet)) ** 4
+        return self._scale * self._unscaled_losses(x)
+
+    def _unscaled_losses(self, x: np.ndarray) -> np.ndarray:
+        return (self._response @ (x - self._quiet)) ** 4
 
     def allowed(self, x: np.ndarray) -> bool:
         return bool(self.losses(x).max() <= 1)

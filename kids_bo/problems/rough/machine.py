@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
 
 
 class Machine(ABC):
-    """The objective is called `y`, and a point `x` holds the variables in order.
+    """A simulated machine. Its objective is called `y`, and a point `x` holds its variables.
 
     Attributes:
         arguments: Those of the Tuner.
@@ -29,6 +29,7 @@ class Machine(ABC):
     shots: int
 
     def __init__(self, seed: int) -> None:
+        # The 2 keeps these draws apart from those of anything else that has this seed.
         self.rng = np.random.default_rng([seed, 2])
         self.arguments: dict[str, Any] = {"seed": seed}
         self.visited: list[np.ndarray] = []

@@ -7,8 +7,9 @@ import numpy as np
 
 from kids_bo.problems.rough.peak import Peak
 
-# In the peak's own standard deviations.
+# How far a peak moves, in its own standard deviations.
 SHIFT = 1.5
+# The number of shots in one swing of the temperature.
 PERIOD = 400
 
 
@@ -44,5 +45,6 @@ class MovedOvernight(Peak):
         self._move = self.offset(shift)
 
     def overnight(self, start: dict[str, float]) -> None:
-        self.centre, self.arguments["start"] = self.centre + self._move, start
+        self.centre = self.centre + self._move
+        self.arguments["start"] = start
         self.visited.clear()

@@ -7,8 +7,12 @@ import numpy as np
 
 from kids_bo.problems.rough.machine import Machine
 
-WIDTH, CORRELATION = 0.45, 0.85
-JITTER, NOISE = 0.05, 0.005
+# The peak's typical standard deviation in a knob, and the correlation of two neighbouring knobs.
+WIDTH = 0.45
+CORRELATION = 0.85
+# The standard deviations of the noise that grows with the signal, and of that which does not.
+JITTER = 0.05
+NOISE = 0.005
 
 
 class Peak(Machine):
@@ -33,11 +37,13 @@ class Peak(Machine):
         super().__init__(seed)
         self.knobs, self.shots = knobs, shots
         order = np.arange(knobs)
+        # Alternating signs make the correlation of neighbours negative.
         widths = width * self.rng.uniform(0.7, 1.4, knobs) * (-1.0) ** order
         correlations = correlation ** abs(np.subtract.outer(order, order))
         self.precision = np.linalg.inv(correlations * np.outer(widths, widths))
         self.centre = self.rng.uniform(-0.3, 0.3, knobs)
-        self.start = np.clip(self.centre + self.offset(math.sqrt(-2 * math.log(share))), -1, 1)
+        deviations = math.sqrt(-2 * math.log(share))
+        self.start = np.clip(self.centre + self.offset(deviations), -1, 1)
         self.describe([*self.start, *np.zeros(idle)], (-1, 1), step)
 
     def offset(self, deviations: float) -> np.ndarray:
@@ -130,7 +136,8 @@ class Backlash(Peak):
 
     def signal(self, x: np.ndarray) -> float:
         """Return the signal after a direct move to `x`. The start counts as it was at first."""
-        if np.array_equal(x, self.start) and len(self.visited) in (0, self.shots):
+        is_before_or_after_run = len(self.visited) in (0, self.shots)
+        if np.array_equal(x, self.start) and is_before_or_after_run:
             return super().signal(x)
         return super().signal(self.position.clip(x - self.PLAY, x + self.PLAY))
 
