@@ -59,7 +59,7 @@ def compare(
         out: A folder for `results.csv` and `regret.png`. It is checked before the first round.
             It keeps the finished pieces of an interrupted call, with which the same call goes on,
             unless the problem or the policies are your own, or `record` is set.
-        progress: Whether to show a progress bar on standard error.
+        progress: Whether to show a progress bar on standard error, if that is a terminal.
         log_time: Whether the saved plot has a log time axis, as for `Results.plot`.
         workers: The number of local Dask processes to start. They do not change the regrets.
         scheduler: Or the address of your own Dask cluster.

@@ -1,4 +1,6 @@
+import io
 import os
+import sys
 
 import pandas as pd
 import pytest
@@ -41,6 +43,18 @@ def test_the_loop_passes_contexts_and_sums_regret():
     assert (trace.rounds[0], trace.rounds[-1]) == (1, 5000)
     assert len(trace.rounds) <= 250
     assert trace.regret.tolist() == [[t * (t + 1) / 2 for t in trace.rounds]] * 2
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "progress", "is_shown"),
+    [(True, True, True), (True, False, False), (False, True, False)],
+)
+def test_progress_is_shown_only_on_a_terminal(is_terminal, progress, is_shown, monkeypatch):
+    stream = io.StringIO()
+    stream.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    quick("end-of-optimism", progress=progress)
+    assert "24/24" in stream.getvalue() if is_shown else stream.getvalue() == ""
 
 
 def test_files_and_summary(tmp_path):

@@ -83,7 +83,8 @@ class Sweep:
             total=sum(piece.entry.rounds for piece in pieces),
             initial=sum(pieces[index].entry.rounds for index in traces),
             unit="round",
-            disable=not self._progress,
+            # With `None`, the bar is shown only on a terminal.
+            disable=None if self._progress else True,
         )
         with bar, closing(self._played(due, bar)) as finished:
             for index, trace in finished:
