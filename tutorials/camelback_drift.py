@@ -16,7 +16,7 @@ from kids_bo.experiments import compare
 from kids_bo.games import LinearGame, kernel_features
 from kids_bo.policies import IDS, UCB, TwoPointIDS
 
-ROUNDS = 10 if os.environ.get("SMOKE_TEST") else 500
+ROUNDS = 150 if os.environ.get("SMOKE_TEST") else 500
 
 # The truth, which the learner never sees: a camel's back with two best points, on a grid.
 ticks = torch.linspace(0, 1, 30, dtype=torch.float64)
@@ -43,6 +43,7 @@ policies = {
     "IDS with a modelled bias": IDS(game.with_drift(), seed=0),
 }
 
+regrets = {}
 figure, panels = plt.subplots(1, 3, figsize=(12, 3), sharey=True, layout="constrained")
 for axes, (name, policy) in zip(panels, policies.items(), strict=True):
     torch.manual_seed(0)
@@ -51,13 +52,15 @@ for axes, (name, policy) in zip(panels, policies.items(), strict=True):
         action = policy.ask()
         policy.tell(action, read(action, t))
         counts[action] += 1
+    regrets[name] = counts @ (reward.max() - reward)
     axes.contourf(*points.T.reshape(2, 30, 30), reward.reshape(30, 30), cmap="Blues")
     axes.scatter(*points.T, s=10 * counts.sqrt(), color="#D55E00", linewidths=0)
-    axes.set(title=f"{name}: regret {counts @ (reward.max() - reward):.0f}", xlabel="$x_1$")
+    axes.set(title=f"{name}: regret {regrets[name]:.0f}", xlabel="$x_1$")
 panels[0].set_ylabel("$x_2$")
 figure.suptitle("Where each policy measured (darker blue is better; larger dots are repeats)")
 Path("results").mkdir(exist_ok=True)
 figure.savefig("results/camelback_drift.png", dpi=100)
 
 # The same over many runs. `ucb-bias-model` shows how much of the gain is due to the model.
-print(compare("camelback-drift", "ids,ids-two-point,ucb,ucb-bias-model", rounds=ROUNDS, runs=10))
+results = compare("camelback-drift", "ids,ids-two-point,ucb,ucb-bias-model", rounds=ROUNDS, runs=10)
+print(results)

@@ -19,6 +19,10 @@ def number(value):
     return torch.as_tensor(value, dtype=torch.float64)
 
 
+def numbers(values):
+    return {name: number(value) for name, value in values.items()}
+
+
 def optics(setting, unknown):
     """Track a beam for a whole batch of settings and parameters at once. Units are SI."""
 
@@ -34,10 +38,17 @@ def optics(setting, unknown):
 
     lattice = cheetah.Segment(
         [
-            *(drift(0.175), quadrupole("q1"), drift(0.428), quadrupole("q2")),
-            *(drift(0.204), steerer(cheetah.VerticalCorrector, "cv")),
-            *(drift(0.204), quadrupole("q3")),
-            *(drift(0.179), steerer(cheetah.HorizontalCorrector, "ch"), drift(0.45)),
+            drift(0.175),
+            quadrupole("q1"),
+            drift(0.428),
+            quadrupole("q2"),
+            drift(0.204),
+            steerer(cheetah.VerticalCorrector, "cv"),
+            drift(0.204),
+            quadrupole("q3"),
+            drift(0.179),
+            steerer(cheetah.HorizontalCorrector, "ch"),
+            drift(0.45),
         ]
     )
     incoming = cheetah.ParameterBeam.from_parameters(
@@ -64,7 +75,7 @@ truth = {name: rng.normal(*prior) for name, prior in priors.items()}
 
 
 def measure(setting):
-    shown = optics(*({name: number(each[name]) for name in each} for each in (setting, truth)))
+    shown = optics(numbers(setting), numbers(truth))
     return {name: float(value) + rng.normal(0, 1e-6) for name, value in shown.items()}
 
 
@@ -83,13 +94,19 @@ tuner = Tuner(
 tuner.run(measure, BUDGET)
 print("The miss of each reading, in µm:", (1e6 * tuner.history["miss"]).round().tolist())
 
+
+def walk_to(goal):
+    """Go there within the step limits, and take a reading at each stop."""
+    for setting in tuner.route(goal):
+        tuner.tell(setting, measure(setting))
+
+
 # Tuning visits few settings. A scan of each quadrupole, as in beam-based alignment, tells more.
 best = tuner.recommend().setting
-for name, far in ("q1", 25), ("q2", -25), ("q3", 25):
-    for setting in tuner.route(best | {name: far if abs(best[name]) < 15 else far / 10}):
-        tuner.tell(setting, measure(setting))
-for setting in tuner.route(best):
-    tuner.tell(setting, measure(setting))
+for name, strong in ("q1", 25), ("q2", -25), ("q3", 25):
+    is_weak = abs(best[name]) < 15
+    walk_to(best | {name: strong if is_weak else strong / 10})
+walk_to(best)
 tuner.report("simulator.html")
 
 table = tuner.parameters().assign(

@@ -16,7 +16,7 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 from kids_bo.models import DriftGP
 
-READINGS = 8 if os.environ.get("SMOKE_TEST") else 60
+READINGS = 35 if os.environ.get("SMOKE_TEST") else 60
 bounds = torch.tensor([[0.0, 0.0], [1.0, 1.0]], dtype=torch.float64)
 
 
@@ -25,10 +25,10 @@ def signal(X):
     return (-8 * (X - X.new_tensor([0.3, 0.7])).square().sum(dim=-1, keepdim=True)).exp()
 
 
-def read(X):
-    """Read the last of the points so far. The monitor's zero swings, and sinks."""
-    shot = X.new_tensor(len(X))
-    return signal(X[-1:]) + 0.4 * (shot / 5).sin() - shot / 25 + 0.03 * torch.randn(1)
+def read(x, shot):
+    """Read a `1 x 2` point. From shot to shot, the monitor's zero swings and sinks."""
+    shot = x.new_tensor(shot)
+    return signal(x) + 0.4 * (shot / 5).sin() - shot / 25 + 0.03 * torch.randn(1)
 
 
 def fitted(model):
@@ -59,11 +59,12 @@ def drift_model_and_ids(X, Y):
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
 for suggest in stock_model_and_ucb, drift_model_and_ucb, drift_model_and_ids:
     torch.manual_seed(0)
-    design = torch.rand(5, 2, dtype=torch.float64)
-    X, Y = design[:0], design[:0, :1]
+    X = torch.rand(5, 2, dtype=torch.float64)
+    Y = torch.cat([read(x, shot) for shot, x in enumerate(X.split(1), start=1)])
     while len(X) < READINGS:
-        X = torch.cat([X, design[len(X), None] if len(X) < len(design) else suggest(X, Y)])
-        Y = torch.cat([Y, read(X)])
+        x = suggest(X, Y)
+        X = torch.cat([X, x])
+        Y = torch.cat([Y, read(x, shot=len(X))])
     regret = (1 - signal(X)).cumsum(dim=0)
     left.plot(regret, label=suggest.__name__.replace("_", " "))
     print(f"{suggest.__name__}: cumulative regret {regret[-1].item():.1f}")

@@ -4,7 +4,6 @@ Run it with `python tutorials/dynamic_pricing.py`. It takes about ten seconds, a
 `results/cells.png`.
 """
 
-import os
 from pathlib import Path
 
 import torch
@@ -12,7 +11,7 @@ import torch
 from kids_bo.games import FiniteGame, explain, plot_cells
 from kids_bo.policies import IDS, ExploreThenCommit, Greedy
 
-ROUNDS, RUNS = (10, 2) if os.environ.get("SMOKE_TEST") else (2000, 200)
+ROUNDS, RUNS = 2000, 200
 
 # A row is our price, and a column is the most that the customer would pay. A sale loses the
 # difference, and a customer who leaves costs 2.
@@ -30,13 +29,15 @@ plot_cells(game).savefig("results/cells.png")
 customers = torch.tensor([0.25, 0.45, 0.3])
 gaps = (rewards @ customers).max() - rewards @ customers
 
-for name, policy in {
+policies = {
     # $1 always sells, and so teaches nothing. A greedy seller who gets there never leaves.
     "Greedy": Greedy(game, RUNS, seed=0),
     "Explore, then commit": ExploreThenCommit(game, RUNS, seed=0, explore=round(ROUNDS ** (2 / 3))),
     "IDS": IDS(game, RUNS, seed=0),
-}.items():
-    generator, regret = torch.Generator().manual_seed(0), torch.zeros(RUNS)
+}
+for name, policy in policies.items():
+    generator = torch.Generator().manual_seed(0)
+    regret = torch.zeros(RUNS)
     for _ in range(ROUNDS):
         offers = policy.ask()
         willing = customers.multinomial(RUNS, replacement=True, generator=generator)

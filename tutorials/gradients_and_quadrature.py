@@ -15,7 +15,7 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from kids_bo.acquisitions import GradientIDS, QuadratureIDS, optimize_ids
 from kids_bo.models import GradientGP, QuadratureGP
 
-ROUNDS = 2 if os.environ.get("SMOKE_TEST") else 30
+ROUNDS = 25 if os.environ.get("SMOKE_TEST") else 30
 torch.manual_seed(0)
 bounds = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
 figure, panels = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
@@ -55,7 +55,8 @@ for _ in range(ROUNDS):
     acqf = GradientIDS(fitted(GradientGP(X, dY, bounds=bounds)), bounds)
     x, _ = optimize_ids(acqf)
     X, dY = torch.cat([X, x]), torch.cat([dY, read_gradient(x)])
-print(f"From gradients: {acqf.greedy.numpy().round(2)}; the higher peak is at [0.75 0.7]")
+found_peak = acqf.greedy
+print(f"From gradients: {found_peak.numpy().round(2)}; the higher peak is at [0.75 0.7]")
 draw(panels[0], peaks, X)
 panels[0].set(title="Gradients only", xlabel="$x_1$", ylabel="$x_2$")
 panels[0].legend(loc="upper left")
@@ -77,9 +78,10 @@ for _ in range(ROUNDS):
     acqf = QuadratureIDS(fitted(QuadratureGP(XZ, Y, bounds=bounds, integrate=[1])), bounds)
     xz, _ = optimize_ids(acqf)  # IDS chooses the environment too.
     XZ, Y = torch.cat([XZ, xz]), torch.cat([Y, read_value(xz)])
-print(f"Best design on average: {acqf.greedy.item():.2f}")
+best_design = acqf.greedy.item()
+print(f"Best design on average: {best_design:.2f}")
 draw(panels[1], response, XZ)
-panels[1].axvline(acqf.greedy.item(), color="black", linestyle=":")
+panels[1].axvline(best_design, color="black", linestyle=":")
 panels[1].set(title="Quadrature (dotted: the chosen design)", xlabel="Design", ylabel="Environment")
 
 Path("results").mkdir(exist_ok=True)

@@ -16,10 +16,11 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from kids_bo.acquisitions import FunctionalIDS, Measurement, optimize_ids
 from kids_bo.models import FunctionalGP, Integral, Value, stack
 
-ROUNDS = 3 if os.environ.get("SMOKE_TEST") else 30
+ROUNDS = 12 if os.environ.get("SMOKE_TEST") else 30
 torch.manual_seed(0)
 SPOT = torch.tensor([0.35, -0.2], dtype=torch.float64)
-PIXELS = torch.cartesian_prod(*[torch.tensor([-1, 0, 1]) / 3] * 2)
+THIRDS = torch.tensor([-1, 0, 1]) / 3
+PIXELS = torch.cartesian_prod(THIRDS, THIRDS)  # Their offsets from the middle of the screen.
 bounds = torch.tensor([[-1, -1], [1, 1]], dtype=torch.float64)
 
 
@@ -44,11 +45,14 @@ def screen(X):
 # The plate earns the power, but reads it badly. The screen reads well, and earns nothing.
 kinds = [Measurement(plate, noise=1.0), Measurement(screen, noise=0.01, earns=False)]
 
+# Where each instrument has been, and what it read there. We start with three far-off plates.
 plates = torch.tensor([[-0.8, 0.8], [0.0, 0.8], [-0.8, 0.0]], dtype=torch.float64)
 powers = power(plates)[:, None] + torch.randn(3, 1)
-screens, images, actions = torch.empty(0, 2), torch.empty(0, 9), []
+screens, images = torch.empty(0, 2), torch.empty(0, 9)
+actions = []
 for _ in range(ROUNDS):
     readings = [(plate(plates), powers, 1.0), (screen(screens), images, 0.01)]
+    # The model is of the intensity, which an instrument reads up to 0.5 beyond the bounds.
     model = FunctionalGP(readings, bounds=1.5 * bounds, objective=plate)
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
     acqf = FunctionalIDS(model, bounds, feedback=kinds)

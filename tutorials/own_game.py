@@ -12,7 +12,7 @@ from kids_bo.experiments import compare
 from kids_bo.games import LinearGame, classify, lower_bound, neighbourhood_graph, optimal_allocation
 from kids_bo.policies import IDS, UCB, AsymptoticIDS
 
-ROUNDS, RUNS = (10, 2) if os.environ.get("SMOKE_TEST") else (3000, 50)
+ROUNDS, RUNS = (1000, 50) if os.environ.get("SMOKE_TEST") else (3000, 50)
 
 # Three furnace recipes, each with an unknown yield. Only the first can be assayed while it runs.
 features = torch.eye(3)
@@ -47,4 +47,5 @@ policies = {
     "IDS with our gain": partial(IDS, gain=about_the_runner_up),
     "Asymptotic IDS": AsymptoticIDS,
 }
-print(compare(game, policies, theta=theta, rounds=ROUNDS, runs=RUNS))
+results = compare(game, policies, theta=theta, rounds=ROUNDS, runs=RUNS)
+print(results)

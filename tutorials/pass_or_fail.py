@@ -10,7 +10,7 @@ import torch
 from kids_bo.games import GLBGame
 from kids_bo.policies import IDS, OFUGLB
 
-SHOTS, RUNS = (5, 2) if os.environ.get("SMOKE_TEST") else (300, 10)
+SHOTS, RUNS = (150, 6) if os.environ.get("SMOKE_TEST") else (300, 10)
 
 # Scale each knob to [-1, 1]. Near a peak the log-odds of a capture are about quadratic in the
 # knobs, and so linear in these six features.
@@ -26,7 +26,8 @@ print(f"At best {chances.max():.0%} of the shots are captured, and at random {ch
 
 for kind in IDS, OFUGLB:
     policy = kind(game, RUNS, seed=0)
-    generator, captured = torch.Generator().manual_seed(0), 0
+    generator = torch.Generator().manual_seed(0)
+    captured = 0
     for _ in range(SHOTS):
         chosen = policy.ask()  # On a machine, leave `runs` at 1 and apply `settings[chosen]`.
         passed = torch.rand(RUNS, generator=generator) < chances[chosen]

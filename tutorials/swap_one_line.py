@@ -15,7 +15,7 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 
-ROUNDS = 2 if os.environ.get("SMOKE_TEST") else 30
+ROUNDS = 8 if os.environ.get("SMOKE_TEST") else 30
 function = Hartmann(dim=3, noise_std=0.3, negate=True)
 bounds = function.bounds
 

@@ -14,7 +14,7 @@ import torch
 
 from kids_bo import Tuner
 
-BUDGET = 8 if os.environ.get("SMOKE_TEST") else 100
+BUDGET = 50 if os.environ.get("SMOKE_TEST") else 100
 JOURNAL = Path("cheetah.jsonl")
 
 
@@ -28,26 +28,34 @@ def quadrupole(name, offset):
 
 # The machine: three misaligned quadrupoles and two steerers, and then a screen.
 upstream = cheetah.Segment(
-    [
-        *(drift(0.175), quadrupole("q1", [3e-4, -1e-4])),
-        *(drift(0.428), quadrupole("q2", [-2e-4, 2e-4])),
-    ]
+    [drift(0.175), quadrupole("q1", [3e-4, -1e-4]), drift(0.428), quadrupole("q2", [-2e-4, 2e-4])]
 )
 downstream = cheetah.Segment(
     [
-        *(drift(0.204), cheetah.VerticalCorrector(torch.tensor(0.02), name="cv")),
-        *(drift(0.204), quadrupole("q3", [2e-4, 3e-4])),
-        *(drift(0.179), cheetah.HorizontalCorrector(torch.tensor(0.02), name="ch")),
+        drift(0.204),
+        cheetah.VerticalCorrector(torch.tensor(0.02), name="cv"),
+        drift(0.204),
+        quadrupole("q3", [2e-4, 3e-4]),
+        drift(0.179),
+        cheetah.HorizontalCorrector(torch.tensor(0.02), name="ch"),
         drift(0.45),
     ]
 )
-beam = {"mu_x": 6e-4, "mu_y": -5e-4, "sigma_x": 3e-4, "sigma_y": 2e-4, "sigma_px": 3e-5}
-beam |= {"sigma_py": 3e-5, "energy": 1e8}
-incoming = cheetah.ParameterBeam.from_parameters(**{key: torch.tensor(beam[key]) for key in beam})
+incoming = cheetah.ParameterBeam.from_parameters(
+    mu_x=torch.tensor(6e-4),
+    mu_y=torch.tensor(-5e-4),
+    sigma_x=torch.tensor(3e-4),
+    sigma_y=torch.tensor(2e-4),
+    sigma_px=torch.tensor(3e-5),
+    sigma_py=torch.tensor(3e-5),
+    energy=torch.tensor(1e8),
+)
+RESOLUTION = 20e-6  # Of the screen.
+APERTURE = 1.5e-3  # Its radius, between the two segments.
 
 
 def radius(beam):
-    return math.hypot(beam.mu_x, beam.mu_y, beam.sigma_x, beam.sigma_y, 20e-6)
+    return math.hypot(beam.mu_x, beam.mu_y, beam.sigma_x, beam.sigma_y, RESOLUTION)
 
 
 def simulate(setting):
@@ -56,7 +64,7 @@ def simulate(setting):
     upstream.q1.k1, upstream.q2.k1, downstream.q3.k1 = value["q1"], value["q2"], value["q3"]
     downstream.cv.angle, downstream.ch.angle = value["cv"], value["ch"]
     halfway = upstream.track(incoming)
-    return radius(downstream.track(halfway)), (radius(halfway) / 1.5e-3) ** 2
+    return radius(downstream.track(halfway)), (radius(halfway) / APERTURE) ** 2
 
 
 def measure(setting):

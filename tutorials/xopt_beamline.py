@@ -15,7 +15,8 @@ from xopt import Xopt
 import kids_bo.integrations.xopt  # noqa: F401 (This lets the YAML file name the generator `ids`.)
 from kids_bo.problems.beamline import Beamline
 
-machine, clock = Beamline(runs=1, seed=0), itertools.count(step=10)
+machine = Beamline(runs=1, seed=0)
+clock = itertools.count(step=10)  # A reading takes ten seconds.
 
 
 def magnets(setting):
@@ -28,7 +29,7 @@ def measure(setting):  # Yours sets the magnets, reads the screen, and gives `ti
 
 X = Xopt.from_file(str(Path(__file__).with_suffix(".yaml")))
 if os.environ.get("SMOKE_TEST"):
-    X.stopping_condition.max_evaluations = 8
+    X.stopping_condition.max_evaluations = 50
 X.run()
 
 # The best row of `X.data` is only the one at which the drift was kindest, so ask the model.
