@@ -1,10 +1,11 @@
+import gc
 import os
 import signal
 import socket
 import subprocess
 import sys
+import time
 
-import pandas as pd
 import psutil
 import pytest
 import torch
@@ -18,6 +19,20 @@ from kids_bo.experiments.running.pieces import Piece
 from kids_bo.experiments.running.sweep import Sweep
 
 SMALL = {"rounds": 9, "runs": 23, "progress": False}
+
+# Dask may leave a connection to a dead peer for the garbage collector to close.
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def garbage_stays_here():
+    yield
+    gc.collect()
+
+
+@pytest.fixture(scope="module")
+def uninterrupted():
+    return compare("camelback", "ids,ucb", **SMALL).regret
 
 
 @pytest.fixture(scope="module")
@@ -98,23 +113,25 @@ def test_the_command_goes_on_with_workers_after_it_was_killed(tmp_path):
     command += ["--policies", "ucb", "--rounds", "100", "--runs", "60", "--out", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not any(tmp_path.glob("*/1.json")):
-            pass
+            time.sleep(0.01)
         process.kill()
     assert not (tmp_path / "results.csv").exists()
     subprocess.run([*command, "--workers", "2"], check=True, capture_output=True)
-    table = pd.read_csv(tmp_path / "results.csv", float_precision="round_trip")
-    assert table.equals(compare("camelback", "ucb", rounds=100, runs=60, progress=False).regret)
+    table = compare("camelback", "ucb", rounds=100, runs=60, progress=False).regret
+    assert (tmp_path / "results.csv").read_text() == table.to_csv(index=False)
     assert sorted(os.listdir(tmp_path)) == ["regret.png", "results.csv"]
 
 
 @pytest.mark.parametrize("damage", [("}", ""), ('"format": ', '"format": 9'), ("[[", "[[0, ")])
-def test_only_missing_and_damaged_pieces_are_played_again(damage, interrupt, tmp_path):
+def test_only_missing_and_damaged_pieces_are_played_again(
+    damage, uninterrupted, interrupt, tmp_path
+):
     played = interrupt("camelback", "ids,ucb", **SMALL, out=tmp_path)
     (cut,) = tmp_path.glob("*/1.json")
     cut.write_text(cut.read_text().replace(*damage))
     resumed = compare("camelback", "ids,ucb", **SMALL, out=tmp_path)
     assert len(played) == 5
-    assert resumed.regret.equals(compare("camelback", "ids,ucb", **SMALL).regret)
+    assert resumed.regret.equals(uninterrupted)
 
 
 @pytest.mark.parametrize(
