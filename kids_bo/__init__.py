@@ -1,8 +1,8 @@
 """Information-directed sampling for Bayesian optimization.
 
 The public names are those in `__all__`, here and in `kids_bo.acquisitions`, `models`, `games`,
-`policies`, `tuning`, `experiments`, `ids`, `integrations.xopt` and `integrations.ax`. `Tuner` loads
-on first use, so that the command starts fast.
+`policies`, `problems`, `tuning`, `experiments` and `ids`, and in the modules `xopt`, `ax` and
+`optuna` of `integrations`. `Tuner` loads on first use, so that the command starts fast.
 """
 
 from typing import TYPE_CHECKING, Any

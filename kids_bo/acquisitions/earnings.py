@@ -7,7 +7,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.acquisitions.feasibility import Feasibility
 from kids_bo.acquisitions.search.region import Cuts
-from kids_bo.models.beliefs.moments import Belief, Comparison, Outlook, compared_with
+from kids_bo.models.beliefs.moments import Belief, Comparison, Predictor, compared_with
 from kids_bo.models.functionals.base import AtPoints, Functional
 
 
@@ -36,9 +36,9 @@ class Earnings:
         means = self._belief.mean(self.reward(X)).squeeze(-1) if means is None else means
         return self.feasibility.expected(self.at_target(X), means) if self.feasibility else means
 
-    def compared_with(self, greedy: Tensor, outlook: Outlook) -> Callable[[Tensor], Comparison]:
+    def compared_with(self, greedy: Tensor, predictor: Predictor) -> Callable[[Tensor], Comparison]:
         """Return a function that compares what points earn with what the greedy one does."""
-        compare = compared_with(outlook, self.reward(greedy))
+        compare = compared_with(predictor, self.reward(greedy))
         if (feasibility := self.feasibility) is None:
             return lambda X: compare(self.reward(X))
         best = self.expected(greedy.unsqueeze(0))[0]

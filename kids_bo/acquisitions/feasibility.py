@@ -23,7 +23,7 @@ from torch.special import ndtr
 from kids_bo.ids import directed_gain
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.models import Functional, Value
-from kids_bo.models.beliefs.moments import Belief, Comparison, Moments, Outlook, spread
+from kids_bo.models.beliefs.moments import Belief, Comparison, Moments, Predictor, spread
 from kids_bo.models.beliefs.pending import GivenPending
 
 # As a share of a constraint's spread. It keeps scores and gains finite where readings are exact.
@@ -97,16 +97,16 @@ class Feasibility:
         return Comparison(self._floor + mean, anchor_mean, variance)
 
     def _gain(self, slack: Belief, least: Tensor, targets: Functional, pending: Tensor) -> Gain:
-        outlook: Outlook = slack
+        predictor: Predictor = slack
         if len(pending):
             values = Value(pending).joined()
-            outlook = GivenPending(slack, values, slack.noise_var(values).maximum(least))
-        mean, covariance, _ = outlook.against(None)(targets)
+            predictor = GivenPending(slack, values, slack.noise_var(values).maximum(least))
+        mean, covariance, _ = predictor.against(None)(targets)
         variance = covariance.diagonal().maximum(least)
         # A target weighs 1 if the constraint is as likely to hold there as not, and less if that is
         # nearly settled. The weight falls more slowly than the odds do.
         weights = (-mean.square() / variance / (2 + 2 * self._beta)).exp()
-        return partial(_taught, slack, least, outlook.against(targets), variance, weights)
+        return partial(_taught, slack, least, predictor.against(targets), variance, weights)
 
     def _chances(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Return the chance that points are feasible: as expected, and at best."""

@@ -36,7 +36,7 @@ from kids_bo.ids.distribution import METHODS, greedy_action
 from kids_bo.ids.gains import GAIN_NAMES
 from kids_bo.ids.ratio import log_ratio, tradeoff
 from kids_bo.ids.sampling import argmax
-from kids_bo.models.beliefs.moments import Belief, Comparison, Outlook, spread
+from kids_bo.models.beliefs.moments import Belief, Comparison, Predictor, spread
 from kids_bo.models.beliefs.pending import GivenPending
 from kids_bo.models.functionals.base import AtPoints, Functional, functional_at
 
@@ -196,13 +196,13 @@ class FunctionalIDS(AcquisitionFunction):
     @torch.no_grad()
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count the information of `n x d` points whose readings are still to come."""
-        X, outlook = self._domain.points[:0], self._belief
+        X, predictor = self._domain.points[:0], self._belief
         if X_pending is not None:
             X, kind = self._actions("X_pending", X_pending, "n")
             X_pending = torch.as_tensor(X_pending, dtype=checks.float_type(X_pending))
             X_pending = X_pending.detach().clone()
-            outlook = self._awaiting(X, kind) if len(X) else outlook  # type: ignore[assignment]
-        self._pending, self._rule = X_pending, self._rule_under(outlook)
+            predictor = self._awaiting(X, kind) if len(X) else predictor  # type: ignore[assignment]
+        self._pending, self._rule = X_pending, self._rule_under(predictor)
         feasibility, self._gain_of_limits = self._earnings.feasibility, None
         if feasibility is not None:
             leaders = torch.cat([self._greedy.expand_as(self._rule.rivals), self._rule.rivals])
@@ -242,14 +242,14 @@ class FunctionalIDS(AcquisitionFunction):
         floor = float(evaluate(self._earnings.expected, domain.points).min()) - self._spread
         return Feasibility(slacks, failures, floor, self._beta, domain.probes())
 
-    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Outlook:
+    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Predictor:
         feedback, noise_var = self._menu.read(X, kind)
         return GivenPending(self._belief, feedback.joined(), noise_var.flatten())
 
-    def _rule_under(self, outlook: Outlook) -> Rule:
+    def _rule_under(self, predictor: Predictor) -> Rule:
         """Search for the most optimistic points, which set the gaps and direct the gain."""
         domain, greedy, points = self._domain, self._greedy, self._domain.points
-        compare = self._earnings.compared_with(greedy, outlook)
+        compare = self._earnings.compared_with(greedy, predictor)
         rule = FinalRule if self._goal == "final" else Rule
 
         def most_optimistic(share: float) -> Tensor:
@@ -260,7 +260,7 @@ class FunctionalIDS(AcquisitionFunction):
             points = torch.cat([most_optimistic(share) for share in rule.SEARCHED])
         comparison = Comparison.joined([compare(piece) for piece in points.split(CHUNK)])
         reward = self._earnings.reward
-        return rule(outlook, reward, greedy, points, comparison, self._beta, self._gain)
+        return rule(predictor, reward, greedy, points, comparison, self._beta, self._gain)
 
     @torch.inference_mode(False)
     @torch.no_grad()

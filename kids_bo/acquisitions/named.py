@@ -14,7 +14,7 @@ from kids_bo.acquisitions.general import KEYWORDS, FunctionalIDS
 from kids_bo.acquisitions.keywords import refuse_keywords
 from kids_bo.acquisitions.rule import duel
 from kids_bo.models import Functional, Gradient, GradientGP, QuadratureGP, Value
-from kids_bo.models.beliefs.moments import Outlook
+from kids_bo.models.beliefs.moments import Predictor
 from kids_bo.models.beliefs.pending import GivenPending
 
 PASSED_ON = [name for name in KEYWORDS if name not in ("feedback", "reward")]
@@ -49,7 +49,7 @@ class KernelizedIDS(FunctionalIDS):
             return *self._comparisons(X), False
         return super()._read(X, kind)
 
-    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Outlook:
+    def _awaiting(self, X: Tensor, kind: Tensor | int) -> Predictor:
         if not self._compares:
             return super()._awaiting(X, kind)
         if len(X) == 1:

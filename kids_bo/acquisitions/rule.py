@@ -22,7 +22,7 @@ from kids_bo.ids import directed_gain, logdet_gain
 from kids_bo.ids.distribution import minimize_ratio
 from kids_bo.ids.gaps import upper_bounds
 from kids_bo.models.beliefs.exact import Estimate
-from kids_bo.models.beliefs.moments import Comparison, Moments, Outlook
+from kids_bo.models.beliefs.moments import Comparison, Moments, Predictor
 from kids_bo.models.functionals.base import AtPoints, Functional
 
 
@@ -56,7 +56,7 @@ class Rule:
 
     def __init__(
         self,
-        outlook: Outlook,
+        predictor: Predictor,
         reward: AtPoints,
         greedy: Tensor,
         points: Tensor,
@@ -68,12 +68,12 @@ class Rule:
         self._upper = optimism(comparison, beta).max().maximum(self._greedy_mean)
         rows = self._rival_rows(comparison, beta, is_greedy=(points == greedy).all(dim=-1))
         self.rivals, self._leads = points[rows], comparison.lead[rows]
-        self._is_directed, self._nuisance = gain == "directed", outlook.nuisance
-        self._moments: Callable[[Functional | Estimate], Moments] = outlook.against(None)
+        self._is_directed, self._nuisance = gain == "directed", predictor.nuisance
+        self._moments: Callable[[Functional | Estimate], Moments] = predictor.against(None)
         if self._is_directed:
-            leads = outlook.estimate((reward(self.rivals) - reward(greedy)).joined())
-            self._moments = outlook.against(leads)
-            self._lead_variances = outlook.against(None)(leads).covariance.diagonal()
+            leads = predictor.estimate((reward(self.rivals) - reward(greedy)).joined())
+            self._moments = predictor.against(leads)
+            self._lead_variances = predictor.against(None)(leads).covariance.diagonal()
 
     def gaps(self, means: Tensor, prices: Prices | None = None, kind: Tensor | int = 0) -> Tensor:
         """Bound the regret of actions whose rewards have these means (Kirschner 2021, Eq. 6.11)."""

@@ -48,7 +48,7 @@ class Outlook:
 
     @property
     def reference(self) -> Setting:
-        """The setting against which gains are measured. Some reading must have succeeded."""
+        """The setting against which improvements are measured. Some reading must have succeeded."""
         return self.task.start or self.readings[next(self._usable())].setting
 
     @cached_property

@@ -12,7 +12,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.tuning.deciding import advice, doubts, following, moved
 from kids_bo.tuning.deciding.advice import Recommendation
-from kids_bo.tuning.deciding.gain import Gain, gains
+from kids_bo.tuning.deciding.improvement import Improvement, improvements
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.beliefs import Beliefs, Learners, last_due
 from kids_bo.tuning.model.play import likeliest_share
@@ -141,21 +141,23 @@ class Session:
 
     def _advice(self, outlook: Outlook) -> Recommendation:
         task = outlook.task
-        situation, point, gain, warnings = _best_by_the_aptest_model(
+        situation, point, improvement, warnings = _best_by_the_aptest_model(
             outlook.required("recommend()")
         )
         setting = allowed(task, from_below(task.space, outlook.position(point), 1), None)
         if task.space.backlash:
             # The grid or the bounds may keep a knob from the very position that was best.
             point = task.space.points([from_below(task.space, setting, -1)])
-            (gain,) = gains(situation, point)
-        warnings += doubts.about_the_advice(situation, point, gain)
+            (improvement,) = improvements(situation, point)
+        warnings += doubts.about_the_advice(situation, point, improvement)
         warnings += doubts.about_the_readings(situation)
         warnings += doubts.about_the_context(situation, self.readings)
         warnings += following.about_the_order(situation, self.readings, self._asked_after)
         warnings += following.about_the_knobs(situation, self.readings, self._asked_after)
         value = advice.expected_value(situation, point)
-        return Recommendation(setting, *gain, dict(outlook.reference), value, tuple(warnings))
+        return Recommendation(
+            setting, *improvement, dict(outlook.reference), value, tuple(warnings)
+        )
 
     def _asked_after(self, count: int) -> Setting | None:
         """Return what `ask` gave for the reading after so many, or would have given."""
@@ -176,8 +178,10 @@ class Session:
         return self._cache[key][1]
 
 
-def _best_by_the_aptest_model(situation: Situation) -> tuple[Situation, Tensor, Gain, list[str]]:
-    """Return the situation under that model, the best point, its gain, and any warning of it."""
+def _best_by_the_aptest_model(
+    situation: Situation,
+) -> tuple[Situation, Tensor, Improvement, list[str]]:
+    """Return the situation under that model, the best point, its improvement, and any warning."""
     if (sliding := moved.noticed(situation)) is not None:
         return sliding, *moved.best_point(situation, sliding), [moved.WARNING]
     if doubts.is_erratic(situation):

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learner
-from kids_bo.models.peak.belief import PeakBelief, Terrain
+from kids_bo.models.peak.laplace import PeakBelief, Terrain
 from kids_bo.models.peak.learner import PeakLearner
 from kids_bo.models.peak.shape import Peak
 

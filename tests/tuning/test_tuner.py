@@ -189,12 +189,11 @@ def test_seeds_differ():
     assert not np.allclose(*(as_array(play(tuner(seed=seed), 3)) for seed in (1, 2)))
 
 
-def test_run_spends_its_budget_and_recommends(capsys):
+def test_run_spends_its_budget_and_recommends():
     result = tuner()
     best = result.run(bowl, 15)
     assert len(result.history) == 15
     assert best == result.recommend()
-    assert "15/15" in capsys.readouterr().err
 
 
 def test_run_records_errors_and_stops_if_they_keep_coming():

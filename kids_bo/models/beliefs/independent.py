@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kids_bo.models.beliefs.moments import Moments, Outlook
+from kids_bo.models.beliefs.moments import Moments, Predictor
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ class Readings:
 
 
 class Independent:
-    """An `Outlook` whose anchors are a `Sum`. It answers for a `Sum` or for `Readings`."""
+    """A `Predictor` whose anchors are a `Sum`. It answers for a `Sum` or for `Readings`."""
 
     nuisance = None
 
-    def __init__(self, outlooks: Sequence[Outlook]) -> None:
-        self._outlooks = outlooks
+    def __init__(self, predictors: Sequence[Predictor]) -> None:
+        self._predictors = predictors
 
     def estimate(self, functional: Any) -> Any:
-        pairs = zip(self._outlooks, functional.parts, strict=True)
-        return type(functional)([outlook.estimate(part) for outlook, part in pairs])
+        pairs = zip(self._predictors, functional.parts, strict=True)
+        return type(functional)([predictor.estimate(part) for predictor, part in pairs])
 
     def against(self, anchors: Sum | None) -> Callable[[Sum | Readings], Moments]:
-        parts = [None] * len(self._outlooks) if anchors is None else anchors.parts
-        functions = [each.against(part) for each, part in zip(self._outlooks, parts, strict=True)]
+        parts = [None] * len(self._predictors) if anchors is None else anchors.parts
+        functions = [each.against(part) for each, part in zip(self._predictors, parts, strict=True)]
 
         def moments(functional: Sum | Readings) -> Moments:
             own = (each(part) for each, part in zip(functions, functional.parts, strict=True))

@@ -15,7 +15,7 @@ class Moments(NamedTuple):
     cross: Tensor  # ... x m x j, the covariance with the anchors
 
 
-class Outlook(Protocol):
+class Predictor(Protocol):
     """A belief, now or once some pending readings have come.
 
     Attributes:
@@ -24,7 +24,7 @@ class Outlook(Protocol):
     """
 
     @property
-    def nuisance(self) -> "Outlook | None": ...
+    def nuisance(self) -> "Predictor | None": ...
 
     def estimate(self, functional: Functional) -> Any:
         """Return a stand-in for a functional that is asked about often, or else the functional."""
@@ -36,7 +36,7 @@ class Outlook(Protocol):
         """
 
 
-class Belief(Outlook, Protocol):
+class Belief(Predictor, Protocol):
     """A model's posterior. `ExactBelief` documents each part."""
 
     baseline: float
@@ -63,11 +63,11 @@ class Comparison(NamedTuple):
         return self.mean - self.anchor_mean
 
 
-def compared_with(outlook: Outlook, anchor: Any) -> Callable[[Any], Comparison]:
+def compared_with(predictor: Predictor, anchor: Any) -> Callable[[Any], Comparison]:
     """Return a function that compares rewards with an anchor. Each has one component."""
-    anchor = outlook.estimate(anchor)
-    moments = outlook.against(anchor)
-    anchor_mean, anchor_variance, _ = outlook.against(None)(anchor)
+    anchor = predictor.estimate(anchor)
+    moments = predictor.against(anchor)
+    anchor_mean, anchor_variance, _ = predictor.against(None)(anchor)
 
     def compare(rewards: Any) -> Comparison:
         mean, variance, cross = moments(rewards)

@@ -5,15 +5,15 @@ from functools import partial
 
 from torch import Tensor
 
-from kids_bo.models.beliefs.moments import Moments, Outlook
+from kids_bo.models.beliefs.moments import Moments, Predictor
 from kids_bo.models.beliefs.update import Update, lowered, semidefinite
 from kids_bo.models.functionals.base import Functional, stack
 
 
 class GivenPending:
-    """An outlook in which `p` pending components have lowered the covariances, and no mean."""
+    """A predictor in which `p` pending components have lowered the covariances, and no mean."""
 
-    def __init__(self, before: Outlook, pending: Functional, noise_var: Tensor) -> None:
+    def __init__(self, before: Predictor, pending: Functional, noise_var: Tensor) -> None:
         self._before, self._pending = before, pending
         self._update = Update(before.against(None)(pending).covariance, noise_var)
         self.nuisance: GivenPending | None = (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.fitting.anomalies import WILD
 from kids_bo.models.fitting.learner import FITTED_ROWS, Schedule
-from kids_bo.models.peak.belief import PeakBelief, PeakFit, Terrain
+from kids_bo.models.peak.laplace import PeakBelief, PeakFit, Terrain
 
 # A fit costs the sixth power of the number of knobs.
 MOST_KNOBS = 12

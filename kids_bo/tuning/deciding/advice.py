@@ -14,11 +14,11 @@ from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.learner import FITTED_ROWS
 from kids_bo.models.fitting.newton import FULL_FIT, improved
 from kids_bo.tuning.deciding import detail, vouching
-from kids_bo.tuning.deciding.gain import CREDITED, Gain, gains
+from kids_bo.tuning.deciding.improvement import CREDITED, Improvement, improvements
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.places import same
 
-# In its own standard deviations, a gain that is no reason to prefer a setting.
+# In its own standard deviations, an improvement that is no reason to prefer a setting.
 NEGLIGIBLE = 0.1
 # The reading nearest to a tidied setting may trail the best by so many deviations of the noise, or
 # by this share of the best one's lead.
@@ -62,12 +62,12 @@ def _spelt(value: Any) -> str:
     return f"{value:.12g}" if float(f"{value:.12g}") == value else f"{value:.6g}"
 
 
-def best_point(situation: Situation) -> tuple[Tensor, Gain]:
-    """Return the `1 x d` point to recommend, and its gain."""
+def best_point(situation: Situation) -> tuple[Tensor, Improvement]:
+    """Return the `1 x d` point to recommend, and its improvement."""
     _require_a_candidate(situation)
     if situation.shows_nothing and len(situation.visits(situation.reference)) > 1:
         best = detail.best_with_detail(situation, situation.best)
-        return best, gains(situation, best)[0]
+        return best, improvements(situation, best)[0]
     best = _tidied(situation, _favourite(situation))
     if _may_stay(situation, best):
         best = situation.here
@@ -111,16 +111,19 @@ def _favourite(situation: Situation) -> Tensor:
     return options[peak.means(options).argmax(), None]
 
 
-def _or_the_highest_reading(situation: Situation, best: Tensor) -> tuple[Tensor, Gain]:
+def _or_the_highest_reading(situation: Situation, best: Tensor) -> tuple[Tensor, Improvement]:
     """A scan looks just like a drift, and leaves the model no favourite. The readings have one."""
     beliefs, readings = situation.beliefs, situation.model.series.y
     by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, readings))
     highest = by_reading[:1] if len(by_reading) else best
-    gain, highest_gain = gains(situation, torch.cat([best, highest]))
-    is_undecided = abs(gain.mean) < NEGLIGIBLE * gain.std and situation.lead(best) < gain.std / 2
-    if is_undecided and highest_gain.mean > -NEGLIGIBLE * highest_gain.std:
-        return highest, highest_gain
-    return best, gain
+    improvement, of_the_highest = improvements(situation, torch.cat([best, highest]))
+    is_undecided = (
+        abs(improvement.mean) < NEGLIGIBLE * improvement.std
+        and situation.lead(best) < improvement.std / 2
+    )
+    if is_undecided and of_the_highest.mean > -NEGLIGIBLE * of_the_highest.std:
+        return highest, of_the_highest
+    return best, improvement
 
 
 def _at_face_value(belief: DriftBelief) -> DriftBelief:

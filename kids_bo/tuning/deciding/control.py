@@ -154,7 +154,7 @@ def _luck(situation: Situation) -> Tensor | None:
 
 
 def _reference(situation: Situation) -> Tensor | None:
-    """Read the reference if the gain rests on the drift since its last reading, or is not there."""
+    """Read the reference if the drift since its last reading matters, or nothing shows."""
     reference = situation.reference
     visits = situation.visits(reference)
     last_visit = visits[-1] if len(visits) else 0

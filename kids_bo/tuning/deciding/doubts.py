@@ -8,7 +8,7 @@ from torch import Tensor
 from kids_bo import checks
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.tuning.deciding import standby, vouching
-from kids_bo.tuning.deciding.gain import Gain, is_confirmed
+from kids_bo.tuning.deciding.improvement import Improvement, is_confirmed
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model import oddities
 from kids_bo.tuning.model.places import same
@@ -78,7 +78,9 @@ UNSAFE = (
 )
 
 
-def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterator[str]:
+def about_the_advice(
+    situation: Situation, point: Tensor, improvement: Improvement
+) -> Iterator[str]:
     evidence, beliefs = situation.evidence, situation.beliefs
     if count := lost_readings(situation):
         yield (
@@ -89,7 +91,7 @@ def about_the_advice(situation: Situation, point: Tensor, gain: Gain) -> Iterato
         yield NO_RESPONSE
     if oddities.is_too_good_to_be_true(evidence.X, evidence.merit):
         yield TOO_GOOD
-    if not is_confirmed(situation, point, gain):
+    if not is_confirmed(situation, point, improvement):
         yield UNCONFIRMED
     if _rests_on_a_jump(situation, point):
         yield JUMPED

@@ -7,7 +7,7 @@ from kids_bo.models.data.condensing import condensed
 from kids_bo.models.fitting.newton import DECISIVE, FULL_FIT, improved, log_evidence
 from kids_bo.tuning.deciding import advice
 from kids_bo.tuning.deciding.control import NOTABLE
-from kids_bo.tuning.deciding.gain import Gain, gains
+from kids_bo.tuning.deciding.improvement import Improvement, improvements
 from kids_bo.tuning.deciding.situation import Situation
 from kids_bo.tuning.model.circumstances import with_columns
 
@@ -39,7 +39,7 @@ def noticed(situation: Situation) -> Situation | None:
         return moving
 
     moving = model.changed(sliding)
-    # Each reading's model gains a little by overfitting, so the odds of several do not add up.
+    # Each reading's model wins a little by overfitting, so the odds of several do not add up.
     lead = min(max(odds), sum(odds))
     # A narrow valley misleads the kernel too, and a peak that stands still may explain that.
     if lead <= DECISIVE or (situation.peak and lead <= DECISIVE + situation.peak.log_odds()):
@@ -47,8 +47,8 @@ def noticed(situation: Situation) -> Situation | None:
     return Situation(situation.beliefs, moving, situation.here, situation.reference)
 
 
-def best_point(still: Situation, sliding: Situation) -> tuple[Tensor, Gain]:
-    """Return the point to recommend, and its gain under the model whose optimum moves.
+def best_point(still: Situation, sliding: Situation) -> tuple[Tensor, Improvement]:
+    """Return the point to recommend, and its improvement under the model whose optimum moves.
 
     That model forgets, so it may favour a setting that read badly long ago. Its favourite must be
     clearly ahead of the one that the run has pursued.
@@ -56,4 +56,4 @@ def best_point(still: Situation, sliding: Situation) -> tuple[Tensor, Gain]:
     pursued, favourite = advice.best_point(still)[0], advice.best_point(sliding)[0]
     ahead = sliding.model.compare(favourite, pursued)
     point = favourite if ahead.lead > CLEAR * ahead.variance.sqrt() else pursued
-    return point, gains(sliding, point)[0]
+    return point, improvements(sliding, point)[0]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from kids_bo.models.peak.belief import PeakBelief
+from kids_bo.models.peak.laplace import PeakBelief
 from kids_bo.tuning.deciding import vouching
 from kids_bo.tuning.model.beliefs import Beliefs
 from kids_bo.tuning.model.objective import Objective
@@ -24,7 +24,7 @@ class Situation:
 
     Attributes:
         here: Where the machine is.
-        reference: The point against which gains are measured.
+        reference: The point against which improvements are measured.
         awaited: The `k x d` points that were asked for, and are not yet read.
     """
 

@@ -13,7 +13,7 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.series import Series
 from kids_bo.models.fitting.learner import Learned, Learner
 from kids_bo.models.fitting.relevance import idle_columns
-from kids_bo.models.peak.belief import PeakBelief
+from kids_bo.models.peak.laplace import PeakBelief
 from kids_bo.models.peak.learner import PeakLearner
 from kids_bo.tuning.model.derived import Derived
 from kids_bo.tuning.model.evidence import Evidence, Past

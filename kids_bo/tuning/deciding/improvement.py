@@ -1,4 +1,7 @@
-"""How much better a setting is than the reference, and whether readings have confirmed that."""
+"""How much better a setting is than the reference, and whether readings have confirmed that.
+
+Users know this improvement as a recommendation's `gain`. In the code, a gain is information.
+"""
 
 from collections.abc import Iterator
 from itertools import product, starmap
@@ -24,27 +27,27 @@ SLACK_READINGS = 4
 CREDITED = 0.5
 
 
-class Gain(NamedTuple):
+class Improvement(NamedTuple):
     """In the objective's units."""
 
     mean: float
     std: float
 
 
-def gains(situation: Situation, points: Tensor) -> list[Gain]:
+def improvements(situation: Situation, points: Tensor) -> list[Improvement]:
     """Return the lead of each of `k x d` points over the reference.
 
     It allows for other plausible hyperparameters, and for settings that do nothing at all.
     """
     model = situation.model
     lead, variance = _lead_and_variance(situation, points)
-    # The best of many noisy means looks like a gain even where the settings do nothing.
+    # The best of many noisy means looks like an improvement even where the settings do nothing.
     no_effect = model.chance_of_no_effect()
     mean = model.scale * (1 - no_effect) * lead
     std = model.scale * (variance + no_effect * lead**2).sqrt()
     surplus = detail.surpluses(situation, points)
     mean, std = mean + CREDITED * surplus, std.hypot((1 - CREDITED) * surplus)
-    return [Gain(*each) for each in zip(mean.tolist(), std.tolist(), strict=True)]
+    return [Improvement(*each) for each in zip(mean.tolist(), std.tolist(), strict=True)]
 
 
 def _lead_and_variance(situation: Situation, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,10 +74,10 @@ def _alternatives(model: Objective, generator: Generator) -> Iterator[Objective]
     yield from starmap(alternative, product((1, -1), range(HYPERPARAMETER_DRAWS)))
 
 
-def is_confirmed(situation: Situation, point: Tensor, gain: Gain) -> bool:
-    """Return whether the readings show a gain without much help from the drift term."""
+def is_confirmed(situation: Situation, point: Tensor, improvement: Improvement) -> bool:
+    """Return whether the readings show it without much help from the drift term."""
     series, noise = situation.model.series, NOTABLE * situation.noise_std
-    if series.t is None or gain.mean + gain.std <= noise:
+    if series.t is None or improvement.mean + improvement.std <= noise:
         return True
     visits, y = situation.visits(situation.reference), series.y.numpy()
     if not len(visits):
@@ -82,10 +85,10 @@ def is_confirmed(situation: Situation, point: Tensor, gain: Gain) -> bool:
     distances = torch.cdist(point, series.X)[0].numpy()
     nearest = np.flatnonzero(distances == distances.min())[-1]
     drifted = abs(situation.drift[nearest] - situation.drift[visits]).min()
-    if drifted <= max(gain.mean / 2, noise):
+    if drifted <= max(improvement.mean / 2, noise):
         return True
     # The first visit is no control reading: the climb that follows it may be the drift.
     controls = visits[visits > 0]
     close = situation.task.space.steps(point, situation.reference) + SLACK_READINGS
     shown = [y[max(row - close, 0) : row + close + 1].max() - y[row] for row in controls]
-    return max(shown, default=-np.inf) >= gain.mean / 2 - noise
+    return max(shown, default=-np.inf) >= improvement.mean / 2 - noise
