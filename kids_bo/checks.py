@@ -10,6 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+# The relative rounding errors to allow in input, a few units in the last place of each type.
+FLOAT32_ROUNDING = 3e-7
+FLOAT64_ROUNDING = 1e-14
+# Probabilities may miss a sum of 1 by this much, as those in float32 do.
+SUM_TOLERANCE = 1e-5
+
 
 class InputError(ValueError):
     """Input that we refuse. The command prints its message without a traceback."""
@@ -60,7 +66,9 @@ def one_of(name: str, value: Any, options: Collection[str]) -> str:
 def listed(names: Iterable[Any], most: int = 12) -> str:
     """Spell the first few names, for an error."""
     spelt = [repr(name)[:60] for name in names]
-    return ", ".join(spelt[:most]) + ", ..." * (len(spelt) > most) or "nothing"
+    if len(spelt) > most:
+        spelt[most:] = ["..."]
+    return ", ".join(spelt) or "nothing"
 
 
 def named(
@@ -151,7 +159,8 @@ def probability(name: str, value: Any) -> float:
 def distribution(name: str, value: Any, size: int) -> Tensor:
     """Return `value` as `(size,)` probabilities, whose sum must be 1 up to rounding."""
     result = variances(name, value, (size,)).detach()
-    if abs((total := float(result.sum())) - 1) > 1e-5:
+    total = float(result.sum())
+    if abs(total - 1) > SUM_TOLERANCE:
         raise InputError(f"{name} must sum to 1, but they sum to {total:g}. Divide them by that.")
     return result / total
 
@@ -164,7 +173,7 @@ def seed(value: Any) -> int:
 
 
 def device(value: Any, here: bool = True) -> str:
-    """Return the name of a device, which must compute in float64 if it is to be `here`."""
+    """Return the name of a device, which with `here` must compute in float64 in this process."""
     try:
         name = str(torch.device(value))
         if here:
@@ -201,6 +210,7 @@ def tensor(name: str, value: Any, *shapes: tuple[int | str, ...]) -> Tensor:
         ) from error
     if shapes:
         shaped(name, result, *shapes)
+    # One sum is quicker than a test of each entry.
     if not math.isfinite(result.sum().item()):
         refuse(name, result, ~result.isfinite(), "be finite")
     return result
@@ -217,6 +227,7 @@ def indices(
     name: str, value: Any, size: int, *shapes: tuple[int | str, ...], least: int = 0
 ) -> Tensor:
     """Return `value` as a long tensor of indices below `size`."""
+    # Policies check their actions in each round, so sound indices take a quick path.
     if isinstance(value, Tensor) and value.dtype == torch.long and value.shape in shapes:
         kept = value.clamp(least, size - 1)
         if kept.equal(value):
@@ -244,13 +255,7 @@ def float_type(value: Any) -> torch.dtype:
 
 def rounding(*values: Any) -> float:
     """Return the relative error to allow in checked input, which is larger in float32."""
-    for value in values:
-        if "float32" in str(getattr(value, "dtype", "")):
-            digits = torch.as_tensor(_plain(value)).frexp().mantissa * 2**24
-            # Numbers that end well before the last bit are exact.
-            if (digits % 64 != 0).any():
-                return 3e-7
-    return 1e-14
+    return FLOAT32_ROUNDING if any(map(_is_rounded_float32, values)) else FLOAT64_ROUNDING
 
 
 def shaped(
@@ -296,13 +301,25 @@ def bounds(value: Any, width: int | str = "d") -> Tensor:
     return result
 
 
+def _is_rounded_float32(value: Any) -> bool:
+    """Return whether an array is in float32 and was rounded to fit.
+
+    Numbers such as 3 or 0.25, which leave the last 6 of the 24 bits unused, are taken as exact.
+    """
+    if "float32" not in str(getattr(value, "dtype", "")):
+        return False
+    bits = torch.as_tensor(_plain(value)).frexp().mantissa * 2**24
+    return bool((bits % 2**6 != 0).any())
+
+
 def _plain(value: Any) -> Any:
     """Mend what torch refuses: `None`, lists of tensors, tables and reversed arrays."""
     if isinstance(value, list | tuple):
         return [_plain(entry.tolist() if hasattr(entry, "tolist") else entry) for entry in value]
     if hasattr(value, "to_numpy"):
         return value.to_numpy(copy=True)
-    if min(getattr(value, "strides", None) or [0]) < 0:
+    strides = getattr(value, "strides", None) or ()
+    if any(stride < 0 for stride in strides):
         return value.copy()
     return math.nan if value is None else value
 

@@ -1,4 +1,8 @@
-"""Numbers from text cells."""
+"""Numbers from text cells.
+
+A point or a comma is a *mark*. Either may be the decimal mark, and the other then separates
+thousands. A cell like `0,5` *proves* which is which, and a cell like `1,234` does not.
+"""
 
 import math
 import re
@@ -8,8 +12,9 @@ from typing import NamedTuple
 
 from kids_bo import checks
 
+# How people and spreadsheets write that there is no value, in lower case.
 MISSING = re.compile(r"#.*[!?]|#?n\.?/?a\.?|[+-]?(nan|inf|infinity)|none|null|fail(ed)?|[-\u2014]*")
-# Its mark may be a decimal or a thousands separator.
+# A number like 1,234, whose mark may be the decimal mark or a thousands separator.
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -26,10 +31,10 @@ class Table(NamedTuple):
     def numbers(self, names: Collection[str]) -> dict[str, list[float]]:
         """Parse columns, which share one decimal mark. An empty or `N/A` cell is NaN."""
         cells = {name: [_plain_number(cell) for cell in self.columns[name]] for name in names}
-        marks = {_decimal_mark(cell) for column in cells.values() for cell in column} - {None}
-        usual = marks or {"," if self.delimiter == ";" else "."}
+        marks = (_proven_mark(cell) for column in cells.values() for cell in column)
+        proven = set(filter(None, marks))
         return {
-            name: [self._number(name, row, cell, usual, marks) for row, cell in enumerate(column)]
+            name: [self._number(name, row, cell, proven) for row, cell in enumerate(column)]
             for name, column in cells.items()
         }
 
@@ -44,19 +49,26 @@ class Table(NamedTuple):
             f"{self.place(row)}: {cell!r:.80} in the column {name!r} {problem}. {remedy}"
         )
 
-    def _number(self, name: str, row: int, cell: str, usual: set, proven: set) -> float:
+    def _number(self, name: str, row: int, cell: str, proven: set[str]) -> float:
         if MISSING.fullmatch(cell):
             return math.nan
-        if EITHER_WAY.fullmatch(cell) and (len(usual) > 1 or not (proven or cell[-4] in usual)):
+        point = self._decimal_mark(cell, proven)
+        if point is None:
             raise self.error(name, row, "may hold a decimal mark or a thousands separator")
-        point = _decimal_mark(cell) or next(iter(usual))
-        if not EITHER_WAY.fullmatch(cell) and _decimal_mark(cell) is None:
-            point = "," if "." in cell else "."
-        group = "," if point == "." else "."
-        whole = rf"(\d*|\d{{1,3}}([{group}' ]\d{{3}})+)"
-        if re.fullmatch(rf"[+-]?(?=[{point}]?\d){whole}([{point}]\d*)?(e[+-]?\d+)?", cell):
-            return float(re.sub(f"[{group}' ]", "", cell).replace(point, "."))
-        raise self.error(name, row, "is not a plain number")
+        number = _parsed(cell, point)
+        if number is None:
+            raise self.error(name, row, "is not a plain number")
+        return number
+
+    def _decimal_mark(self, cell: str, proven: set[str]) -> str | None:
+        """Return a cell's decimal mark, given those that the table proves, or `None` if unclear."""
+        if not EITHER_WAY.fullmatch(cell):
+            # Points that prove nothing, as in 1.234.567, separate thousands.
+            return _proven_mark(cell) or ("," if "." in cell else ".")
+        if proven:
+            return next(iter(proven)) if len(proven) == 1 else None
+        customary = "," if self.delimiter == ";" else "."
+        return customary if customary in cell else None
 
 
 def is_missing(cell: str) -> bool:
@@ -78,8 +90,20 @@ def _plain_number(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).lower().replace("\u2212", "-").lstrip("'")
 
 
-def _decimal_mark(cell: str) -> str | None:
-    """Return the decimal mark that a cell proves, if any."""
+def _proven_mark(cell: str) -> str | None:
+    """Return the decimal mark that a cell proves: its last mark, if that occurs only once."""
     marks = re.findall(r"[.,]", cell)
-    proves = marks and marks.count(marks[-1]) == 1 and not EITHER_WAY.fullmatch(cell)
-    return marks[-1] if proves and not MISSING.fullmatch(cell) else None
+    if not marks or EITHER_WAY.fullmatch(cell) or MISSING.fullmatch(cell):
+        return None
+    return marks[-1] if marks.count(marks[-1]) == 1 else None
+
+
+def _parsed(cell: str, point: str) -> float | None:
+    """Return the number in a cell whose decimal mark is `point`, or `None` if it holds none."""
+    separator = "[,' ]" if point == "." else "[.' ]"
+    has_a_digit = rf"(?=[{point}]?\d)"
+    whole = rf"(\d*|\d{{1,3}}({separator}\d{{3}})+)"
+    fraction = rf"([{point}]\d*)?"
+    if not re.fullmatch(rf"[+-]?{has_a_digit}{whole}{fraction}(e[+-]?\d+)?", cell):
+        return None
+    return float(re.sub(separator, "", cell).replace(point, "."))

@@ -42,11 +42,11 @@ def decoded(content: bytes, path: File) -> str:
     # Tables are mostly digits and marks, so no text is too chaotic to be one.
     matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=100)
     match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-    if match is None or "\0" in (text := str(match)):
+    if match is None or "\0" in str(match):
         raise checks.InputError(
             f"'{path}' is not a text file. Save it as text in UTF-8, or as an .xlsx workbook."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: File, most: int | None = None) -> str:

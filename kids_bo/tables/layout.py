@@ -1,4 +1,4 @@
-"""Finds the header and the rows of a table. No line that could be a reading is passed over."""
+"""Finds the rows of a table among its notes. No line that could be a reading is passed over."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -7,22 +7,29 @@ from itertools import islice, takewhile
 from unicodedata import normalize
 
 from kids_bo import checks
-from kids_bo.tables.cells import Table, folded, is_missing, is_number
+from kids_bo.tables.cells import Table, is_missing, is_number
 from kids_bo.tables.files import File, inert
+from kids_bo.tables.header import HEADER_LINES, find_columns, find_header
 from kids_bo.tables.sheets import DELIMITERS, Row, Sheet, sheets, split_line
 
-HEADER_LINES = 200
 MAX_ROWS = 20_000
-UNIT = re.compile(r"\s*(\(.*\)|\[.*\])$")
+# The label of a row that sums up the others.
 SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|std|stdev):?", re.IGNORECASE)
-# A spreadsheet's error values start with a # too.
+# A cell that starts with # and is not a spreadsheet's error value, such as #DIV/0!.
 COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
-# Units such as 1/m do not start so, but a reading with its unit does.
+# In a grid, #1 may name an action, so a comment needs a space or another # after its first.
+GRID_COMMENT = re.compile(r"#(\s|#|$)")
+# This matches a reading, even with its unit as in "10 mm", but not a unit such as "1/m".
 STARTS_AS_NUMBER = re.compile(r"[^\w(\[]*\d++(?!/[^\d])")
 # A spreadsheet shows this in a column that is too narrow.
 TOO_NARROW = re.compile("##+")
-# A line that was cut off does not end in a word, as a remark after a time does.
+# This tells a remark such as "14:05 beam lost" from a reading that was cut off.
 ENDS_IN_A_WORD = re.compile(r"\s[a-z]{3,}[.!?]?$")
+# In a row of units, this stands for a pure number.
+NO_UNIT = "-"
+# How a file may hold a known word: guarded against spreadsheets, in either form of Unicode, or as
+# it is. If two words meet in one spelling, the later way wins.
+SPELLINGS = (inert, partial(normalize, "NFC"), partial(normalize, "NFD"), str)
 
 Words = Mapping[str, Collection[str]]
 
@@ -37,17 +44,15 @@ def read_table(
     Args:
         words: For the columns of text, what they may hold. It is found however it was written.
     """
-    sheet, header = _header(path, sheets(path, MAX_ROWS + HEADER_LINES), required)
-    layout = _Layout(str(path), sheet, header, required, optional, words or {})
+    sheet, header = find_header(path, sheets(path, MAX_ROWS + HEADER_LINES), required)
+    places = find_columns(path, header, required, optional)
+    layout = _Layout(str(path), sheet, header, places, required, words or {})
     rows = layout.readings()
-    columns = {
-        name: [layout.words.get((index, row.cells[index]), row.cells[index]) for row in rows]
-        for name, index in layout.places.items()
-    }
+    columns = {name: layout.column(rows, index) for name, index in places.items()}
     others = {
         name: [row.cells[index] for row in rows if index < len(row.cells)]
         for index, name in enumerate(header.cells)
-        if index not in layout.places.values()
+        if index not in places.values()
     }
     return Table(str(path), columns, [row.line for row in rows], sheet.delimiter, others)
 
@@ -57,30 +62,20 @@ def read_grid(path: File, most_rows: int, most_columns: int) -> Table:
 
     Titles above it, notes below it, comments, blank rows and blank columns are skipped.
     """
-
-    def content(sheet: Sheet, strict: bool) -> Iterator[Row]:
-        rows = map(_stripped, sheet.rows(0, strict))
-        return (row for row in rows if not re.match(r"#(\s|#|$)", row.cells[0]))
-
-    def splits(sheet: Sheet) -> bool:
-        widths = [len(row.cells) for row in islice(content(sheet, False), HEADER_LINES)]
-        return 2 * sum(width > 1 for width in widths) >= max(len(widths), 1)
-
     choices = sheets(path, most_rows + HEADER_LINES)
-    sheet, rows = next(filter(splits, choices), choices[0]), []
-    for row in content(sheet, True):
+    sheet = next(filter(_splits_most_lines, choices), choices[0])
+    rows = []
+    for row in _grid_rows(sheet, strict=True):
         rows.append(row)
         # Names take a row and a column more, and titles some lines.
-        if len(rows) > most_rows + HEADER_LINES or sum(map(bool, row.cells)) > most_columns + 1:
+        if len(rows) > most_rows + HEADER_LINES or _filled(row) > most_columns + 1:
             raise checks.InputError(
                 f"'{path}', line {row.line}: the limit is {most_rows:,} actions and "
                 f"{most_columns:,} outcomes, but the file has more. Use fewer."
             )
     if not rows:
         raise checks.InputError(f"'{path}' is empty. Give it one row of cells for each action.")
-    filled = [sum(map(bool, row.cells)) for row in rows]
-    wide = [place for place, row in enumerate(rows) if filled[place] > 1 or is_number(row.cells[0])]
-    rows = rows[wide[0] : wide[-1] + 1] if max(filled) > 1 else rows
+    rows = _without_titles_and_notes(rows)
     used = sorted({place for row in rows for place, cell in enumerate(row.cells) if cell})
     for line, cells in rows:
         if len(cells) <= used[-1]:
@@ -93,12 +88,37 @@ def read_grid(path: File, most_rows: int, most_columns: int) -> Table:
     return Table(str(path), columns, [row.line for row in rows], sheet.delimiter)
 
 
-class _Layout:
-    """Sorts the lines of a sheet into readings, lines that cannot be readings, and errors.
+def _grid_rows(sheet: Sheet, strict: bool) -> Iterator[Row]:
+    rows = map(Row.stripped, sheet.rows(strict=strict))
+    return (row for row in rows if not GRID_COMMENT.match(row.cells[0]))
 
-    Attributes:
-        places: The column of each name that was found.
-        words: The known text that a column's cell stands for.
+
+def _splits_most_lines(sheet: Sheet) -> bool:
+    """Return whether at least half of the first rows have several cells."""
+    top = islice(_grid_rows(sheet, strict=False), HEADER_LINES)
+    is_split = [len(row.cells) > 1 for row in top]
+    return any(is_split) and 2 * sum(is_split) >= len(is_split)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _without_titles_and_notes(rows: list[Row]) -> list[Row]:
+    """Drop the first and last rows that hold one cell of text, unless the grid is one cell wide."""
+    if all(_filled(row) <= 1 for row in rows):
+        return rows
+    inside = [i for i, row in enumerate(rows) if _filled(row) > 1 or is_number(row.cells[0])]
+    return rows[inside[0] : inside[-1] + 1]
+
+
+class _Layout:
+    """Sorts the lines of a sheet into readings, notes, and lines that are refused as unclear.
+
+    Args:
+        places: The column of each name that is read.
+        required: The names that each reading has.
+        words: For the columns of text, what they may hold.
     """
 
     def __init__(
@@ -106,115 +126,118 @@ class _Layout:
         path: str,
         sheet: Sheet,
         header: Row,
+        places: Mapping[str, int],
         required: Sequence[str],
-        optional: Sequence[str],
         words: Words,
     ) -> None:
         self._path, self._sheet, self._header = path, sheet, header
-        self.places: dict[str, int] = {}
-        names = [*required, *optional]
-        for name in names:
-            if name in required:
-                found = _places(name, header.cells, names) or _places(name, header.cells, required)
-            else:
-                # The brackets of an optional name, such as a readback's, hold no unit.
-                found = _places(name, header.cells, names, any_unit=not UNIT.search(name))
-            if len(found) > 1:
-                raise self._error(
-                    header.line, f"{len(found)} columns are named {name!r}. Rename one."
-                )
-            if found and (name in required or found[0] not in self.places.values()):
-                self.places[name] = found[0]
-        self._required = [self.places[name] for name in required]
-        self.words = {
-            (self.places[name], written(word)): word
-            for written in (inert, partial(normalize, "NFC"), partial(normalize, "NFD"), str)
+        self._used = list(places.values())
+        self._required = [places[name] for name in required]
+        # The known word that each column and cell stand for.
+        self._words = {
+            (places[name], written(word)): word
+            for written in SPELLINGS
             for name, known in words.items()
             for word in known
         }
 
     def readings(self) -> list[Row]:
-        header = self._header
-        for row in takewhile(lambda row: row.line < header.line, self._sheet.rows(0, False)):
-            # A title may hold numbers too, but not where a reading has its first.
-            is_title = 0 in self.places.values() and not re.search(r"\d", row.cells[0])
-            if self._has_numbers(row.cells) and not (is_title or row.cells[0].startswith("#")):
-                raise self._error(
-                    row.line, "this looks like a reading, but stands above the header. Move it."
-                )
-        candidates = (row for row in self._sheet.rows(header.line, True) if not self._is_note(row))
-        rows = list(islice(self._without_units(candidates), MAX_ROWS + 1))
+        self._refuse_readings_above_header()
+        below = self._sheet.rows(after=self._header.line, strict=True)
+        candidates = self._without_units(row for row in below if not self._is_note(row))
+        rows = [row.stripped() for row in islice(candidates, MAX_ROWS + 1)]
         if len(rows) > MAX_ROWS:
             raise self._error(
                 rows[MAX_ROWS].line,
                 f"the limit is {MAX_ROWS:,} readings, but there are more. Keep only the rows you "
                 "need.",
             )
-        rows = [_stripped(row) for row in rows]
+        # If every row starts with #, that only numbers them.
         is_numbered = all(COMMENT.match(row.cells[0]) for row in rows)
         for row in rows:
             self._check(row, is_numbered)
         return rows
 
-    def _wanted(self, cells: list[str]) -> list[str]:
+    def column(self, rows: list[Row], index: int) -> list[str]:
+        """Return a column's cells, with each known word spelt as it is known."""
+        cells = (row.cells[index] for row in rows)
+        return [self._words.get((index, cell), cell) for cell in cells]
+
+    def _refuse_readings_above_header(self) -> None:
+        rows = self._sheet.rows(strict=False)
+        for line, cells in takewhile(lambda row: row.line < self._header.line, rows):
+            # A title may hold numbers too, but not where a reading has its first.
+            is_title = 0 in self._used and not re.search(r"\d", cells[0])
+            if self._has_numbers(cells) and not (is_title or cells[0].startswith("#")):
+                raise self._error(
+                    line, "this looks like a reading, but stands above the header. Move it."
+                )
+
+    def _required_cells(self, cells: list[str]) -> list[str]:
         return [cells[index].strip() for index in self._required if index < len(cells)]
 
+    def _used_cells(self, cells: list[str]) -> list[str]:
+        return [cells[index] for index in self._used if index < len(cells)]
+
+    def _is_wide_enough(self, cells: list[str]) -> bool:
+        return len(cells) > max(self._required)
+
     def _has_numbers(self, cells: list[str]) -> bool:
-        """Return whether a line has what a reading needs, apart from a first cell that is odd."""
-        places = (index for index in self._required if 0 < index < len(cells))
-        wanted = [cells[i].strip() for i in places if (i, cells[i].strip()) not in self.words]
-        is_wide = len(cells) > max(self._required)
-        return is_wide and all(map(is_number, wanted)) and not all(map(is_missing, wanted))
+        """Return whether a line has the numbers of a reading. Its first cell is not looked at."""
+        if not self._is_wide_enough(cells):
+            return False
+        placed = ((index, cells[index].strip()) for index in self._required if index > 0)
+        numbers = [cell for index, cell in placed if (index, cell) not in self._words]
+        return all(map(is_number, numbers)) and not all(map(is_missing, numbers))
+
+    def _starts_as_comment(self, first: str) -> bool:
+        return bool(COMMENT.match(first)) and (0, first) not in self._words
 
     def _is_note(self, row: Row) -> bool:
         """Return whether a line is a comment, a remark beside the table, or the header again."""
         self._refuse_swallowed_lines(row)
         first = row.cells[0].strip()
-        if COMMENT.match(first) and (0, first) not in self.words:
+        if self._starts_as_comment(first):
             return self._is_comment(row.cells)
-        if any(self._wanted(row.cells)):
-            return first == self._header.cells[0] and _stripped(row).cells == self._header.cells
-        # It may be a reading that was written with another delimiter, or that was cut off.
-        if any(self._has_numbers(split_line(first, mark)) for mark in DELIMITERS):
-            return False
+        if any(self._required_cells(row.cells)):
+            return first == self._header.cells[0] and row.stripped().cells == self._header.cells
+        has_other_delimiter = any(self._has_numbers(split_line(first, mark)) for mark in DELIMITERS)
         is_short = len(row.cells) < len(self._header.cells)
-        return not (is_short and STARTS_AS_NUMBER.match(first) and not ENDS_IN_A_WORD.search(first))
+        is_cut_off = is_short and STARTS_AS_NUMBER.match(first) and not ENDS_IN_A_WORD.search(first)
+        return not (has_other_delimiter or is_cut_off)
 
     def _is_comment(self, cells: list[str]) -> bool:
         """Return whether a line that starts with # cannot be a reading."""
-        first, rest = cells[0].strip(), self._wanted(["", *cells[1:]])
         # Before a number or a time that we read, a # can only be meant to take the row out.
-        if 0 in self.places.values() and not TOO_NARROW.fullmatch(first):
+        if 0 in self._used and not TOO_NARROW.fullmatch(cells[0].strip()):
             return True
-        is_wide = len(cells) > max(self._required)
-        return not (
-            is_wide
-            and any(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell) for cell in rest)
-        )
+        rest = self._required_cells(["", *cells[1:]])
+        return not (self._is_wide_enough(cells) and any(map(_may_be_number, rest)))
 
     def _without_units(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Leave out a first row of units, also where it comes again with the header."""
         units = None
         for index, row in enumerate(rows):
-            if index == 0 and self._is_units(_stripped(row).cells):
+            if index == 0 and self._is_units(row.stripped().cells):
                 units = row.cells
             if row.cells != units:
                 yield row
 
     def _is_units(self, cells: list[str]) -> bool:
-        if any(cell in self.words for cell in enumerate(cells) if cell[1] != "-"):
+        """Return whether a row holds units, and neither a number nor a known word."""
+        has_word = any(
+            (index, cell) in self._words and cell != NO_UNIT for index, cell in enumerate(cells)
+        )
+        if has_word or any(map(_may_be_number, self._used_cells(cells))):
             return False
-        used = [cells[index] for index in self.places.values() if index < len(cells)]
-        if any(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell) for cell in used):
-            return False
-        return any(cell == "-" or not is_missing(cell) for cell in self._wanted(cells))
+        return any(cell == NO_UNIT or not is_missing(cell) for cell in self._required_cells(cells))
 
     def _refuse_swallowed_lines(self, row: Row) -> None:
-        """A stray quote, such as a ditto mark, takes the lines up to the next into its cell."""
+        """Refuse a row in which a stray quote, such as a ditto mark, has joined several lines."""
         delimiter = self._sheet.delimiter
-        if self._sheet.name is not None or "\n" not in (text := delimiter.join(row.cells)):
+        lines = delimiter.join(row.cells).split("\n")
+        if self._sheet.name is not None or len(lines) == 1:
             return
-        lines = text.split("\n")
         if sum(self._has_numbers(split_line(line, delimiter)) for line in lines) > 1:
             raise self._error(
                 row.line - len(lines) + 1,
@@ -223,27 +246,26 @@ class _Layout:
             )
 
     def _check(self, row: Row, is_numbered: bool) -> None:
-        (line, cells), width, delimiter = row, len(self._header.cells), self._sheet.delimiter
-        if any(
-            TOO_NARROW.fullmatch(cells[index])
-            for index in self.places.values()
-            if index < len(cells)
-        ):
+        """Refuse a row that may be something other than a whole reading."""
+        line, cells = row
+        if any(map(TOO_NARROW.fullmatch, self._used_cells(cells))):
             raise self._error(
                 line,
                 "a cell shows only ####, since its column was too narrow. Widen it, and save "
                 "again.",
             )
-        if COMMENT.match(cells[0]) and not (is_numbered or (0, cells[0]) in self.words):
+        if self._starts_as_comment(cells[0]) and not is_numbered:
             raise self._error(
                 line,
                 f"{cells[0]!r} starts with #, so the row may be a reading or a comment. Remove "
                 "the # or the row.",
             )
-        if SUMMARY.fullmatch(label := next(filter(None, cells))):
+        label = next(filter(None, cells))
+        if SUMMARY.fullmatch(label):
             raise self._error(line, f"a row labelled {label!r} is no reading. Remove it.")
+        width, delimiter = len(self._header.cells), self._sheet.delimiter
         # Between spaces, there is no telling which cell is missing.
-        needed = width if delimiter == " " else max(self.places.values()) + 1
+        needed = width if delimiter == " " else max(self._used) + 1
         if len(cells) < needed or any(cells[width:]):
             raise self._error(
                 line,
@@ -255,50 +277,5 @@ class _Layout:
         return checks.InputError(f"'{self._path}', line {line}: {problem}")
 
 
-def _stripped(row: Row) -> Row:
-    return Row(row.line, [cell.strip() for cell in row.cells])
-
-
-def _header(path: File, choices: list[Sheet], required: Sequence[str]) -> tuple[Sheet, Row]:
-    """Return the first row that has all required names, and the sheet on which it does."""
-
-    def missing(row: Row) -> list[str]:
-        return [name for name in required if not _places(name, row.cells, required)]
-
-    nearest = []
-    for sheet in sorted(choices, key=lambda sheet: sheet.delimiter != ","):
-        top = takewhile(lambda row: row.line <= HEADER_LINES, sheet.rows(0, False))
-        best = None
-        for row in map(_stripped, top):
-            best = row if best is None or len(missing(row)) < len(missing(best)) else best
-            if not missing(best):
-                break
-        if best is not None:
-            nearest.append((sheet, best))
-            if sheet.name is None and not missing(best):
-                break
-    if not nearest:
-        raise checks.InputError(f"'{path}' is empty. Give it the header {', '.join(required)}.")
-    sheet, header = min(nearest, key=lambda found: len(missing(found[1])))
-    if lacking := missing(header):
-        raise checks.InputError(
-            f"'{path}' has no column {lacking[0]!r}. The nearest to a header is line "
-            f"{header.line}, with {checks.listed(header.cells)}. Rename a column, or the name that "
-            "it should match."
-        )
-    if len(fitting := [sheet.name for sheet, row in nearest if not missing(row)]) > 1:
-        raise checks.InputError(
-            f"'{path}' has the columns on several sheets: {checks.listed(fitting)}. Join them, or "
-            "save one by itself."
-        )
-    return sheet, header
-
-
-def _places(
-    name: str, header: Sequence[str], names: Collection[str], any_unit: bool = True
-) -> list[int]:
-    free = [(index, cell) for index, cell in enumerate(header) if cell == name or cell not in names]
-    for form in str, folded, lambda cell: folded(UNIT.sub("", cell) if any_unit else cell):
-        if found := [index for index, cell in free if form(cell) == form(name) != ""]:
-            return found
-    return []
+def _may_be_number(cell: str) -> bool:
+    return bool(STARTS_AS_NUMBER.match(cell) or TOO_NARROW.fullmatch(cell))

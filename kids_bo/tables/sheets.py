@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 from kids_bo import checks
 from kids_bo.tables import workbooks
@@ -12,11 +13,24 @@ from kids_bo.tables.files import File, decoded, read_bytes
 
 # A comma may be a decimal mark, and a space part of a word, so they come last.
 DELIMITERS = "\t;|, "
+# Spaces between a closing quote and the delimiter, which a strict reader would refuse.
+PADDED_QUOTE = re.compile(r'" +(?=[,;\t|\n])')
 
 
 class Row(NamedTuple):
     line: int  # On which it ends.
     cells: list[str]
+
+    def stripped(self) -> "Row":
+        return Row(self.line, [cell.strip() for cell in self.cells])
+
+
+class Rows(Protocol):
+    def __call__(self, *, after: int = 0, strict: bool) -> Iterator[Row]:
+        """Give the rows below the line `after` that are not blank.
+
+        A `strict` pass refuses unsound quotes.
+        """
 
 
 class Sheet(NamedTuple):
@@ -24,8 +38,7 @@ class Sheet(NamedTuple):
 
     name: str | None  # `None` for text.
     delimiter: str
-    # Gives the rows that are not blank, after a line. A strict pass refuses unsound quotes.
-    rows: Callable[[int, bool], Iterator[Row]]
+    rows: Rows
 
 
 def sheets(path: File, most_rows: int) -> list[Sheet]:
@@ -44,26 +57,24 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip('" ') for cell in line.split(None if delimiter == " " else delimiter)]
 
 
-def _stored(rows: dict[int, list[str]], after: int, strict: bool) -> Iterator[Row]:
+def _stored(rows: dict[int, list[str]], *, after: int = 0, strict: bool) -> Iterator[Row]:
     return (Row(line, cells) for line, cells in rows.items() if line > after)
 
 
-def _split(text: str, delimiter: str, path: File, after: int, strict: bool) -> Iterator[Row]:
-    lines = (
-        match[0] for number, match in enumerate(re.finditer(".*\n|.+", text)) if number >= after
-    )
+def _split(text: str, delimiter: str, path: File, *, after: int = 0, strict: bool) -> Iterator[Row]:
+    lines = (match[0] for match in islice(re.finditer(".*\n|.+", text), after, None))
     if strict and delimiter != " ":
-        lines = (re.sub(r'" +(?=[,;\t|\n])', '"', line) for line in lines)
+        lines = (PADDED_QUOTE.sub('"', line) for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    start = after + 1
+    end = after  # The last line of the latest row.
     try:
         for cells in reader:
-            start = after + reader.line_num + 1
+            end = after + reader.line_num
             if any(map(str.strip, cells)):
-                yield Row(start - 1, cells)
+                yield Row(end, cells)
     except csv.Error as error:
         if strict:
             raise checks.InputError(
-                f"'{path}', line {start}: this is not sound CSV ({error}). Look for a quote that "
-                "is not closed."
+                f"'{path}', line {end + 1}: this is not sound CSV ({error}). Look for a quote "
+                "that is not closed."
             ) from error

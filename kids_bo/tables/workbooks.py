@@ -13,25 +13,25 @@ from kids_bo.tables.files import File
 
 # A formula that no spreadsheet has computed yet.
 UNCOMPUTED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+# A sheet can have no more rows.
+SHEET_ROWS = 2**20
+
+# The cells of each row, by its number.
+Cells = dict[int, list[str]]
 
 
 def is_workbook(content: bytes) -> bool:
     return content.startswith(b"PK\x03\x04")
 
 
-def read(content: bytes, path: File, most_rows: int) -> dict[str, dict[int, list[str]]]:
+def read(content: bytes, path: File, most_rows: int) -> dict[str, Cells]:
     """Return each sheet's rows that are not blank, by their number."""
     try:
         parts = _unpacked(content, path, most_rows)
         values = _sheets(content, results=True)
         if any(map(UNCOMPUTED.search, parts)):
-            # As text, such a formula is refused where a number is needed. Empty, it would pass.
-            for name, rows in _sheets(content, results=False).items():
-                for line, cells in rows.items():
-                    known = values[name].get(line, []) + [""] * len(cells)
-                    values[name][line] = [
-                        own or cell for own, cell in zip(known, cells, strict=False)
-                    ]
+            for name, formulas in _sheets(content, results=False).items():
+                _fill_in(values[name], formulas)
         return {name: _rectangle(rows) for name, rows in values.items()}
     except checks.InputError:
         raise
@@ -41,6 +41,16 @@ def read(content: bytes, path: File, most_rows: int) -> dict[str, dict[int, list
             f"'{path}' is not a text file, nor a sound .xlsx workbook ({error!s:.80}). Save it "
             "again as one of them."
         ) from error
+
+
+def _fill_in(values: Cells, formulas: Cells) -> None:
+    """Put the text of each formula that has no value into its empty cell.
+
+    As text it is refused where a number is needed. Empty, it would pass for a failed reading.
+    """
+    for line, texts in formulas.items():
+        padded = values.get(line, []) + [""] * len(texts)
+        values[line] = [value or text for value, text in zip(padded, texts, strict=False)]
 
 
 def _unpacked(content: bytes, path: File, most_rows: int) -> list[bytes]:
@@ -57,8 +67,9 @@ def _unpacked(content: bytes, path: File, most_rows: int) -> list[bytes]:
             with archive.open(entry) as packed:
                 parts.append(packed.read(entry.file_size + 1))
     for part in parts:
-        rows = part.split(b"</row>", 2**20)
-        if sum(b"</v>" in row or b"</is>" in row for row in rows) > most_rows:
+        rows = part.split(b"</row>", SHEET_ROWS)
+        with_content = sum(b"</v>" in row or b"</is>" in row for row in rows)
+        if with_content > most_rows:
             raise checks.InputError(
                 f"'{path}' has a sheet over the limit of {most_rows:,} rows. Keep only those you "
                 "need."
@@ -66,7 +77,8 @@ def _unpacked(content: bytes, path: File, most_rows: int) -> list[bytes]:
     return parts
 
 
-def _sheets(content: bytes, results: bool) -> dict[str, dict[int, list[str]]]:
+def _sheets(content: bytes, results: bool) -> dict[str, Cells]:
+    """Return the cells of each sheet. Those of formulas hold their `results`, or their text."""
     from openpyxl import load_workbook
 
     book = load_workbook(io.BytesIO(content), read_only=True, data_only=results, keep_links=False)
@@ -83,8 +95,8 @@ def _sheets(content: bytes, results: bool) -> dict[str, dict[int, list[str]]]:
     return found
 
 
-def _rectangle(rows: dict[int, list[str]]) -> dict[int, list[str]]:
-    """A workbook leaves out the empty cells at the end of a row."""
+def _rectangle(rows: Cells) -> Cells:
+    """Drop the blank rows, and put back the empty cells that a workbook omits at a row's end."""
     width = max(map(len, rows.values()), default=0)
     filled = {line: cells for line, cells in sorted(rows.items()) if any(map(str.strip, cells))}
     return {line: cells + [""] * (width - len(cells)) for line, cells in filled.items()}
