@@ -25,6 +25,9 @@ Simulated = Annotated[
     Path | None, Option(help="The TOML file of 'kids-bo run', if it names a simulator.")
 ]
 PORT = 8765
+# The exit statuses for input that is refused, and for Ctrl-C as in a shell.
+REFUSED = 2
+INTERRUPTED = 130
 
 app = Typer(
     help="Tune a machine by information-directed sampling, or compare that with EI and UCB.",
@@ -145,11 +148,10 @@ def classify(
     with _refusals():
         if signals is None and Path(game).suffix:
             raise checks.InputError(f"'{game}' needs its signals. Give their file after it.")
-        chosen = (
-            game_of(game)
-            if signals is None
-            else read_game_within(game, signals, MAX_ACTIONS, MAX_DIMENSION)
-        )
+        if signals is None:
+            chosen = game_of(game)
+        else:
+            chosen = read_game_within(game, signals, MAX_ACTIONS, MAX_DIMENSION)
         echo(games.explain(chosen))
         if plot is not None:
             style.save(games.plot_cells(chosen), plot)
@@ -244,11 +246,12 @@ def badger(context: Context) -> None:
 
 @contextmanager
 def _resumable() -> Iterator[None]:
+    """Turn Ctrl-C into one line that says how to go on."""
     try:
         yield
     except KeyboardInterrupt:
         echo("Stopped. The same command goes on from the pieces that are finished.", err=True)
-        raise Exit(130) from None
+        raise Exit(INTERRUPTED) from None
 
 
 @contextmanager
@@ -258,8 +261,13 @@ def _refusals() -> Iterator[None]:
 
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: echo(f"Warning: {message}", err=True)
+            warnings.showwarning = _show_warning
             yield
     except InputError as error:
-        echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), err=True)
-        raise Exit(2) from None
+        notes = getattr(error, "__notes__", ())
+        echo(" ".join([f"Error: {error}", *notes]), err=True)
+        raise Exit(REFUSED) from None
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    echo(f"Warning: {message}", err=True)

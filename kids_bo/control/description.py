@@ -9,26 +9,32 @@ from kids_bo.control.links import LINKS
 from kids_bo.tuning import Simulator
 from kids_bo.tuning.records.logs import ARGUMENTS, read_setup
 
+# The entries of the table `machine` that every link takes.
 COMMON_KEYS = ("link", "settle", "shots", "timeout")
-MAX_SHOTS, LONGEST_WAIT = 10_000, 86_400
-# In seconds, by default.
-TIMEOUT = 30.0
+MAX_SHOTS = 10_000
+# In seconds. A longer wait than a day was probably given in another unit.
+LONGEST_WAIT = 86_400
+DEFAULT_TIMEOUT = 30.0
 
 
 class Description:
-    """Reading it runs nothing that it names.
+    """The checked content of a machine's TOML file. Reading it runs no code that it names.
 
     Attributes:
-        arguments: Of the Tuner, but for the simulator.
+        folder: The file's folder, from which the paths and modules in it count.
+        arguments: The Tuner's arguments, except the simulator.
         table: The table `machine`, in which each link has entries of its own.
+        link: A key of `LINKS`.
         settle: The seconds to wait after a move.
         shots: How many to average for a reading.
         timeout: The seconds to wait for a connection, a readback, a fresh value or a command.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self.folder = path, path.expanduser().resolve().parent
+        self.path = path
+        self.folder = path.expanduser().resolve().parent
         self.arguments = read_setup(path, [*ARGUMENTS, "time", "machine", "simulator"])
+        # The same file may describe a log, whose column of times a run does not need.
         self.arguments.pop("time", None)
         self._simulator = self.arguments.pop("simulator", None)
         if "machine" not in self.arguments:
@@ -37,13 +43,16 @@ class Description:
                 f"link: {checks.listed(LINKS)}."
             )
         with checks.located(f"'{path}'"):
-            self.table = table = checks.named("machine", self.arguments.pop("machine"), ["link"])
+            table = checks.named("machine", self.arguments.pop("machine"), ["link"])
             self.link = checks.one_of("link", table["link"], LINKS)
             self.shots = checks.integer("machine.shots", table.get("shots", 1), 1, MAX_SHOTS)
             self.settle = _seconds("machine.settle", table.get("settle", 0), strict=False)
-            self.timeout = _seconds("machine.timeout", table.get("timeout", TIMEOUT), strict=True)
+            timeout = table.get("timeout", DEFAULT_TIMEOUT)
+            self.timeout = _seconds("machine.timeout", timeout, strict=True)
+        self.table = table
 
     def required(self, key: str) -> Any:
+        """Return an entry of the table `machine`, or refuse a file that lacks it."""
         return checks.named("machine", self.table, [key])[key]
 
     def simulator(self) -> Simulator | None:

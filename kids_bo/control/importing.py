@@ -38,7 +38,7 @@ def imported(key: str, name: Any, folder: Path) -> Callable[..., Any]:
 
 
 def _forget_namesake(module: str, folder: Path) -> None:
-    """A file in the folder outranks a module of the same name that was imported before."""
+    """Forget a module that was imported before, if the folder has another of the same name."""
     beside = PathFinder.find_spec(module, [str(folder)])
     known = getattr(sys.modules.get(module), "__file__", None)
     if beside and beside.origin and beside.origin != known:

@@ -9,12 +9,12 @@ ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(si
 
 
 class Terminated(KeyboardInterrupt):
-    """Its argument is the signal. No operator is there to be asked."""
+    """The process was told to end, so no operator is asked. The argument is the signal."""
 
 
 @contextmanager
 def terminating() -> Iterator[None]:
-    """A signal that is ignored, as under `nohup`, stays so."""
+    """Raise `Terminated` on SIGTERM and SIGHUP, unless they are ignored, as under `nohup`."""
 
     def terminate(number: int, frame: object) -> None:
         raise Terminated(signal.Signals(number))

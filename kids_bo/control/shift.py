@@ -2,16 +2,16 @@
 
 import signal
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from kids_bo import checks
 from kids_bo.control import console
-from kids_bo.control.books import Books
 from kids_bo.control.description import Description
 from kids_bo.control.interrupts import Terminated, terminating
 from kids_bo.control.live import process
+from kids_bo.control.logbook import Logbook
 from kids_bo.control.machines.base import Machine, Pause
 from kids_bo.control.machines.connecting import machine_of
 from kids_bo.tuning import Tuner
@@ -20,8 +20,11 @@ from kids_bo.tuning.session import MAX_READINGS
 from kids_bo.tuning.task.instruments import cheapest
 from kids_bo.tuning.task.space import Setting
 
-# Exit statuses. As in a shell, a signal adds its number to the last.
-DONE, UNFINISHED, SIGNALLED = 0, 1, 128
+# Exit statuses. As in a shell, that after a signal is `SIGNALLED` plus the signal's number.
+DONE = 0
+UNFINISHED = 1
+SIGNALLED = 128
+# So many failed readings in a row stop the run.
 MAX_ERRORS = 5
 STOPPED = "Nothing more was moved, and all readings are in the journal. The same command goes on."
 ANYWAY = "To go back to the start whatever the readings say, run with --budget 0 --finish start."
@@ -32,22 +35,24 @@ def work(path: Path, journal: Path, budget: int, finish: str, yes: bool, port: i
     checks.integer("--budget", budget, 0, MAX_READINGS)
     checks.one_of("--finish", finish, FINISHES)
     description = Description(path)
-    books = Books(description, journal)
+    logbook = Logbook(description, journal)
     try:
         with terminating(), ExitStack() as stack:
             listener = None if port is None else stack.enter_context(process.listening(port))
-            machine = stack.enter_context(closing(machine_of(description, books.task, console.say)))
-            here = _found(machine, books)
-            console.show(console.plan(books, here, machine.is_seen, budget, finish))
+            machine = machine_of(description, logbook.task, console.say)
+            stack.callback(machine.close)
+            here = _first_position(machine, logbook)
+            console.show(console.plan(logbook, here, machine.is_seen, budget, finish))
             if not (yes or console.agrees()):
                 console.say("Nothing was moved. To begin without this question, pass --yes.")
                 return UNFINISHED
-            tuner = stack.enter_context(books.opened(here))
+            tuner = stack.enter_context(logbook.open_tuner(here))
             if listener is not None:
                 stack.enter_context(process.beside(journal, path, listener))
             return Shift(tuner, machine, budget, finish).work(here)
     except (Halt, OSError) as reason:
-        console.say("\n".join([f"Stopped: {reason}", *getattr(reason, "__notes__", ()), STOPPED]))
+        notes = getattr(reason, "__notes__", ())
+        console.say("\n".join([f"Stopped: {reason}", *notes, STOPPED]))
         return UNFINISHED
     except KeyboardInterrupt as interrupt:
         cause = interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT
@@ -55,14 +60,15 @@ def work(path: Path, journal: Path, budget: int, finish: str, yes: bool, port: i
         return SIGNALLED + cause
 
 
-def _found(machine: Machine, books: Books) -> Setting | None:
+def _first_position(machine: Machine, logbook: Logbook) -> Setting | None:
+    """Return where the machine is, or refuse to begin from there."""
     if not machine.is_seen:
-        books.require_same_start()
+        logbook.require_same_start()
     try:
-        here = machine.locate(books.readings, books.start)
+        here = machine.locate(logbook.readings, logbook.start)
     except Halt as reason:
         raise checks.InputError(f"{reason} Nothing was written.") from None
-    if books.is_new and here and (broken := books.task.exact.broken_by(here)):
+    if logbook.is_new and here and (broken := logbook.task.exact.broken_by(here)):
         raise checks.InputError(
             f"The machine is at {here}, past the limit on {checks.listed(broken)}, so it was left "
             "untouched. Move it back by hand, or change that limit."
@@ -74,11 +80,14 @@ class Shift:
     """Drives the loop of `Tuner.run`, with an operator at hand."""
 
     def __init__(self, tuner: Tuner, machine: Machine, budget: int, finish: str) -> None:
-        self._tuner, self._session, self._machine = tuner, tuner._session, machine
+        self._tuner, self._machine, self._finish = tuner, machine, finish
+        self._session = tuner._session
         readings = self._session.readings
-        self._goal, self._finish = len(readings) + budget, finish
+        self._goal = len(readings) + budget  # The count of readings at which tuning ends.
+        # Whether the operator has just asked for the finish, which then needs no signal.
         self._is_chosen = budget == 0 and finish == "start"
-        self._failure: Exception | None = None
+        self._failure: Exception | None = None  # That of the latest reading.
+        # A journal whose readings have no times goes on without them.
         clock = None if readings and readings[0].time is None else time.time
         self._driver = Driver(
             self._session, self._tell, tuner._check_journal, self._measure, clock, MAX_ERRORS
@@ -87,12 +96,21 @@ class Shift:
 
     def work(self, here: Setting | None) -> int:
         """Go on from where the machine was found, and return the exit status."""
-        status, is_found = DONE, True
+        status = self._tune_and_finish(here)
+        self._sum_up()
+        if status == DONE and self._finish == "here" and self._has_only_failures():
+            return UNFINISHED
+        return status
+
+    def _tune_and_finish(self, here: Setting | None) -> int:
+        """Go on until all is done, and ask the operator whenever something comes between."""
+        status = DONE
+        was_paused = False
         while True:
             try:
                 if self._left or self._finish != "here":
-                    self._go_on(here if is_found else self._located())
-                break
+                    self._go_on(self._located() if was_paused else here)
+                return status
             except Terminated:
                 raise
             except KeyboardInterrupt:
@@ -103,17 +121,16 @@ class Shift:
                 trouble = f"Warning: the machine is not at the {self._finish}. {reason}"
                 if not self._is_chosen:
                     console.say(f"{trouble}\n{ANYWAY}")
-                    status = UNFINISHED
-                    break
+                    return UNFINISHED
                 status = self._ask(trouble, UNFINISHED)
+            except Halt:
+                raise
             except Exception as error:
-                if error is not self._failure or isinstance(error, Halt):
-                    raise
-                raise Halt(f"{MAX_ERRORS} readings in a row failed: {error}") from None
-            is_found = False
-        self._sum_up()
-        is_in_vain = self._finish == "here" and not self._session.outlook().usable
-        return status or (UNFINISHED if is_in_vain and self._session.readings else DONE)
+                # After too many failures, the driver raises the last of them.
+                if error is self._failure:
+                    raise Halt(f"{MAX_ERRORS} readings in a row failed: {error}") from None
+                raise
+            was_paused = True
 
     @property
     def _left(self) -> int:
@@ -123,10 +140,8 @@ class Shift:
         return self._machine.locate(self._session.readings, self._session.task.start)
 
     def _go_on(self, here: Setting | None) -> None:
-        """The first reading is where the machine is, so that the next step counts from there."""
-        session, task = self._session, self._session.task
-        is_known = here == session.last and not session.readings
-        if here and not is_known and (self._machine.is_seen or task.arguments()["max_step"]):
+        if here and self._needs_reading_at(here):
+            task = self._session.task
             instrument = cheapest(task.instruments, unbiased=True) if task.instruments else None
             self._driver.read(task.with_instrument(here, instrument))
         while self._left:
@@ -135,13 +150,26 @@ class Shift:
             console.show(f"Going to the {self._finish}.")
             self._driver.finish(self._finish, self._is_chosen)
 
+    def _needs_reading_at(self, here: Setting) -> bool:
+        """Return whether to read where the machine is, so that the next step counts from there."""
+        session = self._session
+        if not session.readings and here == session.last:
+            # A new tuner suggests its start by itself.
+            return False
+        return self._machine.is_seen or bool(session.task.arguments()["max_step"])
+
     def _ask(self, reason: str, status_if_staying: int) -> int:
+        """Let the operator choose what follows, and return the exit status that this earns."""
         console.say(reason)
-        if (choice := console.choice()) != console.GO_ON:
-            self._goal, self._finish, self._is_chosen = 0, choice, True
+        choice = console.choice()
+        if choice != console.GO_ON:
+            self._goal = 0
+            self._finish = choice
+            self._is_chosen = True
         if choice == "here":
             console.say(STOPPED)
-        return status_if_staying if choice == "here" else DONE
+            return status_if_staying
+        return DONE
 
     def _measure(self, action: dict[str, Any]) -> Outcome:
         outcome = self._machine.measure(action)
@@ -149,20 +177,20 @@ class Shift:
         return outcome
 
     def _tell(self, *arguments: Any, **options: Any) -> None:
-        """A line is printed once its reading is on the disk."""
+        """Record a reading, and print its line only once it is on the disk."""
         self._tuner.tell(*arguments, **options)
         number = len(self._session.readings)
         console.show(f"{time.strftime('%H:%M:%S')}  reading {number}: {self._driver.summary()}")
 
     def _sum_up(self) -> None:
         advice = self._session.advice()
-        if advice is None and self._session.readings and not self._session.outlook().usable:
+        if advice is None and self._has_only_failures():
             console.say("Every reading failed or was no number. Check what the machine returns.")
         console.show(str(advice or "The readings allow no recommendation."))
-        if advice and advice.setting == self._session.last and not self._is_stay:
+        # If the operator chose to stay after a pause, the machine may be anywhere.
+        is_position_known = not (self._is_chosen and self._finish == "here")
+        if advice and is_position_known and advice.setting == self._session.last:
             console.show("The machine is at the recommended setting.")
 
-    @property
-    def _is_stay(self) -> bool:
-        """After a pause, the machine may be anywhere."""
-        return self._is_chosen and self._finish == "here"
+    def _has_only_failures(self) -> bool:
+        return bool(self._session.readings) and not self._session.outlook().usable

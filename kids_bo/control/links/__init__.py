@@ -1,6 +1,6 @@
 """Ways to reach a machine. Each is imported only on use, since it may need an extra."""
 
-# Each class takes the `Description` of a machine, and is a `Caller` or `Channels`.
+# For each value of `machine.link`, its class: a `Caller` or a `Channels`, as in `base.py`.
 LINKS = {
     "epics": "kids_bo.control.links.epics:Epics",
     "python": "kids_bo.control.links.python:Function",

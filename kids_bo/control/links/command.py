@@ -14,10 +14,12 @@ from kids_bo.control.description import Description
 from kids_bo.control.links.base import Caller
 from kids_bo.tuning.driver import Halt
 
-# In bytes: the longest reading, and how much of a complaint is kept.
-MAX_OUTPUT, COMPLAINT = 1_000_000, 400
-# When its input closes, even because we were killed, it kills the command and all its children.
-# So none of them moves the machine later.
+# In bytes, the longest reading.
+MAX_OUTPUT = 1_000_000
+# In bytes, how much of the end of its standard error is kept when the command fails.
+MAX_COMPLAINT = 400
+# This process leads the command's process group, and kills the whole group when its own input
+# closes. That happens even if we are killed, so that nothing is left to move the machine later.
 GUARD = [sys.executable, "-ISc", "import os, sys; sys.stdin.read(); os.killpg(0, 9)"]
 
 
@@ -60,6 +62,7 @@ class Command(Caller):
             )
             try:
                 status = process.wait(self._timeout)
+                # After a normal end, what the command has left running may live on.
                 guard.kill()
                 return status
             except subprocess.TimeoutExpired:
@@ -73,7 +76,7 @@ class Command(Caller):
 
 
 def _program(name: str, folder: Path) -> str:
-    """A name with a folder in it counts from the TOML file, and a bare one from the PATH."""
+    """Find a program. A name with a folder counts from the TOML file, a bare one from the PATH."""
     path = Path(name).expanduser()
     found = shutil.which(folder / path if os.path.dirname(name) else name)
     if found is None:
@@ -85,5 +88,6 @@ def _program(name: str, folder: Path) -> str:
 
 
 def _end_of(file: IO[bytes]) -> str:
-    file.seek(max(file.seek(0, os.SEEK_END) - COMPLAINT, 0))
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - MAX_COMPLAINT, 0))
     return file.read().decode(errors="replace").strip()

@@ -17,6 +17,7 @@ with checks.extra("epics"):
     from p4p.client.thread import TimeoutError as NoAnswer
 
 PVA, CA = "pva://", "ca://"
+# The alarm severity at which a value is no reading.
 INVALID = 3
 # In seconds, the wait for one answer.
 PATIENCE = 1.0
@@ -27,10 +28,8 @@ class Epics(Channels):
         self._channels: dict[str, Any] = {}
 
     def get(self, name: str, as_text: bool = False) -> Sample:
-        value, stamp, severity = (self._pva_get if name.startswith(PVA) else self._ca_get)(
-            name, as_text
-        )
-        return Sample(value, stamp, severity < INVALID)
+        read = self._pva_get if name.startswith(PVA) else self._ca_get
+        return read(name, as_text)
 
     def put(self, name: str, value: Any) -> None:
         if name.startswith(PVA):
@@ -61,7 +60,7 @@ class Epics(Channels):
             raise ConnectionError
         return channel
 
-    def _ca_get(self, name: str, as_text: bool) -> tuple[Any, Any, int]:
+    def _ca_get(self, name: str, as_text: bool) -> Sample:
         channel = self._channel(name)
         try:
             kind = dbr.TIME_STRING if as_text else ca.promote_type(channel, use_time=True)
@@ -70,22 +69,23 @@ class Epics(Channels):
             answer = None
         if answer is None:
             raise ConnectionError
-        return answer["value"], answer["timestamp"], answer["severity"]
+        return Sample(answer["value"], answer["timestamp"], answer["severity"] < INVALID)
 
     @cached_property
     def _context(self) -> Any:
         return Context("pva", nt=False)
 
-    def _pva_get(self, name: str, as_text: bool) -> tuple[Any, Any, int]:
+    def _pva_get(self, name: str, as_text: bool) -> Sample:
         answer = self._pva(self._context.get, name)
         value = answer.get("value")
         if (index := answer.get("value.index")) is not None:
             states = dict(enumerate(answer["value.choices"]))
             value = states.get(index, str(index)) if as_text else index
         stamp = answer.get("timeStamp.secondsPastEpoch"), answer.get("timeStamp.nanoseconds")
-        return value, stamp, answer.get("alarm.severity", 0)
+        return Sample(value, stamp, answer.get("alarm.severity", 0) < INVALID)
 
     def _pva(self, operation: Any, name: str, *arguments: Any) -> Any:
+        """Do an operation of `p4p`, and turn its errors into those of `Channels`."""
         try:
             return operation(name.removeprefix(PVA), *arguments, timeout=PATIENCE)
         except (NoAnswer, Disconnected):
@@ -95,6 +95,7 @@ class Epics(Channels):
 
 
 def _assign(value: Any, structure: Any) -> None:
+    """Put a value into a pvAccess structure. One with states takes a state's name or number."""
     if (states := structure.get("value.choices")) is None:
         structure["value"] = value
     else:

@@ -14,6 +14,7 @@ from kids_bo.tuning.reports import page
 GROUPS = (("status", "readings"), ("traces",), ("verdict", "analysis"))
 # In seconds, between two looks at the journal.
 PAUSE = 0.1
+# So many of the latest readings are listed.
 ROWS = 20
 
 
@@ -21,7 +22,7 @@ class Board:
     """Follows a journal until it is closed.
 
     Attributes:
-        sections: By name, a number that changes with the text, and the text.
+        sections: By name, each section's version and its text. The version changes with the text.
     """
 
     def __init__(self, journal: Path, simulator: Simulator | None) -> None:
@@ -40,7 +41,8 @@ class Board:
             thread.join()
 
     def _follow(self, names: tuple[str, ...]) -> None:
-        reader, shown = Reader(self._journal, self._simulator), None
+        reader = Reader(self._journal, self._simulator)
+        shown = None  # The journal's stamp when the sections were last drawn.
         while not self._is_closed.is_set():
             began = time.monotonic()
             if (stamp := self._stamp()) != shown:
@@ -59,13 +61,17 @@ class Board:
         # Whatever went wrong, the page must not go on showing old advice as if it were current.
         except Exception as error:
             reason = str(error) if isinstance(error, checks.InputError) else repr(error)
-            for name in waiting:
-                self._post(name, page.notice(reason, is_warning=True) * (name == waiting[0]))
+            self._post(waiting[0], page.notice(reason, is_warning=True))
+            for name in waiting[1:]:
+                self._post(name, "")
 
     def _post(self, name: str, text: str) -> None:
-        self.sections[name] = time.time_ns() // 1000, text
+        # In microseconds, the time is small enough to be exact in JavaScript.
+        version = time.time_ns() // 1000
+        self.sections[name] = version, text
 
     def _stamp(self) -> tuple[int, ...]:
+        """Return numbers that change whenever the journal does."""
         with suppress(OSError):
             status = self._journal.stat()
             return status.st_ino, status.st_size, status.st_mtime_ns

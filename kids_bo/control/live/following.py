@@ -7,7 +7,7 @@ from kids_bo.tuning.records.journal import Record, read_journal
 
 
 class Reader:
-    """It replays only the new lines, unless an old one has changed."""
+    """Reads a journal again and again. It replays only the new lines, if no old one has changed."""
 
     def __init__(self, journal: Path, simulator: Simulator | None = None) -> None:
         self._journal, self._simulator = journal, simulator
@@ -16,9 +16,12 @@ class Reader:
 
     def tuner(self) -> Tuner:
         contents = read_journal(self._journal)
+        # If the replay fails halfway, the tuner must not be used again.
         tuner, self._tuner = self._tuner, None
-        if tuner is None or any(contents.records.get(n) != r for n, r in self._known.items()):
-            tuner, self._known = Tuner._begun(self._journal, contents.header), {}
+        is_rewritten = any(contents.records.get(line) != old for line, old in self._known.items())
+        if tuner is None or is_rewritten:
+            tuner = Tuner._begun(self._journal, contents.header)
+            self._known = {}
         new = {line: each for line, each in contents.entries.items() if line not in self._known}
         tuner._replay(self._journal, new)
         if self._simulator is not None and tuner._task.simulation is None:

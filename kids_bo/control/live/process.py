@@ -19,6 +19,7 @@ from kids_bo.control.live.board import Board
 from kids_bo.control.live.server import HOST, application
 from kids_bo.tuning.records.journal import read_journal
 
+# By so much the page's process lowers its priority.
 NICENESS = 10
 
 
@@ -34,6 +35,7 @@ def listening(port: int) -> socket.socket:
 
 def watch(journal: Path, machine: Path | None, port: int) -> None:
     """Serve until Ctrl-C."""
+    # Files that cannot be read are refused before the server starts.
     read_journal(journal)
     simulator_in(machine)
     with listening(port) as listener, suppress(KeyboardInterrupt), terminating():
@@ -69,7 +71,10 @@ def _child(journal: Path, machine: Path, listener: socket.socket) -> None:
 def _serve(
     journal: Path, machine: Path | None, listener: socket.socket, wait: Callable[[], object]
 ) -> None:
-    """The process is the page's alone, and yields to a run on the same computer."""
+    """Serve until `wait` returns.
+
+    The whole process is given one thread and a low priority, so that it does not slow a run.
+    """
     torch.set_num_threads(1)
     if hasattr(os, "nice"):
         os.nice(NICENESS)

@@ -29,9 +29,12 @@ def application(board: Board, title: str) -> Starlette:
         return HTMLResponse(page.framed(title, texts, script="live.js"), headers=HEADERS)
 
     async def news(request: Request) -> Response:
-        """Give the sections whose numbers differ from those in the query."""
-        known, sections = request.query_params, board.sections.items()
-        changed = {name: each for name, each in sections if known.get(name) != str(each[0])}
+        """Give the sections whose versions differ from those in the query."""
+        changed = {
+            name: (version, text)
+            for name, (version, text) in board.sections.items()
+            if request.query_params.get(name) != str(version)
+        }
         return JSONResponse(changed, headers=HEADERS)
 
     async def live(request: Request) -> Response:

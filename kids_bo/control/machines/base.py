@@ -1,4 +1,4 @@
-"""The guard that every move passes."""
+"""What all machines share: their interface, and the guard that every move passes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ class Pause(Exception):
 
 
 class Machine(ABC):
-    """A subclass has connected once it is built, and has written nothing.
+    """Moves a machine and reads it, over a link. Only `measure` writes anything.
 
     Attributes:
         is_seen: Whether the machine itself says where it is.
@@ -41,17 +41,21 @@ class Machine(ABC):
     def close(self) -> None:  # noqa: B027
         """Let go of the machine, where it is."""
 
-    def _require_inside(self, setting: Setting) -> Setting:
+    def _require_inside(self, setting: Setting) -> None:
+        """Refuse to work on a machine that is outside its bounds."""
         for name, knob in self._task.space.variables.items():
             value = setting[name]
-            is_text = name not in self._task.space.numeric
-            if knob.clipped(value) != value if is_text else not knob.lower <= value <= knob.upper:
-                allowed = "values" if is_text else f"bounds ({knob.lower:g}, {knob.upper:g})"
+            if name in self._task.space.numeric:
+                is_inside = knob.lower <= value <= knob.upper
+                allowed = f"bounds ({knob.lower:g}, {knob.upper:g})"
+            else:
+                is_inside = knob.clipped(value) == value
+                allowed = "values"
+            if not is_inside:
                 raise checks.InputError(
                     f"The machine has {name} = {value!r}, outside its {allowed}, so it was left "
                     f"untouched. Move it back by hand, or change '{self._description.path}'."
                 )
-        return setting
 
     def _is_one_move(self, place: Setting, setting: Setting) -> bool:
         """Return whether a setting keeps the bounds, and the step limits from a place."""
@@ -63,7 +67,10 @@ class Machine(ABC):
         return all(reach[name][0] <= setting[name] <= reach[name][1] for name in numeric)
 
     def _guard(self, place: Setting | None, setting: Setting) -> None:
-        """The Tuner keeps the limits too. This holds whatever it may have been told."""
+        """Halt before a move that passes a bound or, if its `place` is given, a step limit.
+
+        The Tuner keeps these limits too, but only from where it was told that the machine is.
+        """
         if not self._is_one_move(place or setting, setting):
             raise Halt(
                 f"The move from {place} to {setting} would pass a bound or a step limit, so it "

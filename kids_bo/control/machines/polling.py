@@ -9,8 +9,11 @@ from kids_bo.control.links.base import Channels, Sample
 from kids_bo.control.machines.base import Say
 from kids_bo.tuning.driver import Halt
 
-# In seconds, between two questions. The pause grows to the longer one, to spare the network.
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.002, 0.05
+# In seconds, between two questions. To spare the network, the pause grows by a share of the time
+# waited so far.
+SHORTEST_PAUSE = 0.002
+LONGEST_PAUSE = 0.05
+PAUSE_GROWTH = 0.1
 
 
 class Poller:
@@ -23,7 +26,8 @@ class Poller:
         while not is_done():
             if (waited := time.monotonic() - began) >= seconds:
                 return False
-            time.sleep(min(SHORTEST_PAUSE + waited / 10, LONGEST_PAUSE, seconds - waited))
+            pause = min(SHORTEST_PAUSE + PAUSE_GROWTH * waited, LONGEST_PAUSE)
+            time.sleep(min(pause, seconds - waited))
         return True
 
     def connect(self, names: Iterable[str]) -> None:
@@ -31,8 +35,9 @@ class Poller:
             self.get(name)
 
     def get(self, name: str, as_text: bool = False) -> Sample:
-        """Wait for a name that is disconnected."""
-        deadline, has_said = time.monotonic() + self._timeout, False
+        """Return a name's value. If it is disconnected, say so once and wait for it."""
+        deadline = time.monotonic() + self._timeout
+        has_said = False
         while True:
             try:
                 return self._link.get(name, as_text)
@@ -50,7 +55,7 @@ class Poller:
             time.sleep(LONGEST_PAUSE)
 
     def put(self, name: str, value: Any) -> None:
-        """A write is never repeated, since the machine may have changed meanwhile."""
+        """Write a value or halt. A write is never tried again, since the machine may change."""
         try:
             self._link.put(name, value)
         except OSError as error:

@@ -1,6 +1,6 @@
 """A machine in a control system: set, wait for the readbacks, settle, and average fresh shots.
 
-What answers badly is a failed reading. What does not answer in time halts the run.
+A value that is invalid makes a failed reading. One that does not come in time halts the run.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import Any
 
 from kids_bo import checks
 from kids_bo.control.description import Description
-from kids_bo.control.links.base import Channels
+from kids_bo.control.links.base import Channels, Sample
 from kids_bo.control.machines.base import Machine, Pause, Say
 from kids_bo.control.machines.polling import Poller
 from kids_bo.control.machines.wiring import Wiring
@@ -19,10 +19,11 @@ from kids_bo.tuning.records.readings import Reading, averaged, has_failed, lates
 from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.task import Task
 
-# A record may hold a setpoint in single precision.
+# The relative error of a setpoint that its record holds in single precision.
 ROUNDING = 2e-7
 # In seconds, how long a setpoint may take to show what was written.
 ECHO = 1.0
+# So many clamped writes in a row stop the run.
 MAX_CLAMPS = 5
 
 
@@ -35,25 +36,23 @@ class SeenMachine(Machine):
 
     def __init__(self, description: Description, task: Task, say: Say, link: Channels) -> None:
         super().__init__(description, task, say)
-        self._link, self._wiring = link, Wiring(description, task)
+        self._link = link
+        self._wiring = Wiring(description, task)
         self._poller = Poller(link, description.timeout, say)
         self._held: dict[str, Any] = {}  # The setpoints, as we found or left them.
-        self._clamps = 0  # In a row.
-        self._unknown: set[str] = set()  # The contexts that have no earlier value to stand in.
+        self._clamps = 0  # How many writes in a row were clamped.
+        # The contexts that were never read, so that no earlier value can stand in for them.
+        self._unread: set[str] = set()
 
     def locate(self, readings: Sequence[Reading], start: Setting | None) -> Setting:
         self._poller.connect(self._wiring.names)
-        if locked := [n for n in self._wiring.set.values() if not self._link.is_writable(n)]:
-            raise checks.InputError(
-                f"{checks.listed(locked)} may not be written from here. Ask for the right to."
-            )
-        for name in filter(self._is_number, self._wiring.names):
-            checks.scalar(f"The value of {name!r}", self._poller.get(name).value)
-        for key, name in self._wiring.set.items():
-            self._require_room(key, name)
-        self._unknown = set(self._task.space.context) - latest_context(self._task, readings).keys()
-        self._held = self._setpoints(readings[-1].setting if readings else start or {})
-        return self._require_inside(self._setting)
+        self._require_fitting_records()
+        known = latest_context(self._task, readings)
+        self._unread = set(self._task.space.context) - known.keys()
+        expected = readings[-1].setting if readings else start
+        self._held = self._setpoints(expected or {})
+        self._require_inside(self._setting)
+        return self._setting
 
     def measure(self, action: dict[str, Any]) -> Outcome:
         # Nothing moves while a monitor is away.
@@ -62,15 +61,12 @@ class SeenMachine(Machine):
         self._require_untouched()
         self._write(self._held | action)
         try:
-            values, readbacks = self._reading(), self._readbacks()
+            values = self._reading()
+            readbacks = self._readbacks()
         except Halt as halt:
             return Outcome(dict(self._held), failure=halt)
-        self._unknown = {key for key in self._unknown if values[key] is None}
-        needed = [*self._task.needed, *self._unknown]
-        lacking = [self._wiring.read[key] for key in needed if values[key] is None]
-        invalid = Invalid(f"{checks.listed(lacking)} is INVALID, or no number")
-        failure = invalid if self._unknown or has_failed(self._task, values) else None
-        return Outcome(dict(self._held), values, readbacks, failure)
+        self._unread = {key for key in self._unread if values[key] is None}
+        return Outcome(dict(self._held), values, readbacks, self._failure(values))
 
     def close(self) -> None:
         self._link.close()
@@ -79,8 +75,28 @@ class SeenMachine(Machine):
     def _setting(self) -> Setting:
         return {key: self._held[key] for key in self._task.space.variables}
 
-    def _is_number(self, name: str) -> bool:
-        """The other names hold a category, or are only logged."""
+    def _failure(self, values: dict[str, Any]) -> Invalid | None:
+        """Return why some values are no reading, or `None` if they are one."""
+        if not (self._unread or has_failed(self._task, values)):
+            return None
+        needed = [*self._task.needed, *self._unread]
+        lacking = [self._wiring.read[key] for key in needed if values[key] is None]
+        return Invalid(f"{checks.listed(lacking)} is INVALID, or no number")
+
+    def _require_fitting_records(self) -> None:
+        """Refuse records that may not be written, or that do not hold what the task needs."""
+        locked = [name for name in self._wiring.set.values() if not self._link.is_writable(name)]
+        if locked:
+            raise checks.InputError(
+                f"{checks.listed(locked)} may not be written from here. Ask for the right to."
+            )
+        for name in filter(self._must_be_number, self._wiring.names):
+            checks.scalar(f"The value of {name!r}", self._poller.get(name).value)
+        for key, name in self._wiring.set.items():
+            self._require_room(key, name)
+
+    def _must_be_number(self, name: str) -> bool:
+        """Return false for a name that holds a category, or that is only logged."""
         task, wiring = self._task, self._wiring
         words = [wiring.set[key] for key in task.keys if key not in task.space.numeric]
         logged = [each for key, each in wiring.read.items() if key not in task.names]
@@ -97,22 +113,25 @@ class SeenMachine(Machine):
                     "whole bounds and step = 1."
                 )
         elif states := self._link.states(name):
-            for value in knob.stored["values"] if knob else self._task.instruments:
+            # The one key that is no knob chooses the instrument.
+            values = knob.stored["values"] if knob else self._task.instruments
+            for value in values:
                 checks.one_of(f"state of {name!r}:", value, states)
 
     def _setpoints(self, expected: dict[str, Any]) -> dict[str, Any]:
-        """Read the setpoints. One that differs only by rounding keeps the digits expected."""
-        result = {}
-        for key, name in self._wiring.set.items():
-            is_number = key in self._task.space.numeric
-            value = self._poller.get(name, as_text=not is_number).value
-            if is_number:
-                value = checks.finite(f"The setpoint {name!r}", value)
-                knob = self._task.space.variables[key]
-                twins = expected.get(key, value), knob.clipped(value), value
-                value = next(t for t in twins if math.isclose(t, value, rel_tol=ROUNDING))
-            result[key] = value
-        return result
+        return {key: self._setpoint(key, expected.get(key)) for key in self._wiring.set}
+
+    def _setpoint(self, key: str, expected: Any) -> Any:
+        """Read a setpoint. Undo any rounding of the value expected, a bound or a grid's value."""
+        name = self._wiring.set[key]
+        if key not in self._task.space.numeric:
+            return self._poller.get(name, as_text=True).value
+        value = checks.finite(f"The setpoint {name!r}", self._poller.get(name).value)
+        nearest_allowed = self._task.space.variables[key].clipped(value)
+        for meant in expected, nearest_allowed:
+            if meant is not None and math.isclose(meant, value, rel_tol=ROUNDING):
+                return meant
+        return value
 
     def _require_untouched(self) -> None:
         if moved := _differences(self._held, self._setpoints(self._held)):
@@ -123,7 +142,8 @@ class SeenMachine(Machine):
             return
         if self._clamps >= MAX_CLAMPS:
             raise Halt(f"{MAX_CLAMPS} writes in a row were clamped. Narrow the bounds.")
-        self._guard(self._require_inside(self._setting), wanted)
+        self._require_inside(self._setting)
+        self._guard(self._setting, wanted)
         for key, name in self._wiring.set.items():
             if wanted[key] != self._held[key]:
                 self._poller.put(name, wanted[key])
@@ -138,7 +158,7 @@ class SeenMachine(Machine):
             )
 
     def _reading(self) -> dict[str, Any]:
-        """Begin again whenever the machine stops being ready."""
+        """Settle, and average the shots. Begin again whenever the machine stops being ready."""
         while True:
             shots = self._shots() if self._settle() else None
             self._require_untouched()
@@ -147,45 +167,64 @@ class SeenMachine(Machine):
             self._wait_until_ready()
 
     def _shots(self) -> list[dict[str, Any]] | None:
-        """Return `None` if the machine is not ready throughout.
+        """Return the shots of one reading, or `None` unless the machine is ready throughout.
 
         A value is fresh once its stamp differs from that after settling, so no clocks need agree.
         """
         read = self._wiring.read
-        fresh = {read[key] for key in self._task.readings if key in read}
-        samples, shots = {name: self._poller.get(name) for name in fresh}, []
+        # Contexts and logged values may seldom change, so only the readings must be fresh.
+        awaited = {read[key] for key in self._task.readings if key in read}
+        samples = {name: self._poller.get(name) for name in awaited}
+        shots = []
         for _ in range(self._description.shots):
-            if (updated := self._poller.updates(samples, self._is_ready)) is None:
+            fresh = self._poller.updates(samples, self._is_ready)
+            if fresh is None:
                 return None
-            samples = updated
-            shot = {key: samples.get(name) or self._poller.get(name) for key, name in read.items()}
-            shots.append({key: each.value if each.is_valid else None for key, each in shot.items()})
+            shots.append(self._shot(fresh))
+            samples = fresh
         return shots if self._is_ready() else None
+
+    def _shot(self, fresh: dict[str, Sample]) -> dict[str, Any]:
+        """Complete the fresh samples by the other names to be read. An invalid value is `None`."""
+        shot = {}
+        for key, name in self._wiring.read.items():
+            sample = fresh[name] if name in fresh else self._poller.get(name)
+            shot[key] = sample.value if sample.is_valid else None
+        return shot
 
     def _readbacks(self) -> Setting:
         samples = {key: self._poller.get(each.name) for key, each in self._wiring.readback.items()}
         return {key: float(s.value) if s.is_valid else math.nan for key, s in samples.items()}
 
     def _settle(self) -> bool:
-        """Wait for the readbacks, and then some more. Return false if the machine is not ready."""
+        """Wait for the readbacks, and then for `settle`. Return false if it stops being ready."""
+        self._wait_for_readbacks()
+        is_lost = self._poller.until(lambda: not self._is_ready(), self._description.settle)
+        return not is_lost
+
+    def _wait_for_readbacks(self) -> None:
+        """Wait until all have arrived, or until the machine is not ready."""
 
         def is_over() -> bool:
             self._require_untouched()
-            return not (self._is_ready() and self._lagging())
+            return not self._is_ready() or not self._lagging()
 
         timeout = self._description.timeout
-        if not self._poller.until(is_over, timeout) and (lagging := self._lagging()):
+        if self._poller.until(is_over, timeout):
+            return
+        if lagging := self._lagging():
             raise Halt(
                 f"A knob is stuck: after {timeout:g} s {'; '.join(lagging)}. Check its supply, or "
                 "raise its tolerance or machine.timeout."
             )
-        return not self._poller.until(lambda: not self._is_ready(), self._description.settle)
 
     def _lagging(self) -> list[str]:
+        """Describe each readback that is invalid, or not within its tolerance of the setpoint."""
         result = []
         for key, value in self._readbacks().items():
-            (name, tolerance), setpoint = self._wiring.readback[key], self._held[key]
-            if not abs(value - setpoint) <= tolerance:
+            name, tolerance = self._wiring.readback[key]
+            setpoint = self._held[key]
+            if math.isnan(value) or abs(value - setpoint) > tolerance:
                 shown = "INVALID" if math.isnan(value) else f"{value:.6g}"
                 result.append(
                     f"the readback of {key}, {name!r}, is {shown} and not within {tolerance:g} of "

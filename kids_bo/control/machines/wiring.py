@@ -8,7 +8,7 @@ from kids_bo.control.description import Description
 from kids_bo.tuning.task.task import Task
 from kids_bo.tuning.task.variables import Variable
 
-# As a share of a knob's range, by default.
+# By default a readback may miss its setpoint by this share of the knob's range, and the backlash.
 TOLERANCE = 0.01
 
 
@@ -18,7 +18,14 @@ class Readback(NamedTuple):
 
 
 class Wiring:
-    """Takes the tables `set`, `readback` and `read`, and the name `ready`."""
+    """The names that the table `machine` gives.
+
+    Attributes:
+        set: The name to write for each knob, and for the instrument if there are several.
+        readback: For some knobs, the name that says where the knob really is.
+        read: The name to read for each reading, context and logged value.
+        ready: The name that is 0 while the machine must be neither moved nor read, if any.
+    """
 
     def __init__(self, description: Description, task: Task) -> None:
         table, space = description.table, task.space
@@ -62,6 +69,8 @@ def _readback(knob: Variable, entry: Any) -> Readback:
     where = f"machine.readback.{knob.name}"
     entry = entry if isinstance(entry, dict) else {"name": entry}
     checks.named(where, entry, ["name"], ["name", "tolerance"])
-    usual = TOLERANCE * (knob.upper - knob.lower or abs(knob.upper)) + knob.backlash
+    # A knob that is held at one value has no range, so that value gives the scale.
+    scale = (knob.upper - knob.lower) or abs(knob.upper)
+    usual = TOLERANCE * scale + knob.backlash
     tolerance = checks.number(f"{where}.tolerance", entry.get("tolerance", usual))
     return Readback(_name(f"{where}.name", entry["name"]), tolerance)

@@ -11,13 +11,15 @@ from kids_bo.tuning.records.readings import Reading
 from kids_bo.tuning.task.space import Setting
 
 
-class Books:
-    """Checks the TOML file against the journal. Nothing is stored before `opened`.
+class Logbook:
+    """A machine's TOML file and its journal, checked against each other.
+
+    Nothing is written to the disk until `open_tuner` is called.
 
     Attributes:
-        task: As the file describes it.
-        readings: Those in the journal.
-        start: The journal's, if there is one, and else the file's.
+        task: The task as the file describes it.
+        readings: The readings in the journal.
+        start: The journal's start, or the file's if the journal is new.
     """
 
     def __init__(self, description: Description, journal: Path) -> None:
@@ -29,34 +31,46 @@ class Books:
             self.task.require_functions()
         self.readings: list[Reading] = []
         self.start = self.task.start
-        self._before: dict[str, Any] | None = None
+        self._stored: dict[str, Any] | None = None  # The Tuner's arguments in the journal.
         if journal.exists() and journal.stat().st_size:
             earlier = Tuner.resume(journal, write=False)
-            self.readings, self.start = earlier._session.readings, earlier._task.start
-            self._before = earlier._task.arguments()
-            self._refuse_changes(self._before)
+            self.readings = earlier._session.readings
+            self.start = earlier._task.start
+            self._stored = earlier._task.arguments()
+            self._refuse_changes(self._stored)
 
     @property
     def is_new(self) -> bool:
-        return self._before is None
+        return self._stored is None
 
-    def opened(self, here: Setting | None) -> Tuner:
+    def start_from(self, here: Setting | None) -> Setting | None:
+        """Return the run's start. For a new run, it is where the machine is, on the knobs' grid."""
+        if not self.is_new:
+            return self.start
+        return self.task.space.clipped(here) if here else None
+
+    def open_tuner(self, here: Setting | None) -> Tuner:
         """Begin at a setting, or go on under the limits and formulas that the file has now."""
-        if self._before is None:
-            self._arguments["start"] = here and self.task.space.clipped(here)
-            return Tuner(**self._arguments, journal=self.journal)
+        if self._stored is None:
+            arguments = self._arguments | {"start": self.start_from(here)}
+            return Tuner(**arguments, journal=self.journal)
         now = self.task.arguments()
+        # A formula that has left the file is removed by passing `None` for it.
+        removed = dict.fromkeys(self._stored.get("formulas", ()))
         return Tuner.resume(
             self.journal,
             variables=now["variables"],
             max_step=now["max_step"],
             constraints=now["constraints"],
-            formulas=dict.fromkeys(self._before.get("formulas", ())) | now.get("formulas", {}),
+            formulas=removed | now.get("formulas", {}),
             simulator=self._arguments["simulator"] or False,
         )
 
     def require_same_start(self) -> None:
-        """Where nothing else says where the machine is, another start may be meant to."""
+        """Refuse a start that differs from the journal's.
+
+        If the link cannot see the machine, a new start may mean that it was moved by hand.
+        """
         if self.task.start not in (None, self.start):
             raise self._differs(["start"])
 
