@@ -1,1 +1,1 @@
-"""Our methods inside other tools. Import `xopt` or `ax` from here; each needs its extra."""
+"""Our methods inside Ax, Badger, Optuna and Xopt. Each has a module, which needs its extra."""

@@ -26,6 +26,9 @@ with checks.extra("ax"):
 
 __all__ = ["ids_strategy"]
 
+# A model cannot be fitted to fewer.
+FEWEST_TRIALS = 2
+
 
 def ids_strategy(
     client: Client,
@@ -51,38 +54,51 @@ def ids_strategy(
             f"client must be an Ax Client with an objective, but got {client!r:.60} without one. "
             "Call its configure_experiment and configure_optimization first."
         )
-    _refuse_unsupported(config.is_moo_problem)
-    options: dict[str, Any] = {} if beta is None else {"beta": checks.number("beta", beta)}
-    options |= {} if gain is None else {"gain": checks.one_of("gain", gain, GAIN_NAMES)}
+    _refuse_several_objectives(config.is_moo_problem)
+    options: dict[str, Any] = {}
+    if beta is not None:
+        options["beta"] = checks.number("beta", beta)
+    if gain is not None:
+        options["gain"] = checks.one_of("gain", gain, GAIN_NAMES)
     options["goal"] = checks.one_of("goal", goal, GOALS)
-    count = checks.integer("initial_trials", initial_trials, 2)
-    enough = {"transition_to": "IDS", "use_all_trials_in_exp": True}
-    sobol = GenerationNode(
+    count = checks.integer("initial_trials", initial_trials, FEWEST_TRIALS)
+    nodes = [
+        CenterGenerationNode("Sobol", use_existing_trials_for_initialization=True),
+        _sobol_node(count, None if seed is None else checks.seed(seed)),
+        _ids_node(experiment, options),
+    ]
+    return GenerationStrategy(name="Center+Sobol+IDS", nodes=nodes)
+
+
+def _sobol_node(count: int, seed: int | None) -> GenerationNode:
+    """Return a node that hands over to IDS once `count` trials have begun, and half have data."""
+    shared = {"transition_to": "IDS", "use_all_trials_in_exp": True}
+    begun = MinTrials(count, not_in_statuses=[TrialStatus.FAILED, TrialStatus.ABANDONED], **shared)
+    completed = MinTrials(
+        max(count // 2, FEWEST_TRIALS),
+        only_in_statuses=[TrialStatus.COMPLETED],
+        count_only_trials_with_data=True,
+        **shared,
+    )
+    return GenerationNode(
         "Sobol",
-        [GeneratorSpec(Generators.SOBOL, {"seed": None if seed is None else checks.seed(seed)})],
-        transition_criteria=[
-            MinTrials(count, not_in_statuses=[TrialStatus.FAILED, TrialStatus.ABANDONED], **enough),
-            MinTrials(
-                max(count // 2, 2),
-                only_in_statuses=[TrialStatus.COMPLETED],
-                count_only_trials_with_data=True,
-                **enough,
-            ),
-        ],
+        [GeneratorSpec(Generators.SOBOL, {"seed": seed})],
+        transition_criteria=[begun, completed],
         should_deduplicate=True,
     )
+
+
+def _ids_node(experiment: Any, options: dict[str, Any]) -> GenerationNode:
+    parameters = experiment.search_space.parameters.values()
+    has_categories = any(not getattr(each, "is_ordered", True) for each in parameters)
+    # The mixed generator keeps a choice in one column, where the other makes it one-hot.
+    generator = Generators.BO_MIXED if has_categories else Generators.BOTORCH_MODULAR
     arguments = {
         "acquisition_class": IDSAcquisition,
         "botorch_acqf_class": KernelizedIDS,
         "botorch_acqf_options": options,
     }
-    # The mixed generator keeps a choice in one column, where the other makes it one-hot.
-    parameters = experiment.search_space.parameters.values()  # type: ignore[union-attr]
-    has_categories = any(not getattr(each, "is_ordered", True) for each in parameters)
-    generator = Generators.BO_MIXED if has_categories else Generators.BOTORCH_MODULAR
-    ids = GenerationNode("IDS", [GeneratorSpec(generator, arguments)])
-    centre = CenterGenerationNode("Sobol", use_existing_trials_for_initialization=True)
-    return GenerationStrategy(name="Center+Sobol+IDS", nodes=[centre, sobol, ids])
+    return GenerationNode("IDS", [GeneratorSpec(generator, arguments)])
 
 
 class IDSAcquisition(Acquisition):
@@ -97,12 +113,12 @@ class IDSAcquisition(Acquisition):
         **others: Any,
     ) -> None:
         config = torch_opt_config
-        _refuse_unsupported(config.is_moo)
+        _refuse_several_objectives(config.is_moo)
         limits = {
             "discrete": dict(search_space_digest.discrete_choices),
             "fixed_features": config.fixed_features,
-            "inequality_constraints": _rows(config.linear_constraints),
-            "equality_constraints": _rows(config.equality_constraints),
+            "inequality_constraints": _lower_bounds(config.linear_constraints),
+            "equality_constraints": _lower_bounds(config.equality_constraints),
         }
         super().__init__(
             search_space_digest=search_space_digest,
@@ -119,16 +135,19 @@ class IDSAcquisition(Acquisition):
         return super()._construct_botorch_acquisition(botorch_acqf_class, options, model)
 
 
-def _rows(constraints: Any) -> list[tuple]:
+def _lower_bounds(constraints: Any) -> list[tuple]:
     """Turn Ax's `(A, b)`, which bounds `A x` from above, into BoTorch's lower bounds."""
+    if constraints is None:
+        return []
+    rows, bounds = constraints
     return [
         (row.nonzero()[:, 0], -row[row != 0], -float(bound))
-        for row, bound in zip(*constraints or (), strict=True)
+        for row, bound in zip(rows, bounds, strict=True)
     ]
 
 
-def _refuse_unsupported(several_objectives: bool) -> None:
-    if several_objectives:
+def _refuse_several_objectives(has_several: bool) -> None:
+    if has_several:
         raise checks.InputError(
             "IDS needs one objective, but got several objectives. Combine them, as in 'a - 2 * b'."
         )

@@ -1,4 +1,4 @@
-"""Keeps what Xopt's dump of its data loses: digits past the tenth place, and that dates are so."""
+"""Keeps what Xopt's dump spoils: it rounds to ten decimal places, and turns dates into numbers."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -6,7 +6,11 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-ROUNDING, TINY = 1e-10, 1e-4
+# The most by which a dump changes a number.
+ROUNDING = 1e-10
+# A dump leaves too few digits to a column whose usual size or whose range is below these.
+TINY_SIZE = 1e-4
+TINY_RANGE = 1e-3
 CLOCKS = ("time", "timestamp")
 Columns = Mapping[str, Sequence[float | str]]
 
@@ -15,8 +19,9 @@ def endangered(table: pd.DataFrame, names: Sequence[str]) -> Columns:
     """Return those of the named columns that a dump would spoil, and a clock's dates as text."""
     numbers = table.filter(names).infer_objects().select_dtypes(float)
     finite = numbers.where(np.isfinite(numbers))
-    tiny = (finite.max() - finite.min() < 10 * TINY) | (finite[finite != 0].abs().median() < TINY)
-    columns = numbers.loc[:, tiny].to_dict("list")
+    is_narrow = finite.max() - finite.min() < TINY_RANGE
+    is_small = finite[finite != 0].abs().median() < TINY_SIZE
+    columns = numbers.loc[:, is_narrow | is_small].to_dict("list")
     for name in CLOCKS:
         if any(isinstance(time, datetime) for time in table.get(name, ())):
             columns[name] = [str(pd.Timestamp(time)) for time in table[name]]

@@ -4,8 +4,9 @@ import copy
 import math
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from kids_bo import checks
@@ -17,16 +18,30 @@ from kids_bo.tuning.task.task import Task
 PATIENCE = 5
 
 
+class Row(NamedTuple):
+    """A row of the table, as the arguments of `Tuner.tell`."""
+
+    setting: dict[str, Any]
+    values: dict[str, Any]
+    time: Any
+    error: str | None
+
+
 class Follower:
-    """A cache. It tells only the new rows, unless the arguments or an old row have changed."""
+    """Keeps a tuner, and tells it only the new rows unless the arguments or an old row changed."""
 
     _arguments: dict[str, Any] | None = None
 
     def __reduce__(self) -> tuple:
+        """Leave the tuner out of copies and pickles, since the table gives it again."""
         return Follower, ()
 
     def tuner(
-        self, arguments: dict[str, Any], table: pd.DataFrame, errors: pd.Series, shots: Any = None
+        self,
+        arguments: dict[str, Any],
+        table: pd.DataFrame,
+        errors: pd.Series,
+        shots: pd.Series | None,
     ) -> Tuner:
         """Return a tuner that has been told each row.
 
@@ -41,38 +56,53 @@ class Follower:
         if rows[: len(self._told)] != self._told:
             self._start(arguments)
         for row in rows[len(self._told) :]:
-            setting, values, time, error = row
             with checks.located(f"Row {len(self._told)} of the data"):
-                self._tuner.tell(setting, values, time, error=error)
+                self._tuner.tell(row.setting, row.values, row.time, error=row.error)
             self._told.append(row)
         return self._tuner
 
     def _start(self, arguments: dict[str, Any]) -> None:
-        self._tuner, self._arguments = Tuner(**arguments), copy.deepcopy(arguments)
-        self._told: list[tuple] = []
+        self._tuner = Tuner(**arguments)
+        self._arguments = copy.deepcopy(arguments)
+        self._told: list[Row] = []
 
 
-def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: Any) -> list[tuple]:
-    variables, readings = task.keys, task.readings + task.variances + task.space.context
-    outputs = task.needed + task.space.context if (~errors).sum() >= PATIENCE else []
-    checks.named("The data", dict.fromkeys(map(str, table)), variables + outputs)
-    clock, stamp = task.column("time"), task.column("timestamp")
-    table = table.reindex(columns=[*variables, *readings, clock, stamp])
+def _rows(task: Task, table: pd.DataFrame, errors: pd.Series, shots: pd.Series | None) -> list[Row]:
+    _require_columns(task, table, errors)
+    outputs = task.readings + task.variances + task.space.context
+    clocks = [task.column("time"), task.column("timestamp")]
+    table = table.reindex(columns=[*task.keys, *outputs, *clocks])
     table[task.variances] = table[task.variances].replace(math.inf, math.nan)
     failed = errors.to_numpy(bool) | table[task.needed].isna().any(axis="columns").to_numpy()
-    if table[clock].isna().all() and all(map(_is_time, table[stamp][~failed])):
-        clock = stamp
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    told = [
-        (
-            {name: row[name] for name in variables},
-            {name: row[name] for name in readings},
-            time,
-            "The evaluation failed" if error else None,
+    times = _times(_clock(task, table, failed), failed)
+    records = table.astype(object).where(table.notna(), None).to_dict("records")
+    rows = [
+        Row(
+            setting={name: record[name] for name in task.keys},
+            values={name: record[name] for name in outputs},
+            time=time,
+            error="The evaluation failed" if has_error else None,
         )
-        for row, time, error in zip(rows, _times(table[clock], failed), errors, strict=True)
+        for record, time, has_error in zip(records, times, errors, strict=True)
     ]
-    return told if shots is None else _averaged(task, told, shots)
+    return rows if shots is None else _averaged(task, rows, shots)
+
+
+def _require_columns(task: Task, table: pd.DataFrame, errors: pd.Series) -> None:
+    """Refuse a table that lacks a column. Those of outputs may be missing in the first rows."""
+    required = list(task.keys)
+    if (~errors).sum() >= PATIENCE:
+        required += task.needed + task.space.context
+    checks.named("The data", dict.fromkeys(map(str, table)), required)
+
+
+def _clock(task: Task, table: pd.DataFrame, failed: np.ndarray) -> pd.Series:
+    """Return the column `time` or, if that is empty, Badger's `timestamp` if it holds times."""
+    times = table[task.column("time")]
+    stamps = table[task.column("timestamp")]
+    if times.isna().all() and all(map(_is_time, stamps[~failed])):
+        return stamps
+    return times
 
 
 def _is_time(cell: Any) -> bool:
@@ -81,11 +111,12 @@ def _is_time(cell: Any) -> bool:
     return False
 
 
-def _times(column: pd.Series, failed: Any) -> list[Any]:
-    """A failed evaluation gives no time, so it gets its neighbour's."""
+def _times(column: pd.Series, failed: np.ndarray) -> list[Any]:
+    """Return each row's time. A failed evaluation gives none, so it gets its neighbour's."""
     if column.isna().all():
         return [None] * len(column)
-    if len(missing := (column.isna().to_numpy() & ~failed).nonzero()[0]):
+    missing = np.flatnonzero(column.isna().to_numpy() & ~failed)
+    if len(missing):
         raise checks.InputError(
             f"Either every reading has a time or none has, but row {missing[0]} of the data has "
             "none. Give it one, or remove the column."
@@ -93,10 +124,12 @@ def _times(column: pd.Series, failed: Any) -> list[Any]:
     return column.ffill().bfill().tolist()
 
 
-def _averaged(task: Task, rows: list[tuple], shots: pd.Series) -> list[tuple]:
+def _averaged(task: Task, rows: list[Row], shots: pd.Series) -> list[Row]:
+    """Join each run of rows with the same setting and label into one, at the time of its first."""
     result = []
-    pairs = zip(rows, shots.tolist(), strict=True)
-    for _, group in groupby(pairs, key=lambda pair: (pair[0][0], pair[1])):
-        (setting, _, time, error), *_ = own = [row for row, _ in group]
-        result.append((setting, averaged(task, [row[1] for row in own]), time, error))
+    labelled = zip(rows, shots.tolist(), strict=True)
+    for _, group in groupby(labelled, key=lambda pair: (pair[0].setting, pair[1])):
+        run = [row for row, _ in group]
+        mean = averaged(task, [row.values for row in run])
+        result.append(run[0]._replace(values=mean))
     return result

@@ -59,7 +59,7 @@ class IDSSampler(BaseSampler):
             )
         shared = intersection_search_space(study.get_trials(deepcopy=False))
         space = {name: each for name, each in shared.items() if _can_be_knob(each)}
-        columns = sum(len(getattr(each, "choices", [each])) for each in space.values())
+        columns = sum(map(_columns, space.values()))
         if len(space) > MAX_VARIABLES or columns > MAX_COLUMNS:
             raise checks.InputError(
                 f"IDSSampler takes up to {MAX_VARIABLES} parameters, or {MAX_COLUMNS} if each "
@@ -75,15 +75,14 @@ class IDSSampler(BaseSampler):
         if not search_space or len(completed) < self._startup:
             return {}
         with self._cache.lock:
-            trials, proposed = study.get_trials(deepcopy=False), self._cache.proposed
+            trials = study.get_trials(deepcopy=False)
             tuner = self._cache.tuner(study, trials, search_space, self._options)
             running = (each for each in trials if each.state == TrialState.RUNNING)
-            # A trial shows a parameter only once its objective has asked for it.
-            known = (proposed.get(each.number, {}) | each.params for each in running)
-            settings = (_setting(search_space, params) for params in known)
-            setting = tuner.ask(pending=list(filter(None, settings)))
-            proposed[trial.number] = _params(search_space, setting)
-            return proposed[trial.number]
+            settings = (self._cache.setting_of(each, search_space) for each in running)
+            pending = [each for each in settings if each]
+            params = _params(search_space, tuner.ask(pending=pending))
+            self._cache.proposed[trial.number] = params
+            return params
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
@@ -110,11 +109,12 @@ class _Cache:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.proposed: dict[int, dict[str, Any]] = {}
-        self._subject: Any = None
+        self.proposed: dict[int, dict[str, Any]] = {}  # Our parameters, by the trial's number.
+        self._subject: Any = None  # The direction, the space and the constraints of the tuner.
         self._told: list[FrozenTrial] = []
 
     def __reduce__(self) -> tuple:
+        """Begin empty in a copy or a pickle, since the study gives everything again."""
         return _Cache, ()
 
     def tuner(
@@ -124,40 +124,57 @@ class _Cache:
         ended.sort(key=lambda each: (each.datetime_complete, each.number))
         limits = sorted({name for each in ended for name in each.constraints})
         subject = study.direction, dict(space), limits
-        if subject != self._subject or _marks(ended[: len(self._told)]) != _marks(self._told):
-            goal = "maximize" if study.direction == StudyDirection.MAXIMIZE else "minimize"
-            self._tuner = Tuner(
-                {_knob(name): _traits(each) for name, each in space.items()},
-                constraints={_limit(name): (None, 0) for name in limits},
-                **{goal: "value", "caution": CAUTION, **options},
-            )
-            self._subject, self._told = subject, []
+        is_continued = _identities(ended[: len(self._told)]) == _identities(self._told)
+        if subject != self._subject or not is_continued:
+            self._tuner = _new_tuner(study, space, limits, options)
+            self._subject = subject
+            self._told = []
         for trial in ended[len(self._told) :]:
             self._tell(trial, space, limits)
             self._told.append(trial)
         return self._tuner
 
+    def setting_of(self, trial: FrozenTrial, space: Space) -> dict[str, Any] | None:
+        # A trial shows a parameter only once its objective has asked for it.
+        return _setting(space, self.proposed.get(trial.number, {}) | trial.params)
+
     def _tell(self, trial: FrozenTrial, space: Space, limits: list[str]) -> None:
-        reading = {_limit(name): trial.constraints.get(name) for name in limits}
-        is_unchecked = trial.state == TrialState.COMPLETE and None in reading.values()
-        params = self.proposed.get(trial.number, {}) | trial.params
-        if (setting := _setting(space, params)) and not is_unchecked:
-            # A pruned trial's last value is of a run cut short, so it counts as a failure.
-            value = trial.value if trial.state == TrialState.COMPLETE else None
-            self._tuner.tell(setting, {"value": value, **reading})
+        """Tell a trial, unless it lacks a parameter or was completed without a constraint."""
+        setting = self.setting_of(trial, space)
+        constraints = {_limit(name): trial.constraints.get(name) for name in limits}
+        is_complete = trial.state == TrialState.COMPLETE
+        if not setting or (is_complete and None in constraints.values()):
+            return
+        # A pruned trial's last value is of a run cut short, so it counts as a failure.
+        value = trial.value if is_complete else None
+        self._tuner.tell(setting, {"value": value, **constraints})
 
 
-def _marks(trials: list[FrozenTrial]) -> list[tuple]:
+def _new_tuner(study: Study, space: Space, limits: list[str], options: dict[str, Any]) -> Tuner:
+    sense = "maximize" if study.direction == StudyDirection.MAXIMIZE else "minimize"
+    return Tuner(
+        {_knob(name): _traits(each) for name, each in space.items()},
+        constraints={_limit(name): (None, 0) for name in limits},
+        caution=CAUTION,
+        **{sense: "value", **options},
+    )
+
+
+def _identities(trials: list[FrozenTrial]) -> list[tuple]:
     return [(each.number, each.datetime_complete) for each in trials]
 
 
 def _knob(name: str) -> str:
-    """Prefixes keep the user's names apart from each other's, and from the Tuner's own."""
+    """Return the Tuner's name for a parameter, which cannot clash with any other name."""
     return f"parameter {name!r}"
 
 
 def _limit(name: str) -> str:
     return f"constraint {name!r}"
+
+
+def _columns(distribution: Any) -> int:
+    return len(distribution.choices) if isinstance(distribution, CategoricalDistribution) else 1
 
 
 def _can_be_knob(distribution: Any) -> bool:
@@ -170,7 +187,7 @@ def _can_be_knob(distribution: Any) -> bool:
 
 
 def _traits(distribution: Any) -> dict[str, Any]:
-    """A category's text is its place, since Optuna's choices may be any objects."""
+    """Describe a knob. Its categories are named "0", "1" and so on, as choices may be anything."""
     if isinstance(distribution, CategoricalDistribution):
         return {"values": [str(place) for place in range(len(distribution.choices))]}
     ends = distribution.low, distribution.high

@@ -3,7 +3,6 @@
 # Badger's form understands `Optional[X]`, and not `X | None`.
 # ruff: noqa: UP045
 
-import math
 import pkgutil
 import time
 import warnings
@@ -17,19 +16,11 @@ import yaml
 from kids_bo import checks
 from kids_bo.integrations import dumps
 from kids_bo.integrations.follower import Follower
+from kids_bo.integrations.vocs import task_arguments
 from kids_bo.tuning import Recommendation, Tuner
 from kids_bo.tuning.records.readings import EPOCH
 
 with checks.extra("xopt"):
-    from gest_api.vocs import (
-        BoundsConstraint,
-        ContextualVariable,
-        DiscreteVariable,
-        GreaterThanConstraint,
-        LessThanConstraint,
-        MaximizeObjective,
-        MinimizeObjective,
-    )
     from pydantic import (
         BeforeValidator,
         Field,
@@ -44,7 +35,8 @@ with checks.extra("xopt"):
 
 __all__ = ["IDSGenerator"]
 
-SENSES = {MinimizeObjective: "minimize", MaximizeObjective: "maximize"}
+# The fields that the Tuner takes as they are.
+PASSED_ON = ("drift", "start", "max_step", "policy", "beta", "seed", "caution", "instruments")
 # In seconds. A row that is older than this is earlier data.
 RECENT = 3600
 # The fields that are about a run's data, and are no options.
@@ -52,10 +44,11 @@ STATE = ("started", "exact_data")
 
 
 def _traits(given: Any) -> dict[str, Any]:
-    """Badger's form has no tables within tables, so it gives them as a line of YAML."""
+    """Take a dict, or a line of YAML from Badger's form, which has no tables within tables."""
     if isinstance(given, str):
+        braced = given if given.lstrip().startswith("{") else "{" + given + "}"
         try:
-            given = yaml.safe_load(given if given.lstrip().startswith("{") else f"{{{given}}}")
+            given = yaml.safe_load(braced)
         except yaml.YAMLError:
             raise checks.InputError(
                 f"Traits must look like {{step: 0.5, log: true}}, but got {given!r:.80}."
@@ -109,13 +102,18 @@ class IDSGenerator(Generator):
     def generate(self, n_candidates: int | None = 1) -> list[dict[str, Any]]:
         """Return the next settings, which stay the same until data arrives."""
         count = 1 if n_candidates is None else n_candidates
-        tuner, self._has_suggested = self._told(self._follower), True
+        tuner = self._told(self._follower)
+        self._has_suggested = True
         # Data that does not hold the start is earlier data, and not the first part of this run.
-        if self.start is not None and not self.started and not _holds_the_start(tuner):
-            self._warn_if_position_is_unclear(tuner)
-            first = Tuner(**self._arguments()).ask(min(count, 1))
-            return first + (tuner.ask(count - 1, pending=first) if count > 1 else [])
-        return tuner.ask(count)
+        is_at_start = self.start is not None and not self.started and not _holds_the_start(tuner)
+        if not is_at_start:
+            return tuner.ask(count)
+        self._warn_if_position_is_unclear(tuner)
+        # A tuner that knows nothing suggests the start.
+        settings = self._new_tuner().ask(min(count, 1))
+        if count > 1:
+            settings += tuner.ask(count - 1, pending=settings)
+        return settings
 
     def recommend(self, *, context: dict[str, float] | None = None) -> Recommendation:
         """Return the best setting so far, with its gain. By default the context is the last."""
@@ -155,46 +153,53 @@ class IDSGenerator(Generator):
 
     @model_serializer(mode="wrap")
     def _with_state(self, dump: Any) -> dict[str, Any]:
-        """A dump of Xopt holds the data, and so also what belongs with that."""
+        """Add the `STATE` to a dump of Xopt, which holds the data that it belongs with."""
         return dump(self) | {"started": self.started, "exact_data": self._endangered()}
 
     def _endangered(self) -> dumps.Columns | None:
-        names = [*self.vocs.variable_names, *self.vocs.output_names]
-        names += Tuner(**self._arguments())._task.readings
-        names = list(dict.fromkeys(names))
-        names += [f"{name}_var" for name in names]
-        return dumps.endangered(pd.DataFrame(self.data), names) or None
+        readings = self._new_tuner()._task.readings
+        names = list(dict.fromkeys([*self.vocs.variable_names, *self.vocs.output_names, *readings]))
+        variances = [f"{name}_var" for name in names]
+        return dumps.endangered(pd.DataFrame(self.data), names + variances) or None
 
     @field_serializer("simulator")
-    def _named(self, simulator: Any) -> Any:
-        if isinstance(simulator, str):
+    def _simulator_name(self, simulator: Any) -> Any:
+        if not simulator or isinstance(simulator, str):
             return simulator
-        return simulator and Tuner(**self._arguments())._task.arguments()["simulator"]
+        return self._new_tuner()._task.arguments()["simulator"]
 
     @model_validator(mode="after")
     def _refuse_early(self) -> Self:
-        Tuner(**self._arguments())
+        self._new_tuner()
         return self
 
     def _warn_if_position_is_unclear(self, tuner: Tuner) -> None:
-        """Rows that Xopt evaluated, or that are new, may be earlier data or the machine's last."""
-        if not len(history := tuner.history):
+        """Warn if the machine may be at the last row, and that is more than a step from start."""
+        if not self._may_be_at_last_row(tuner):
             return
-        last, task, table = tuner._session.last or {}, tuner._task, pd.DataFrame(self.data)
-        latest, may_be_live = history[task.column("time")].iloc[-1], "xopt_runtime" in table
-        if latest > EPOCH:
-            may_be_live = time.time() - latest < RECENT
-        if (
-            may_be_live
-            and task.space.steps(*task.space.points([last, task.start or last]).split(1)) > 1
-        ):
+        task = tuner._task
+        last = tuner._session.last or {}
+        origin, target = task.space.points([last, task.start or last]).split(1)
+        if task.space.steps(origin, target) > 1:
             warnings.warn(
                 f"The machine may be at start, {task.start}, or at the last row of the data, "
-                f"{last}. "
-                "start is suggested, which is more than max_step from that row. If the machine "
-                "is at the row, set the generator's started to True.",
+                f"{last}. start is suggested, which is more than max_step from that row. If the "
+                "machine is at the row, set the generator's started to True.",
                 stacklevel=3,
             )
+
+    def _may_be_at_last_row(self, tuner: Tuner) -> bool:
+        """Return whether the last row is recent or, without dates, whether Xopt evaluated rows."""
+        history = tuner.history
+        if history.empty:
+            return False
+        latest = history[tuner._task.column("time")].iloc[-1]
+        if latest > EPOCH:
+            return time.time() - latest < RECENT
+        return "xopt_runtime" in pd.DataFrame(self.data)
+
+    def _new_tuner(self) -> Tuner:
+        return Tuner(**self._arguments())
 
     def _told(self, follower: Follower) -> Tuner:
         table = pd.DataFrame(self.data).drop(columns=self.vocs.constant_names, errors="ignore")
@@ -204,29 +209,10 @@ class IDSGenerator(Generator):
         return follower.tuner(self._arguments(), table, errors, shots)
 
     def _arguments(self) -> dict[str, Any]:
-        ((objective, sense),) = self.vocs.objectives.items()
-        if type(sense) not in SENSES:
-            raise checks.InputError(
-                f"The objective {objective!r} must be MINIMIZE or MAXIMIZE, but is "
-                f"{type(sense).__name__}. To explore, use Xopt's bayesian_exploration."
-            )
-        own = "drift", "start", "max_step", "policy", "beta", "seed", "caution", "instruments"
-        constants = {name: each.value for name, each in self.vocs.constants.items()}
-        numbers = {name: value for name, value in constants.items() if type(value) in (int, float)}
-        variables = self.vocs.variables
-        knobs = [name for name in variables if not isinstance(variables[name], ContextualVariable)]
-        traits = checks.named("knobs", self.knobs or {}, (), knobs)
-        return {
-            "formulas": self.formulas and numbers | self.formulas,
-            "simulator": _imported(self.simulator),
-            "variables": {
-                name: _domain(name, variables[name]) | traits.get(name, {}) for name in knobs
-            },
-            "context": [name for name in variables if name not in knobs],
-            SENSES[type(sense)]: objective,
-            "constraints": {name: _ends(name, end) for name, end in self.vocs.constraints.items()},
-            **{name: getattr(self, name) for name in own},
-        }
+        """Return the arguments of the Tuner."""
+        task = task_arguments(self.vocs, self.knobs or {}, self.formulas)
+        options = {name: getattr(self, name) for name in PASSED_ON}
+        return task | options | {"simulator": _imported(self.simulator)}
 
 
 def _imported(simulator: Any) -> Any:
@@ -242,46 +228,17 @@ def _imported(simulator: Any) -> Any:
 
 
 def _is_evaluating() -> bool:
-    """Return whether rows come straight from the machine. Xopt passes old ones on just alike."""
+    """Return whether Xopt is adding rows that it has just evaluated.
+
+    It adds earlier data by the same call, so only the stack tells the two apart.
+    """
     return any(frame.f_code is Xopt.evaluate_data.__code__ for frame, _ in walk_stack(None))
 
 
 def _holds_the_start(tuner: Tuner) -> bool:
     start = pd.Series(tuner._task.start, dtype=float)
-    return bool(np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1).any())
-
-
-def _domain(name: str, variable: Any) -> dict[str, Any]:
-    if isinstance(variable, DiscreteVariable):
-        if any(isinstance(value, str) for value in variable.values):
-            raise checks.InputError(
-                f"The values of {name!r} must be numbers, since Xopt evaluates no others, but are "
-                f"{checks.listed(variable.values)}. Number them."
-            )
-        return {"values": sorted(variable.values)}
-    kind = "f" if variable.dtype is None else np.dtype(variable.dtype).kind
-    lower, upper = variable.domain
-    if kind in "iu":
-        return {"bounds": (math.ceil(lower), math.floor(upper)), "step": 1}
-    if kind != "f":
-        raise checks.InputError(
-            f"The variable {name!r} must be a float or an integer, but has the dtype "
-            f"{variable.dtype!r}. Leave that out, or list its values."
-        )
-    return {"bounds": (lower, upper)}
-
-
-def _ends(name: str, constraint: Any) -> list[float | None]:
-    match constraint:
-        case LessThanConstraint():
-            return [None, constraint.value]
-        case GreaterThanConstraint():
-            return [constraint.value, None]
-        case BoundsConstraint():
-            return constraint.range
-    raise checks.InputError(
-        f"The constraint {name!r} must be LESS_THAN, GREATER_THAN or BOUNDS, but is {constraint!r}."
-    )
+    is_start = np.isclose(tuner.history[start.index], start, atol=0).all(axis=-1)
+    return bool(is_start.any())
 
 
 generators[IDSGenerator.name] = IDSGenerator
