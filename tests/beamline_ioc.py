@@ -6,10 +6,11 @@ as another person would, and `place` puts them somewhere at once.
 
 import json
 import os
+import random
 import sys
 import threading
 import time
-from functools import partial
+from functools import cache, partial
 
 from loopback import confined
 
@@ -22,8 +23,9 @@ from softioc import alarm, asyncio_dispatcher, builder, softioc
 from kids_bo.problems.ares import Ares
 
 PERIOD, SPEED = 0.02, 1.5  # Seconds, and the most that a magnet moves in them.
+NOISE = 1e-3  # Of the size, in mm.
 writes, positions = sys.argv[1], json.loads(sys.argv[2])
-ares, faults = Ares(1, 0, noise_std=1e-6), []
+ares, faults = Ares(1, 0, noise_std=0), []
 
 
 def log(name, record, value):
@@ -52,20 +54,26 @@ builder.LoadDatabase()
 softioc.iocInit(asyncio_dispatcher.AsyncioDispatcher())
 
 
+@cache
+def true_size(*point):
+    _, width, _, height = 1e3 * ares.observe(torch.tensor([point], dtype=torch.float64))[0]
+    return float(width.hypot(height))
+
+
 def simulate():
     while True:
         for name, record in setpoints.items():
             if f"stuck {name}" not in faults:
                 positions[name] += max(-SPEED, min(SPEED, record.get() - positions[name]))
             currents[name].set(positions[name])
-        point = [[positions.get(name, 0) for name in ares.variables]]
-        _, width, _, height = 1e3 * ares.observe(torch.tensor(point, dtype=torch.float64))[0]
+        point = [positions.get(name, 0) for name in ares.variables]
+        seen = random.gauss(true_size(*point), NOISE)
         ready.set("no beam" not in faults)
         loss.set(positions["q1"] / 30)
         if "invalid" in faults:
             size.set(-1, severity=alarm.INVALID_ALARM, alarm=alarm.READ_ALARM)
         elif "stale" not in faults:
-            size.set(0 if "no beam" in faults else float(width.hypot(height)) + (not foil.get()))
+            size.set(0 if "no beam" in faults else seen + (not foil.get()))
         time.sleep(PERIOD)
 
 

@@ -1,16 +1,21 @@
 """Starts `kids-bo` as an operator would, and reads what it says as it goes."""
 
+import multiprocessing
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection
 
 PATIENCE = 120
 KIDS_BO = [sys.executable, "-c", "from kids_bo.cli import app; app()"]
+# These take seconds to import. None imports EPICS, which reads the environment as it loads.
+PRELOADED = ["kids_bo.cli", "kids_bo.control.shift"]
 
 
 def eventually(condition, seconds=PATIENCE):
@@ -22,22 +27,30 @@ def eventually(condition, seconds=PATIENCE):
 
 
 class Process:
+    """A program in a session of its own, with its standard output and error in one pipe."""
+
     def __init__(self, words, environment=()):
-        self.popen = subprocess.Popen(
-            [*map(str, words)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | dict(environment),
-            start_new_session=True,
-        )
+        given, typed = os.pipe()
+        heard, printed = os.pipe()
+        self._start([*map(str, words)], os.environ | dict(environment), given, printed)
+        self._keyboard = typed
         self._said, self._read = b"", 0
-        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener = threading.Thread(target=self._listen, args=[heard], daemon=True)
         self._listener.start()
 
-    def _listen(self):
-        while chunk := self.popen.stdout.read1():
-            self._said += chunk
+    def _start(self, words, environment, given, printed):
+        streams = {"stdin": given, "stdout": printed, "stderr": printed}
+        self.child = subprocess.Popen(words, env=environment, start_new_session=True, **streams)
+        os.close(given)
+        os.close(printed)
+
+    def _wait(self):
+        return self.child.wait(PATIENCE)
+
+    def _listen(self, heard):
+        with open(heard, "rb") as pipe:
+            while chunk := pipe.read1():
+                self._said += chunk
 
     @property
     def said(self):
@@ -56,18 +69,17 @@ class Process:
         return match
 
     def type(self, line):
-        self.popen.stdin.write(f"{line}\n".encode())
-        self.popen.stdin.flush()
+        os.write(self._keyboard, f"{line}\n".encode())
 
     def signal(self, number):
         """As a terminal does, send it to the whole group."""
-        os.killpg(self.popen.pid, number)
+        os.killpg(self.child.pid, number)
 
     def status(self):
-        self.popen.wait(PATIENCE)
+        status = self._wait()
         self._listener.join(PATIENCE)
         assert "Traceback" not in self.said, self.said
-        return self.popen.returncode
+        return status
 
     def __enter__(self):
         return self
@@ -75,5 +87,40 @@ class Process:
     def __exit__(self, *exception):
         with suppress(ProcessLookupError):
             self.signal(signal.SIGKILL)
-        self.popen.wait()
-        self.popen.stdin.close()
+        self.child.kill()
+        self._wait()
+        os.close(self._keyboard)
+
+
+class Forked(Process):
+    """`kids-bo` or a Python script, forked from a server that has done the slow imports once."""
+
+    def _start(self, words, environment, given, printed):
+        forking = multiprocessing.get_context("forkserver")
+        forking.set_forkserver_preload(PRELOADED)
+        # As connections, the ends of the pipes can be sent to another process.
+        with Connection(given) as stdin, Connection(printed) as stdout:
+            self.child = forking.Process(target=_become, args=(words, environment, stdin, stdout))
+            self.child.start()
+
+    def _wait(self):
+        self.child.join(PATIENCE)
+        assert self.child.exitcode is not None, self.said
+        return self.child.exitcode
+
+
+def _become(words, environment, stdin, stdout):
+    from kids_bo.cli import app
+
+    os.setsid()
+    os.environ.update(environment)
+    for number, pipe in enumerate([stdin, stdout, stdout]):
+        os.dup2(pipe.fileno(), number)
+    sys.stdin = os.fdopen(0, closefd=False)
+    sys.stdout = os.fdopen(1, "w", closefd=False)
+    sys.stderr = os.fdopen(2, "w", buffering=1, closefd=False)
+    sys.argv = words
+    if words[0] == "kids-bo":
+        app(prog_name="kids-bo")
+    else:
+        runpy.run_path(words[0], run_name="__main__")

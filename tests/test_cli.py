@@ -1,5 +1,8 @@
+import io
+import re
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,6 +11,9 @@ from typer.testing import CliRunner
 
 from kids_bo.cli import app
 from kids_bo.experiments import list_problems
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+COMPARE = ["compare", "camelback-drift", "--policies=ids,ei", "--rounds=5", "--runs=2", "--seed=1"]
 
 
 def run(*words):
@@ -21,11 +27,36 @@ def test_list_names_every_problem_and_policy():
         assert ", ".join(policies) in output
 
 
-def test_compare_shows_progress_then_a_table(tmp_path):
-    options = "--policies", "ids,ei", "--rounds", 5, "--runs", 2, "--seed", 1, "--out", tmp_path
-    result = run("compare", "camelback-drift", *options)
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_compare_shows_progress_on_a_terminal(tmp_path):
+    with redirect_stderr(Terminal()) as terminal:
+        app([*COMPARE, "--out", str(tmp_path)], standalone_mode=False)
+    assert "10/10" in terminal.getvalue()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        COMPARE,
+        ["reproduce", "3.1", "--rounds", 5, "--runs", 2],
+        ["run", EXAMPLES / "ares.toml", "--budget", 2, "--journal", "run.jsonl", "--yes"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_without_a_terminal_there_is_no_bar_and_no_control_character(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = run(*words)
     assert result.exit_code == 0
-    assert "10/10" in result.stderr
+    assert not re.search(rb"%\||[\x00-\x09\x0b-\x1f]", result.output_bytes)
+
+
+def test_compare_prints_and_writes_a_table(tmp_path):
+    result = run(*COMPARE, "--out", tmp_path)
+    assert result.exit_code == 0
     assert "standard error  ms per round" in result.stdout
     assert (tmp_path / "results.csv").read_text().startswith("policy,run,round,regret\nids,0,1,")
 
@@ -56,7 +87,7 @@ def test_help_and_version_do_not_import_torch(flag, text):
 
 
 def test_classify_takes_a_name_or_two_files(tmp_path):
-    files = [Path(__file__).parents[1] / f"examples/{name}.csv" for name in ("rewards", "signals")]
+    files = [EXAMPLES / f"{name}.csv" for name in ("rewards", "signals")]
     result = run("classify", *files, "--plot", tmp_path / "cells.png")
     assert result.stdout.startswith(run("classify", "dynamic-pricing").stdout)
     assert "The game is hard" in result.stdout
@@ -81,7 +112,7 @@ def test_classify_refuses_a_game_past_its_limits(actions, outcomes, tmp_path):
 
 
 def test_a_terminal_without_unicode_gets_escapes(tmp_path):
-    machine = Path(__file__).parents[1] / "examples/ares.toml"
+    machine = EXAMPLES / "ares.toml"
     words = "run", machine, "--budget", 1, "--journal", tmp_path / "run.jsonl", "--yes"
     result = CliRunner(charset="ascii").invoke(app, [str(word) for word in words])
     assert result.exit_code == 0

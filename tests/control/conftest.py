@@ -2,7 +2,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from processes import KIDS_BO, Process
+from processes import KIDS_BO, Forked, Process
 
 
 @pytest.fixture(autouse=True)
@@ -13,5 +13,11 @@ def in_a_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def kids_bo():
+    """Start the command. With `fresh`, a new interpreter starts and ends as an operator's does."""
     with ExitStack() as stack:
-        yield lambda *words, env=(): stack.enter_context(Process([*KIDS_BO, *words], env))
+
+        def start(*words, env=(), fresh=False):
+            kind, program = (Process, KIDS_BO) if fresh else (Forked, ["kids-bo"])
+            return stack.enter_context(kind([*program, *words], env))
+
+        yield start

@@ -3,14 +3,13 @@
 import json
 import re
 import signal
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from loopback import confined
-from processes import Process, eventually
+from processes import Forked, eventually
 
 from kids_bo import Tuner
 
@@ -43,8 +42,8 @@ class Ioc:
     @contextmanager
     def running(self):
         script = Path(__file__).parents[1] / "beamline_ioc.py"
-        words = [sys.executable, script, self._log, json.dumps(START)]
-        with Process(words, self.environment) as self.process:
+        words = [script, self._log, json.dumps(START)]
+        with Forked(words, self.environment) as self.process:
             self.order()
             yield self
 
@@ -85,9 +84,9 @@ def ioc(shared_ioc):
 
 @pytest.fixture
 def run(kids_bo, ioc):
-    def start(budget, *more, protocol="", edit=("", ""), timeout=4, on=ioc, yes=("--yes",)):
+    def start(budget, *more, protocol="", edit=("", ""), timeout=4, on=ioc, yes=("--yes",), **how):
         Path("m.toml").write_text(TOML.format(protocol, timeout=timeout).replace(*edit))
-        return kids_bo("run", "m.toml", "--budget", budget, *yes, *more, env=on.environment)
+        return kids_bo("run", "m.toml", "--budget", budget, *yes, *more, env=on.environment, **how)
 
     return start
 
@@ -101,7 +100,7 @@ def stored(process):
 
 @both
 def test_it_tunes_from_the_live_setpoints_and_ends_at_the_recommendation(run, ioc, protocol):
-    process = run(20, protocol=protocol, yes=())
+    process = run(20, protocol=protocol, yes=(), fresh=True)
     process.hear(r"q1 +10 +0 to 30 +2[\s\S]*live setpoints differ[\s\S]*Begin\?")
     assert not ioc.writes
     assert not Path("m.jsonl").exists()

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -38,10 +39,10 @@ def port_of(process):
 
 
 def fetch(port, path="/", method="GET", **headers):
-    connection = HTTPConnection("127.0.0.1", port, timeout=60)
-    connection.request(method, path, headers=headers)
-    response = connection.getresponse()
-    return response.status, response.read().decode()
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
 
 @pytest.fixture
@@ -108,13 +109,13 @@ def test_the_server_is_local_and_read_only_and_says_when_the_journal_is_damaged(
 def test_the_page_of_a_run_outlives_ctrl_c_and_not_the_run(kids_bo):
     example = Path(__file__).parents[2] / "examples/ares.toml"
     options = "--journal", "run.jsonl", "--budget", 1000, "--yes", "--watch", "--port", 0
-    process = kids_bo("run", example, *options)
+    process = kids_bo("run", example, *options, fresh=True)
     port = port_of(process)
     process.hear("reading 2")
     process.signal(signal.SIGINT)
     process.hear("stay here")
     eventually(lambda: "Recommended" in fetch(port)[1])
-    process.popen.kill()
+    process.child.kill()
     assert process.status() == -9
     with pytest.raises(ConnectionRefusedError):
         fetch(port)
@@ -138,5 +139,6 @@ def test_the_reader_follows_corrections_and_a_new_run(tuner):
     assert first.recommend() == tuner.recommend()
     tuner.close()
     Path("run.jsonl").unlink()
-    Tuner({"c": (0, 1)}, minimize="y", journal="run.jsonl").tell({"c": 0.5}, 1)
+    with Tuner({"c": (0, 1)}, minimize="y", journal="run.jsonl") as other:
+        other.tell({"c": 0.5}, 1)
     assert reader.tuner().history["c"].tolist() == [0.5]

@@ -1,6 +1,7 @@
 """Badger itself, offscreen, with a home folder of its own."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -18,7 +19,8 @@ S = Simulator(lambda at, p: {"f": p["size"] * (at["x0"] ** 2 + at["x1"] ** 2)}, 
 def environment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "optics.py").write_text(SIMULATOR)
-    return {"HOME": str(tmp_path), "PYTHONPATH": str(tmp_path), "QT_QPA_PLATFORM": "offscreen"}
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    return {"HOME": str(tmp_path), "PYTHONPATH": path, "QT_QPA_PLATFORM": "offscreen"}
 
 
 def test_the_form_sets_each_option_and_the_loop_keeps_them(environment):
