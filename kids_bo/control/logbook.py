@@ -52,7 +52,7 @@ class Logbook:
     def open_tuner(self, here: Setting | None) -> Tuner:
         """Begin at a setting, or go on under the limits and formulas that the file has now."""
         if self._stored is None:
-            arguments = self._arguments | {"start": self.start_from(here)}
+            arguments: dict[str, Any] = self._arguments | {"start": self.start_from(here)}
             return Tuner(**arguments, journal=self.journal)
         now = self.task.arguments()
         # A formula that has left the file is removed by passing `None` for it.
