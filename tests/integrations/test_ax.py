@@ -1,10 +1,25 @@
+import warnings
+
 import pytest
-from ax.api.client import Client
-from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 
 from kids_bo.acquisitions import KernelizedIDS
-from kids_bo.integrations.ax import ids_strategy
 
+# Marks do not yet apply while a file is imported.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", r"ax\.service\.\S+ has been moved", DeprecationWarning)
+    from ax.api.client import Client
+    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+
+    from kids_bo.integrations.ax import ids_strategy
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:add_tracking_metric is deprecated:DeprecationWarning:ax",
+    "ignore:The inplace keyword in DataFrame:DeprecationWarning:ax",
+    "ignore:The 'future.infer_string' option is deprecated:DeprecationWarning:ax",
+    "ignore:The 'lsuffix' and 'rsuffix' keywords:DeprecationWarning:ax",
+)
+# Ax's usual search is slow under constraints and categories, and two parameters need far less.
+BRIEF_SEARCH = {"optimizer_kwargs": {"num_restarts": 3, "raw_samples": 128}}
 X, Y = (RangeParameterConfig(name, (10, 20), "float") for name in "xy")
 
 
@@ -19,8 +34,12 @@ def configured(objective="-f", parameters=(X, Y), limits=None, outcome_limits=No
     return client
 
 
-def run(client, trials, read=lambda parameters: {"f": bowl(parameters)}, **options):
-    client.set_generation_strategy(ids_strategy(client, seed=0, **options))
+def run(client, trials, read=lambda parameters: {"f": bowl(parameters)}, brief=False, **options):
+    strategy = ids_strategy(client, seed=0, **options)
+    if brief:
+        (spec,) = strategy.nodes_by_name["IDS"].generator_specs
+        spec.generator_gen_kwargs["model_gen_options"] = BRIEF_SEARCH
+    client.set_generation_strategy(strategy)
     for _ in range(trials):
         ((index, parameters),) = client.get_next_trials(1).items()
         client.complete_trial(index, read(parameters))
@@ -56,7 +75,7 @@ def test_batches_and_pending_trials_count_as_information():
 
 
 def test_the_greedy_point_keeps_parameter_constraints():
-    client = run(configured(limits=["x + y <= 29"]), 8)
+    client = run(configured(limits=["x + y <= 29"]), 8, brief=True)
     sums = [*client.summarize().eval("x + y")[1:], float(acquisition(client).greedy.sum())]
     assert max(sums) <= 29 + 1e-5
 
@@ -99,7 +118,7 @@ def test_unsupported_set_ups_are_refused_when_built():
 def test_outcome_constraints_hold_for_the_greedy_point():
     """The best point with `x + y <= 29` is (15, 14)."""
     client = configured(outcome_limits=["g <= 29"])
-    run(client, 14, lambda at: {"f": bowl(at), "g": at["x"] + at["y"]})
+    run(client, 14, lambda at: {"f": bowl(at), "g": at["x"] + at["y"]}, brief=True)
     greedy = acquisition(client).greedy
     assert greedy.sum() <= 29.05
     assert greedy.tolist() == pytest.approx([15, 14], abs=0.7)
@@ -109,7 +128,13 @@ def test_an_unordered_choice_is_a_category_for_the_greedy_point():
     costs = {"a": 9, "b": 5, "c": 0, "d": 7}
     kind = ChoiceParameterConfig("kind", list(costs), "str", is_ordered=False)
     client = configured(parameters=[X, kind])
-    run(client, 13, lambda at: {"f": (at["x"] - 17) ** 2 + costs[at["kind"]]}, initial_trials=9)
+    run(
+        client,
+        13,
+        lambda at: {"f": (at["x"] - 17) ** 2 + costs[at["kind"]]},
+        brief=True,
+        initial_trials=9,
+    )
     assert acquisition(client).greedy.tolist() == pytest.approx([17, 2], abs=0.5)
     assert acquisition(client).greedy[1] == 2
 

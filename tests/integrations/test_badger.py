@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import KIDS_BO, Process
+from processes import Forked, Process
 
 SIMULATOR = """
 from kids_bo.tuning import Simulator
@@ -50,11 +50,11 @@ def test_the_form_sets_each_option_and_the_loop_keeps_them(environment):
 
 
 def test_the_command_opens_badger_with_our_generator(environment):
-    with Process([*KIDS_BO, "badger"], environment) as process:
+    with Forked(["kids-bo", "badger"], environment) as process:
         process.hear("Fix the issue|first time launching")
     set_up = "from badger.settings import mock_settings; mock_settings()"
     with Process([sys.executable, "-c", set_up], environment) as process:
         assert process.status() == 0
-    with Process([*KIDS_BO, "badger", "generator"], environment) as process:
+    with Forked(["kids-bo", "badger", "generator"], environment) as process:
         process.hear(r"- ids\n")
         assert process.status() == 0

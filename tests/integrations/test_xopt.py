@@ -41,6 +41,12 @@ def reloaded(X):
     return Xopt.from_yaml(yaml.safe_dump(dump))
 
 
+def dumped_and_read(X, folder):
+    for name, text in {"run.yaml": X.yaml(), "run.json": X.json()}.items():
+        (folder / name).write_text(text)
+        yield read_log(folder / name)
+
+
 @pytest.mark.parametrize("drift", ["model", "paired", "none"])
 def test_it_suggests_what_the_tuner_does(drift):
     times = iter(np.arange(20.0) ** 2)
@@ -195,6 +201,7 @@ def test_mistakes_in_a_run_are_named():
         IDSGenerator(vocs=vocs(), data=rows).generate(1)
 
 
+@pytest.mark.filterwarnings("ignore:The default formatting of datetime:DeprecationWarning:xopt")
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 def test_dates_and_tiny_readings_beside_a_penalty_survive_a_dump(zone):
     rows = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": 0.0, "size": [6.3e-12, 3.6e-10, 1, np.nan]})
@@ -225,7 +232,6 @@ def test_a_refused_assignment_changes_nothing():
 FAR = {"start": {"a": 27, "b": 0}, "max_step": {"a": 3}}
 
 
-@pytest.mark.filterwarnings("error:The machine may be")
 def test_a_row_that_was_just_evaluated_says_where_the_machine_is():
     X = xopt(**FAR)
     X.evaluate_data({"a": 3.0, "b": 0.0})
@@ -243,7 +249,6 @@ def test_rows_that_may_be_old_or_new_name_both_positions():
     assert X.generator.generate(1)[0]["a"] <= 6
 
 
-@pytest.mark.filterwarnings("error:The machine may be")
 @pytest.mark.parametrize("columns", [{}, {"xopt_runtime": 1.0, "timestamp": 1.6e9}])
 def test_rows_that_are_plainly_old_leave_the_machine_at_start(columns):
     (X := xopt(**FAR)).add_data(pd.DataFrame([{"a": 3.0, "b": 0.0, "size": 1.0} | columns]))
@@ -259,8 +264,7 @@ def test_badgers_timestamp_is_the_clock_if_it_is_one(stamps, timed):
     assert times.tolist() == stamps if timed else times.isna().all()
 
 
-@pytest.mark.parametrize("kind", ["yaml", "json"])
-def test_a_dump_is_a_log_with_its_own_variables(kind, tmp_path):
+def test_a_dump_is_a_log_with_its_own_variables(tmp_path):
     def tiny(inputs):
         if 14 < inputs["a"] < 15.5:
             raise OSError("no beam")
@@ -268,11 +272,11 @@ def test_a_dump_is_a_log_with_its_own_variables(kind, tmp_path):
 
     parts = {"constraints": {"loss": ["BOUNDS", 0.1, 0.8]}}
     X = stepped(xopt(tiny, parts, start={"a": 15, "b": 0}, max_step={"a": 3}, seed=4), 14)
-    (path := tmp_path / f"run.{kind}").write_text(getattr(X, kind)())
-    ours, theirs = read_log(path), X.generator.tuner()
-    assert ours.history["failed"].tolist() == theirs.history["failed"].tolist()
-    assert ours.history["size"].equals(theirs.history["size"])
-    assert ours.ask() == pytest.approx(theirs.ask(), rel=1e-4)
+    theirs = X.generator.tuner()
+    for ours in dumped_and_read(X, tmp_path):
+        assert ours.history["failed"].tolist() == theirs.history["failed"].tolist()
+        assert ours.history["size"].equals(theirs.history["size"])
+        assert ours.ask() == pytest.approx(theirs.ask(), rel=1e-4)
 
 
 def doubled(at, unknown):
@@ -308,8 +312,7 @@ def test_the_evaluator_is_told_the_instrument():
     assert reloaded(X).generator.tuner().history["instrument"].tolist() == told
 
 
-@pytest.mark.parametrize("suffix", ["yaml", "json"])
-def test_discrete_and_contextual_variables_batches_and_their_dump(suffix, tmp_path):
+def test_discrete_and_contextual_variables_batches_and_their_dump(tmp_path):
     heats = iter(np.linspace(20, 22, 100).tolist())
 
     def oven(at):
@@ -329,8 +332,7 @@ def test_discrete_and_contextual_variables_batches_and_their_dump(suffix, tmp_pa
     best = X.generator.recommend().setting
     assert (best["n"], best["mode"]) == (4, 1)
     assert X.data[list(start)].iloc[0].to_dict() == start
-    (path := tmp_path / f"run.{suffix}").write_text(getattr(X, suffix)())
-    logged = read_log(path)
-    assert logged.history["heat"].tolist() == pytest.approx(X.data["heat"].tolist())
-    assert logged._task.space.variables["g"].log
-    assert logged.recommend().setting["mode"] == 1
+    for logged in dumped_and_read(X, tmp_path):
+        assert logged.history["heat"].tolist() == pytest.approx(X.data["heat"].tolist())
+        assert logged._task.space.variables["g"].log
+        assert logged.recommend().setting["mode"] == 1
