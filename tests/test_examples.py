@@ -19,14 +19,6 @@ from kids_bo.games import classify, lower_bound
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-# Ax uses what it or pandas has deprecated.
-pytestmark = pytest.mark.filterwarnings(
-    r"ignore:ax\.service\..* has been moved:DeprecationWarning",
-    "ignore:add_tracking_metric is deprecated:DeprecationWarning",
-    "ignore:The inplace keyword in DataFrame:DeprecationWarning",
-    "ignore:The 'future.infer_string' option is deprecated:DeprecationWarning",
-    "ignore:The 'lsuffix' and 'rsuffix' keywords:DeprecationWarning",
-)
 
 
 def examples(page):

@@ -19,8 +19,6 @@ from kids_bo.cli import app
 ROOT = Path(__file__).parents[1]
 OUTSIDE_THE_SITE = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
 PAGES = [*OUTSIDE_THE_SITE, *sorted(ROOT.glob("docs/*.md"))]
-# Importing Ax imports modules that Ax itself has deprecated.
-pytestmark = pytest.mark.filterwarnings(r"ignore:ax\.service\..* has been moved:DeprecationWarning")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

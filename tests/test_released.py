@@ -16,8 +16,6 @@ from kids_bo import Tuner
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 
 TESTS = Path(__file__).parent
-# Importing Ax imports modules that Ax itself has deprecated.
-pytestmark = pytest.mark.filterwarnings(r"ignore:ax\.service\..* has been moved:DeprecationWarning")
 
 
 def released():

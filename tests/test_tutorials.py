@@ -50,14 +50,6 @@ def test_every_tutorial_has_a_test():
     assert [path.name for path in FOLDER.glob("*.py") if f"test_{path.stem}" not in globals()] == []
 
 
-@pytest.mark.filterwarnings(
-    r"ignore:ax\.service\.\S+ has been moved:DeprecationWarning",
-    "ignore:add_tracking_metric is deprecated:DeprecationWarning",
-    # Ax uses these parts of pandas.
-    "ignore:The inplace keyword in DataFrame:DeprecationWarning",
-    "ignore:The 'lsuffix' and 'rsuffix' keywords:DeprecationWarning",
-    "ignore:The 'future.infer_string' option:DeprecationWarning",
-)
 def test_ax_client(run):
     """IDS takes over from the opening, keeps the constraint, and survives a save."""
     shown = run()

@@ -6,8 +6,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-# The most by which a dump changes a number.
-ROUNDING = 1e-10
+from kids_bo.tuning.records.dumps.rows import LAST_DIGIT
+
 # A dump leaves too few digits to a column whose usual size or whose range is below these.
 TINY_SIZE = 1e-4
 TINY_RANGE = 1e-3
@@ -37,4 +37,4 @@ def restore(table: pd.DataFrame, columns: Columns) -> None:
             table[name] = [pd.Timestamp(time) for time in kept]
         else:
             rounded, exact = np.array(table[name], dtype=float), np.array(kept, dtype=float)
-            table[name] = np.where(abs(rounded - exact) <= ROUNDING, exact, rounded)
+            table[name] = np.where(abs(rounded - exact) <= LAST_DIGIT, exact, rounded)

@@ -75,12 +75,12 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         box = Units.of_box(self.bounds, self._hidden_columns, outputs)
         self._prior_mean = None if mean is None else PriorMean(mean, d, outputs)
         sources = [self._less_mean(source, box) for source in sources]
+        _check_kernel(kernel, example, sources)
         data = TrainingSet(sources, self._fitted_units(box, sources))
 
         super().__init__(_row_numbers(data), data.targets, group_likelihood(data))
         self.data, self.objective, self.covar_module = data, objective, kernel
         self.mean_module = ConstantMean(batch_shape=data.units.scale.squeeze().shape).to(example)
-        self._check_kernel(sources)
         self._add_loss_term("repeats", RepeatsTerm(self.likelihood.noise_covar))
         if outputs > 1:
             self._add_loss_term("outputs", OutputsTerm(kernel, example))
@@ -229,16 +229,10 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
             return source
         return source._replace(Y=source.Y - self._prior_mean(source.functional).detach())
 
-    def _check_kernel(self, sources: Sequence[Readings]) -> None:
-        """A kernel that cannot serve these readings should fail here, and not inside a fit."""
-        prior = Covariance(self.covar_module, self.data.units.lower)
-        for functional, _, _ in sources:
-            prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
-
     def _sources_with(self, functional: Functional, Y: Tensor, noise: Any) -> list[Readings]:
         """New readings join the last source of their make, or else stand apart."""
         new = self._less_mean(checked_readings(functional, Y, noise), self.data.units)
-        self._check_kernel([new])
+        _check_kernel(self.covar_module, self.data.units.lower, [new])
         sources = list(self.data.sources)
         if noise is None and not any(map(new.is_like, sources)):
             # No learned level is theirs, and none can be learned without a fit.
@@ -261,6 +255,13 @@ class FunctionalGP(ExactGP, GPyTorchModel, FantasizeMixin):
         ExactGP.set_train_data(model, _row_numbers(data), data.targets, strict=False)
         model.load_state_dict(self.state_dict())
         return model.train(self.training)
+
+
+def _check_kernel(kernel: Kernel, example: Tensor, sources: Sequence[Readings]) -> None:
+    """A kernel that cannot serve these readings should fail here, and not inside a fit."""
+    prior = Covariance(kernel, example)
+    for functional, _, _ in sources:
+        prior.within(functional.with_atoms(functional.atoms.select(slice(1))))
 
 
 def _row_numbers(data: TrainingSet) -> Tensor:

@@ -16,8 +16,6 @@ from torch.testing import assert_close
 from kids_bo.acquisitions import DuelingIDS, GradientIDS, KernelizedIDS, QuadratureIDS, optimize_ids
 from kids_bo.models import DuelingGP, FunctionalGP, GradientGP, QuadratureGP, Value
 
-pytestmark = pytest.mark.filterwarnings("ignore:Optimization failed")
-
 
 def noisy(Y):
     return Y + 0.1 * torch.randn(Y.shape, generator=torch.Generator().manual_seed(2), dtype=Y.dtype)
@@ -214,7 +212,7 @@ def test_awkward_bounds_hold_exactly(make):
             assert ((bounds[0] <= X) & (bounds[1] >= X)).all()
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:Data .outcome observations. is not standardized")
 @pytest.mark.parametrize(("n", "scale"), [(0, 1.0), (1, 1.0), (15, 0.0)])
 def test_no_readings_one_reading_or_equal_readings(make, n, scale):
     X, value = optimize_ids(make(n=max(n, make.is_stock), scale=scale), 4)

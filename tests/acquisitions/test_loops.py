@@ -22,7 +22,8 @@ from reference import fit, hill, unit_box
 
 from kids_bo.acquisitions import KernelizedIDS, optimize_ids
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+# BoTorch wants the inputs in the unit cube, which categories are not.
+pytestmark = pytest.mark.filterwarnings("ignore:Data .input features. is not contained")
 SEARCH = {"num_restarts": 3, "raw_samples": 64}
 
 

@@ -72,7 +72,12 @@ GENERAL = {
     "robust": lambda X, Y: RobustRelevancePursuitSingleTaskGP(X, Y),
     "list": lambda X, Y: ModelListGP(stock_gp(X, Y)),
 }
-pytestmark = pytest.mark.filterwarnings("ignore::botorch.exceptions.InputDataWarning")
+# BoTorch's advice on the odd models that these tests build on purpose.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Data .(input features|outcome observations). is not",
+    "ignore:The model inputs are of type",
+    "ignore:Using an input transform with `SingleTaskVariationalGP`",
+)
 
 
 @pytest.mark.parametrize("name", CACHED)
@@ -226,7 +231,6 @@ def test_inputs_too_narrow_for_normalize_are_pointed_out():
         KernelizedIDS(model, 3e-12 * unit_box(2))
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_a_stock_model_without_readings_gives_a_suggestion():
     model = stock_gp(torch.empty(0, 2), torch.empty(0, 1), outcome_transform=None)
     assert optimize_ids(KernelizedIDS(model, unit_box(2), gain="directed"))[1].isfinite()

@@ -24,6 +24,12 @@ from kids_bo.models.beliefs.update import semidefinite
 
 BOX = torch.tensor([[0.0, 0.0], [1.0, 2.0]], dtype=torch.float64)
 
+# BoTorch's advice on the odd models that these tests build on purpose.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Data .(input features|outcome observations). is not",
+    "ignore:Using an input transform with `SingleTaskVariationalGP`",
+)
+
 
 def categorical_data():
     X = torch.stack([torch.rand(15), torch.arange(15.0) % 3], dim=-1)

@@ -20,9 +20,6 @@ from kids_bo.experiments.running.sweep import Sweep
 
 SMALL = {"rounds": 9, "runs": 23, "progress": False}
 
-# Dask may leave a connection to a dead peer for the garbage collector to close.
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
-
 
 @pytest.fixture(scope="module", autouse=True)
 def garbage_stays_here():

@@ -1,23 +1,10 @@
-import warnings
-
 import pytest
+from ax.api.client import Client
+from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 
 from kids_bo.acquisitions import KernelizedIDS
+from kids_bo.integrations.ax import ids_strategy
 
-# Marks do not yet apply while a file is imported.
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", r"ax\.service\.\S+ has been moved", DeprecationWarning)
-    from ax.api.client import Client
-    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
-
-    from kids_bo.integrations.ax import ids_strategy
-
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:add_tracking_metric is deprecated:DeprecationWarning:ax",
-    "ignore:The inplace keyword in DataFrame:DeprecationWarning:ax",
-    "ignore:The 'future.infer_string' option is deprecated:DeprecationWarning:ax",
-    "ignore:The 'lsuffix' and 'rsuffix' keywords:DeprecationWarning:ax",
-)
 # Ax's usual search is slow under constraints and categories, and two parameters need far less.
 BRIEF_SEARCH = {"optimizer_kwargs": {"num_restarts": 3, "raw_samples": 128}}
 X, Y = (RangeParameterConfig(name, (10, 20), "float") for name in "xy")

@@ -26,7 +26,6 @@ from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.beliefs.fit import Fit
 from kids_bo.models.data.series import Series
 
-pytestmark = pytest.mark.filterwarnings("ignore:Optimization failed")
 BOX, GRID, CLOSE = unit_box(2), grid(21, 2), {"atol": 1e-6, "rtol": 1e-5}
 PEAK = GRID[hill(GRID).argmax()]
 

@@ -153,8 +153,9 @@ def test_equal_readings_give_varied_suggestions(value, drift):
     assert result.recommend().gain == 0
 
 
-@pytest.mark.parametrize(("drift", "rows"), [("none", 50), ("model", 850)])
+@pytest.mark.parametrize(("drift", "rows"), [("none", 50), ("model", 16 * 50 + 50 + 49)])
 def test_5000_readings_on_50_settings(drift, rows):
+    """Under drift a setting has a row in each of 16 spans. The newest readings stay apart."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.random((50, 2))[rng.integers(50, size=5000)], columns=["a", "b"])
     table["y"] = bowl(table) + 0.1 * rng.normal(size=5000) + (drift != "none") * table.index / 1e3
@@ -244,7 +245,8 @@ def test_other_entries_are_logged_as_they_are():
 def test_timed_data_ends_at_its_latest_row():
     times = ["2026-03-01T10:01", "2026-03-01T10:00"]
     data = {"a": [0.9, 0.1], "b": 0.5, "y": [1, 2], "time": times}
-    assert tuner(data=data, max_step={"a": 0.1}).ask()["a"] >= 0.8
+    with pytest.warns(UserWarning, match="Row 0 of data has the latest time"):
+        assert tuner(data=data, max_step={"a": 0.1}).ask()["a"] >= 0.8
 
 
 def test_data_outside_the_bounds_is_used_and_suggestions_stay_inside():

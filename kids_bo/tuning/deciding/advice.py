@@ -117,10 +117,8 @@ def _or_the_highest_reading(situation: Situation, best: Tensor) -> tuple[Tensor,
     by_reading = vouching.safest(beliefs, situation.ranked(beliefs.vouching, readings))
     highest = by_reading[:1] if len(by_reading) else best
     improvement, of_the_highest = improvements(situation, torch.cat([best, highest]))
-    is_undecided = (
-        abs(improvement.mean) < NEGLIGIBLE * improvement.std
-        and situation.lead(best) < improvement.std / 2
-    )
+    mean, std = improvement
+    is_undecided = abs(mean) < NEGLIGIBLE * std and situation.lead(best) < std / 2
     if is_undecided and of_the_highest.mean > -NEGLIGIBLE * of_the_highest.std:
         return highest, of_the_highest
     return best, improvement
