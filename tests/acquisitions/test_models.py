@@ -76,6 +76,7 @@ GENERAL = {
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Data .(input features|outcome observations). is not",
     "ignore:The model inputs are of type",
+    "ignore:SparseOutlierNoise",
     "ignore:Using an input transform with `SingleTaskVariationalGP`",
 )
 
