@@ -9,6 +9,8 @@ from sizes import size
 
 from kids_bo import Tuner
 
+app = typer.Typer()
+
 
 def outcomes(kind, machine_drift, seeds, **options):
     machines = [kind(seed, machine_drift) for seed in seeds]
@@ -24,8 +26,7 @@ def coverage(runs):
 
 
 UCB = {"policy": "ucb"}
-BEAMLINE_ROWS = [
-    ("smooth", "IDS", {}),
+OTHER_ROWS = [
     ("smooth", "IDS, paired", {"drift": "paired"}),
     ("smooth", "UCB", UCB),
     ("smooth", "EI", {"policy": "ei"}),
@@ -35,14 +36,25 @@ BEAMLINE_ROWS = [
 ]
 
 
-def main(runs: int = size(24, 2), seed: int = 0) -> None:
-    torch.set_num_threads(1)
-    seeds = range(seed, seed + runs)
+@app.command()
+def beamline(runs: int = size(24, 2), default_runs: int = size(96, 3), seed: int = 0) -> None:
+    """The first row, which has the Tuner's defaults, is also played on more machines."""
     print_row("Drift", "Tuner", "Beam, µm", "Mean objective", "Gain covered", header=True)
-    for drift, name, options in BEAMLINE_ROWS:
-        results = outcomes(Beamline, drift, seeds, **options)
-        during = mean_and_error(column(results, "mean_value"), 2)
-        print_row(drift, name, beam_size(column(results, "value")), during, coverage(results))
+    many = outcomes(Beamline, "smooth", range(seed, seed + max(runs, default_runs)))
+    print_beams("smooth", f"IDS, {len(many)} machines", many)
+    print_beams("smooth", "IDS", many[:runs])
+    for drift, name, options in OTHER_ROWS:
+        print_beams(drift, name, outcomes(Beamline, drift, range(seed, seed + runs), **options))
+
+
+def print_beams(drift, name, results):
+    during = mean_and_error(column(results, "mean_value"), 2)
+    print_row(drift, name, beam_size(column(results, "value")), during, coverage(results))
+
+
+@app.command()
+def functions(runs: int = size(24, 2), seed: int = 0) -> None:
+    seeds = range(seed, seed + runs)
     titles = "IDS", "UCB", "Ratio", "Ratio of cumulative regrets", "Gain covered"
     print_row("Simple regret", *titles, header=True)
     for kind in Hartmann6, Knobs:
@@ -59,4 +71,5 @@ def main(runs: int = size(24, 2), seed: int = 0) -> None:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    torch.set_num_threads(1)
+    app()
