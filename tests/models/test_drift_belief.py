@@ -164,6 +164,23 @@ def test_known_variances_weigh_the_mean():
     assert merged.y.item() == pytest.approx((y / noise_var).sum() / (1 / noise_var).sum())
 
 
+def test_drift_between_repeats_is_not_taken_for_the_noise_of_single_readings():
+    X = torch.rand(800, D)
+    X[::2] = 0.5
+    rows = condensed(series_of(X, (torch.arange(800) / 30).sin()), 600, spared=10)
+    is_single = (rows.X != 0.5).any(dim=-1)
+    assert is_single.sum() == 400
+    assert rows.noise_var[is_single].isnan().all()
+    assert (rows.noise_var[~is_single][:10] > 1e-4).all()
+
+
+def test_thinning_keeps_the_few_remote_settings_of_a_run_that_has_settled():
+    X = 0.5 + 0.01 * torch.randn(900, D)
+    X[:40] = torch.rand(40, D).round()
+    kept = condensed(series_of(X, -(X - 0.5).square().sum(dim=-1)), 300).source.tolist()
+    assert set(range(40)) <= set(kept)
+
+
 def test_thinning_keeps_the_newest_and_the_best():
     X, y = smooth(900)
     kept = condensed(series_of(X, y), 300).source.tolist()

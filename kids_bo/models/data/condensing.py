@@ -21,7 +21,7 @@ WILD = 6
 
 class _Merged(NamedTuple):
     series: Series
-    noise_var: float  # Of one reading, as the repeats show it. NaN if none were merged.
+    noise_var: float  # Of one reading, as the repeats show it. NaN if they do not.
 
 
 def steadily_condensed(series: Series, most: int) -> Series:
@@ -71,10 +71,15 @@ def _shared_out(parts: list[Series], most: int) -> Series:
 
 
 def _thinned(series: Series, most: int) -> Series:
-    """Keep the newest third, the best sixth, and an even sample of the rest."""
+    """Keep the newest third, the best sixth, the remotest quarter, and an even sample of the rest.
+
+    Once a run has settled, only its few remote settings show that the knobs matter at all.
+    """
+    remoteness = (series.X - series.X.median(dim=0).values).norm(dim=-1)
     kept = torch.zeros(len(series.y), dtype=torch.bool)
     kept[-most // 3 :] = True
     kept[series.y.argsort(stable=True)[-most // 6 :]] = True
+    kept[remoteness.argsort(stable=True)[-most // 4 :]] = True
     others = (~kept).nonzero().flatten()
     wanted = most - int(kept.sum())
     kept[others[torch.arange(wanted) * len(others) // wanted]] = True
@@ -94,6 +99,10 @@ def _merged(series: Series) -> _Merged:
     # An infinite variance leaves a reading out of its group's mean.
     noise_var = series.noise_var.nan_to_num(pooled).where(is_tame, torch.inf)
     mean_deviations, merged_var = repeats.merged(deviations, noise_var)
+    if series.t is not None:
+        # The repeats differ by the drift too. That blurs their means, but no single reading.
+        is_single = repeats.group.bincount() == 1
+        merged_var, pooled = series.noise_var[repeats.last].where(is_single, merged_var), torch.nan
     merged = series.select(repeats.last)._replace(
         y=centres[repeats.last] + mean_deviations,
         noise_var=merged_var,
