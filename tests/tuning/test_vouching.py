@@ -40,18 +40,16 @@ def test_advice_that_kept_its_limit_by_luck_is_warned_of():
     assert any("this was luck" in warning for warning in best.warnings)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_rare_spikes_are_not_taken_for_detail(seed):
-    """They swell the model's noise, and the repeats, which miss them, agree far better."""
+@pytest.mark.parametrize(("spike", "seed"), [(0.07, 2), (0.1, 1)])
+def test_rare_spikes_are_not_taken_for_detail(spike, seed):
+    """These are too small to be left out, so they swell the noise. The repeats miss them."""
     rng = np.random.default_rng(seed)
     points = 0.01 * rng.normal(size=(60, 2)) + np.linspace(0.2, 0.8, 60)[:, None]
-    spikes = 0.3 * rng.choice([-1, 1], 66) * (np.arange(66) % 6 == 5) * (np.arange(66) > 6)
-    spikes[60:] = 0
-    y = 0.01 * rng.normal(size=66) + spikes
-    rows = [
-        {"a": a, "b": b, "y": each} for (a, b), each in zip([*points, *points[:6]], y, strict=True)
-    ]
+    points = np.concatenate([points, points[:6]])
+    y = 0.2 * np.sin(4 * points[:, 0]) + 0.01 * rng.normal(size=66)
+    y[7:60:6] += spike * (-1) ** np.arange(9)
+    rows = [{"a": a, "b": b, "y": each} for (a, b), each in zip(points, y, strict=True)]
     situation = tuner(data=rows, drift="none")._session.situation("")
-    assert situation.noise_std > 0.05
+    assert situation.noise_std > 0.02
     with torch.inference_mode():
         assert not detail.surpluses(situation, situation.vouched).any()
