@@ -65,6 +65,19 @@ def test_ids(gain, m, drift_var):
     assert (played @ gaps) ** 2 / (played @ gains) == pytest.approx(least_ratio(gaps, gains), 1e-4)
 
 
+@pytest.mark.parametrize("exponent", [1.2, 8.0])
+def test_the_exponent_is_the_power_of_the_gap_in_the_ratio(exponent):
+    """The best action teaches little, so it is mixed with one that costs and teaches more."""
+    game = LinearGame(torch.eye(2), torch.eye(2)[:, None], torch.tensor([1.0, 1e-3]))
+    policy = IDS(game, beta=1.2, gain="logdet", method="exact", exponent=exponent)
+    for _ in range(100):
+        policy.tell(torch.tensor([0]), torch.tensor([[1.0]]))
+    policy.ask()
+    gaps, gains, played = policy.gaps[0], policy.gains[0], policy.distribution[0]
+    least = least_ratio(gaps, gains, exponent)
+    assert (played @ gaps) ** exponent / (played @ gains) / least == pytest.approx(1, 1e-3)
+
+
 @pytest.mark.parametrize("drift_var", [None, 0.2])
 @pytest.mark.parametrize("seed", range(5))
 def test_ucb_and_ei_use_the_variance_of_the_reading(seed, drift_var):

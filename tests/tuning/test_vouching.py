@@ -5,6 +5,7 @@ import pytest
 import torch
 from simulated import bowl, tuner
 
+from kids_bo import Tuner
 from kids_bo.tuning.deciding import detail, vouching
 
 LIMITED = {"constraints": {"loss": (None, 0.5)}, "drift": "none"}
@@ -38,6 +39,13 @@ def test_advice_that_kept_its_limit_by_luck_is_warned_of():
     best = tuner(data=rows, **LIMITED).recommend()
     assert best.setting == settings[4]
     assert any("this was luck" in warning for warning in best.warnings)
+
+
+def test_advice_between_the_readings_of_a_knob_with_steps_is_said_to_be_unread():
+    rows = [{"a": a, "y": -((a - 4) ** 2)} for a in np.arange(0.5, 9)]
+    best = Tuner({"a": {"bounds": (0, 9), "step": 1}}, maximize="y", data=rows).recommend()
+    assert best.setting == {"a": 4}
+    assert any("never read" in warning for warning in best.warnings)
 
 
 @pytest.mark.parametrize(("spike", "seed"), [(0.07, 2), (0.1, 1)])
