@@ -28,16 +28,20 @@ TASK = {
     "start": dict.fromkeys(NAMES, 0.3),
     "max_step": dict.fromkeys(NAMES, 0.1),
 }
-# The machine takes no time, and notes when it is called.
+# The machine takes no time, and notes when it is called. It waits while there is a file "hold".
 RIG = """
-import random, time
+import os, random, time
 rng, calls = random.Random({seed}), open("calls", "a", buffering=1)
 
 def measure(setting):
+    while os.path.exists("hold"):
+        time.sleep(0.01)
     print(time.time(), file=calls)
     return 1 - sum((x - 0.6) ** 2 for x in setting.values()) + rng.gauss(0, 0.02)
 """
 WINDOW = size(20, 2)
+# The page ends with its run, so that has a budget which outlasts the measurement.
+AMPLE = 2000
 
 
 def prepare(folder, seed):
@@ -105,14 +109,16 @@ def delays(process, folder, earlier, shots):
     with sync_playwright() as playwright:
         flags = [f"--disable-{each}" for each in QUIET]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        tab, seen = browser.new_page(), []
+        tab = browser.new_page()
+        tab.set_default_timeout(600_000)
         tab.goto(address)
         tab.evaluate(
             """() => { window.seen = []; new MutationObserver(() => seen.push(
                 [Date.now() / 1000, Number(document.getElementById("count")?.textContent ?? 0)]
             )).observe(document.getElementById("status"), { childList: true }) }"""
         )
-        tab.wait_for_function(f"() => seen.at(-1)?.[1] >= {earlier + shots}", timeout=600_000)
+        (folder / "hold").unlink()
+        tab.wait_for_function(f"() => seen.at(-1)?.[1] >= {earlier + shots}")
         times, counts = np.array(tab.evaluate("seen")).T
     seen = times[np.searchsorted(counts, earlier + 1 + np.arange(shots))]
     return (seen - calls(folder)[:shots])[-WINDOW:]
@@ -127,7 +133,9 @@ def page(runs: int = size(3, 2), readings: int = size(2000, 10), shots: int = si
             with TemporaryDirectory() as name:
                 prepare(folder := Path(name), seed)
                 long_journal(folder, seed, readings)
-                with run(folder, 2 * shots, *["--watch", "--port", 0] * is_watched) as process:
+                if is_watched:
+                    (folder / "hold").touch()
+                with run(folder, AMPLE, *["--watch", "--port", 0] * is_watched) as process:
                     if is_watched:
                         waits.append(delays(process, folder, readings, shots))
                     else:
