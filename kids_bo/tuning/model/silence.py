@@ -17,7 +17,7 @@ a setting that was good before decides.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 
 from kids_bo.tuning.model import flats
 from kids_bo.tuning.model.flats import BAND, BEFORE, LOUDEST, SEARCHED, SHORTEST
@@ -41,6 +41,8 @@ LIVELY = 0.7
 COMPARED, COMPARED_LIVE = 500, 1000
 # A setting lies amid others if it is within so many times their usual spacing of one.
 AMID = 1.5
+# A stretch is contradicted if over this share of it lies amid settings that read otherwise.
+SHARE_AMID = 1 / 3
 
 
 class Silence(NamedTuple):
@@ -162,17 +164,19 @@ def _is_contradicted(
 
 
 def _differs_from_neighbours(own: np.ndarray, live: np.ndarray, differs: np.ndarray) -> bool:
-    """Somebody else's log has no repeats, but a third of a stretch may lie amid other readings.
+    """Somebody else's log has no repeats, but much of a stretch may lie amid other readings.
 
     Args:
         own, live: The `a x d` points of the stretch, and `b x d` from before it.
         differs: Marks the `a x b` pairs whose readings differ.
     """
     distances = cdist(own, live)
-    spacing = np.median(np.sort(cdist(live, live), axis=1)[:, 1])
-    is_amid = distances.min(axis=1) <= AMID * spacing
     nearest_differs = differs[np.arange(len(own)), distances.argmin(axis=1)]
-    return bool((is_amid & nearest_differs).mean() > 1 / 3)
+    if nearest_differs.mean() <= SHARE_AMID:
+        return False  # This spares a long run the spacing, which is slow to find.
+    spacing = np.median(np.partition(squareform(pdist(live)), 1, axis=1)[:, 1])
+    is_amid = distances.min(axis=1) <= AMID * spacing
+    return bool((is_amid & nearest_differs).mean() > SHARE_AMID)
 
 
 def _opening(X: np.ndarray, y: np.ndarray) -> tuple[slice, bool]:
