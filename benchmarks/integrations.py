@@ -127,6 +127,7 @@ def workers(problem: str = "camelback-drift", rounds: int = size(5000, 5), repea
         with tempfile.TemporaryDirectory() as out:
             command = [Path(sys.executable).with_name("kids-bo"), "compare", problem, "--out", out]
             command += ["--rounds", str(rounds), "--workers", str(count + 1)]
+            command += size([], ["--policies", "ucb", "--runs", "2"])
             start = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True)
             times[count, repeat] = time.perf_counter() - start

@@ -16,6 +16,8 @@ def mean_and_error(values: ArrayLike, digits: int = 1) -> str:
 def ratio(ours: ArrayLike, peers: ArrayLike) -> str:
     """Return the ratio of the means of paired runs, with the delta method's standard error."""
     ours, peers = np.asarray(ours), np.asarray(peers)
+    if peers.mean() == 0:
+        return "none, since the peer has 0"
     value = ours.mean() / peers.mean()
     return mean_and_error(value + (ours - value * peers) / peers.mean(), 3 if value < 0.1 else 2)
 
