@@ -21,7 +21,7 @@ from kids_bo.tuning.task.space import Setting
 from kids_bo.tuning.task.stance import Stance
 from kids_bo.tuning.task.task import Task
 
-# After so many shots, a reading that none of them had is taken for a mistake.
+# After so many readings, a name that none of them had is taken for a mistake.
 PATIENCE = 10
 MAX_AWAITED = 200
 
@@ -61,7 +61,7 @@ class Planner:
     def _plan(self) -> tuple[list[Setting], str | None]:
         """The next one or two settings, and the instrument if it matters."""
         outlook, task, stance = self._outlook, self._task, self._outlook.stance
-        task.space.reach(outlook.last)  # It raises if no step leads from there into the bounds.
+        task.space.require_a_way_in(outlook.last)
         if stance is None or outlook.is_at_start:
             # An exact instrument tells little until it has one reading to compare with.
             exact = cheapest(task.instruments, unbiased=True) if task.instruments else None
@@ -117,12 +117,12 @@ class Planner:
             instrument = instrument or cheapest(task.instruments)
             instrument = standby.working(self._outlook.beliefs.evidence, instrument)
         if task.exact.broken_by(setting := allowed(task, setting, last)) and task.space.now:
-            # The step limit comes first, as long as there is somewhere to go. If not, this raises.
-            choice.first_point(task)
+            # The step limit comes first, as long as there is somewhere to go.
+            choice.require_an_allowed_point(task)
         return Request(setting, instrument)
 
 
-def requests(task: Task, pending: Any) -> list[Request]:
+def pending_requests(task: Task, pending: Any) -> list[Request]:
     """Return the settings that a user says are pending."""
     pending = pending.to_dict("records") if isinstance(pending, pd.DataFrame) else pending or ()
     if isinstance(pending, Mapping | str) or not isinstance(pending, Iterable):

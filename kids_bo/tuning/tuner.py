@@ -11,7 +11,7 @@ from kids_bo import checks
 from kids_bo.tables.files import File, write_table, write_text
 from kids_bo.tuning.deciding.advice import Recommendation
 from kids_bo.tuning.driver import Driver, calling
-from kids_bo.tuning.planner import requests
+from kids_bo.tuning.planner import pending_requests
 from kids_bo.tuning.records import corrections, history, readings
 from kids_bo.tuning.records.journal import Contents, Journal, Record, is_journal, read_journal
 from kids_bo.tuning.records.readings import Reading
@@ -194,7 +194,8 @@ class Tuner:
         """
         task = self._task
         size = 1 if count is None else checks.integer("count", count, 0)
-        batch = self._session.suggestions(size, requests(task, pending), task.context(context))
+        awaited = pending_requests(task, pending)
+        batch = self._session.suggestions(size, awaited, task.context(context))
         return batch[0] if count is None else batch
 
     @_exclusive

@@ -16,7 +16,7 @@ TIME_BINS, NEWEST_UNMERGED = 16, 50
 # Without drift, merging is tried beyond so many rows. It must save so many to be worth it.
 MERGE_ABOVE, LEAST_SAVING = 100, 50
 # A repeat is wild if it is this many times as far from its fellows as nine in ten are.
-WILD = 6
+WILD_DEVIATION = 6
 
 
 class _Merged(NamedTuple):
@@ -102,7 +102,8 @@ def _merged(series: Series) -> _Merged:
     if series.t is not None:
         # The repeats differ by the drift too. That blurs their means, but no single reading.
         is_single = repeats.group.bincount() == 1
-        merged_var, pooled = series.noise_var[repeats.last].where(is_single, merged_var), torch.nan
+        merged_var = series.noise_var[repeats.last].where(is_single, merged_var)
+        pooled = torch.nan
     merged = series.select(repeats.last)._replace(
         y=centres[repeats.last] + mean_deviations,
         noise_var=merged_var,
@@ -115,7 +116,7 @@ def _merged(series: Series) -> _Merged:
 def _are_tame(repeats: Repeats, deviations: Tensor) -> Tensor:
     """Mark the readings whose deviations from their groups' medians are not wild."""
     is_repeated = repeats.group.bincount()[repeats.group] > 1
-    return deviations.abs() <= WILD * deviations[is_repeated].abs().quantile(0.9)
+    return deviations.abs() <= WILD_DEVIATION * deviations[is_repeated].abs().quantile(0.9)
 
 
 def _periods(series: Series) -> Tensor:

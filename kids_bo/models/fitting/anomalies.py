@@ -26,7 +26,7 @@ from kids_bo.models.data.series import Series
 # The chance that a reading which the model describes is taken for one.
 FALSE_OUTLIER, FALSE_JUMP = 1e-9, 1e-6
 # In standard units. Beyond it a reading is plainly wild, and would only cost us digits.
-WILD = 1e4
+LARGEST_TARGET = 1e4
 # Keeps a row whose constant is already fitted from being found again.
 SPENT = 1e-8
 # The share of a misfit that rounding may leave, however exactly it is explained.
@@ -89,7 +89,10 @@ class _Screen:
 
     def __init__(self, model: DriftBelief, least: float) -> None:
         series = model.series
-        self._y, self._precision = model.targets.clamp(-WILD, WILD), model.update.precision
+        self._y, self._precision = (
+            model.targets.clamp(-LARGEST_TARGET, LARGEST_TARGET),
+            model.update.precision,
+        )
         self._rows = rows = torch.arange(len(self._y))
         self._least = max(2 * _confirmed_peak(series.X, self._y), least / model.fit.scale)
         self.kept, self.stretch = torch.ones_like(rows, dtype=torch.bool), series.stretch

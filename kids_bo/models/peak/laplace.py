@@ -158,7 +158,8 @@ class PeakBelief:
 
     def _climbed(self, scores: Tensor, trials: int) -> tuple[float, Tensor]:
         """Return the energy and the scores after some trials of Levenberg and Marquardt."""
-        (energy, misfit), damping, has_moved = self._judged(scores), DAMPING, True
+        energy, misfit = self._judged(scores)
+        damping, has_moved = DAMPING, True
         for _ in range(trials):
             if has_moved:
                 slopes = self._slopes(scores)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kids_bo.models.beliefs.drift import DriftBelief
-from kids_bo.models.fitting.anomalies import WILD
+from kids_bo.models.fitting.anomalies import LARGEST_TARGET
 from kids_bo.models.fitting.learner import FITTED_ROWS, Schedule
 from kids_bo.models.peak.laplace import PeakBelief, PeakFit, Terrain
 
@@ -49,7 +49,9 @@ def _refitted(last: Scheduled | None, count: int, model: DriftBelief | None) -> 
     terrain = Terrain(model)
     fit, _, restarted = last or Scheduled(terrain.first_fit(), 0, 0)
     restarts = count >= RESTART * restarted
-    peak = PeakBelief(terrain, PeakBelief(terrain, fit, restarts).reweighted())
+    # The weights of the readings depend on the peak, so a first fit supplies them for the second.
+    first = PeakBelief(terrain, fit, restarts)
+    peak = PeakBelief(terrain, first.reweighted())
     return Scheduled(peak.reweighted(), peak.log_odds(), count if restarts else restarted)
 
 
@@ -59,4 +61,4 @@ def _may_be_fitted(model: DriftBelief | None) -> bool:
         return False
     n, d = model.series.X.shape
     has_rows = n >= max(ROWS_PER_KNOB * d, FEWEST_ROWS)
-    return d <= MOST_KNOBS and has_rows and bool(0 < model.targets.abs().max() < WILD)
+    return d <= MOST_KNOBS and has_rows and bool(0 < model.targets.abs().max() < LARGEST_TARGET)

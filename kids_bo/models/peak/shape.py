@@ -58,6 +58,7 @@ def prior(best: Tensor) -> tuple[Tensor, Tensor]:
     """Return the `p` means and standard deviations of the parameters, around a `(d,)` point."""
     logs = best.new_tensor([(math.log(median), spread) for median, spread in (HEIGHT, CORE)])
     top = torch.stack([best, torch.full_like(best, TOP_SPREAD)], dim=-1)
-    is_diagonal = torch.eye(len(best), dtype=torch.long).flatten()
-    means, spreads = torch.cat([logs, top, best.new_tensor([MIXING, STEEPNESS])[is_diagonal]]).T
+    knobs = range(len(best))
+    root = best.new_tensor([STEEPNESS if i == j else MIXING for i in knobs for j in knobs])
+    means, spreads = torch.cat([logs, top, root]).T
     return means, spreads

@@ -44,6 +44,11 @@ def first_point(task: Task) -> Tensor:
     return X[allowed][:1]
 
 
+def require_an_allowed_point(task: Task) -> None:
+    """Raise if no point is found that keeps the exact limits."""
+    first_point(task)
+
+
 def elsewhere(evidence: Evidence, box: Tensor, visited: Tensor) -> Tensor:
     """Return a `1 x d` point of a `2 x d` box that is far from some, for want of a model."""
     task = evidence.task

@@ -21,9 +21,10 @@ from kids_bo.tuning.model.places import same
 
 # The shares that are weighed, and their prior. Most objectives have no such detail.
 SHARES, PRIOR = np.array([0, 0.5, 0.8, 0.95, 0.99]), np.array([0.8, 0.05, 0.05, 0.05, 0.05])
-# The expected share counts from the first on, which is above the prior's, so repeats must speak for
-# it. Where the readings look like noise alone, it counts only from the second.
-LEAST_SHARE, CONVINCING_SHARE = 0.2, 0.9
+# A smaller expected share is ignored. The prior's is smaller, so repeats must speak for any detail.
+LEAST_SHARE = 0.2
+# This takes its place where the readings look like noise alone.
+CONVINCING_SHARE = 0.9
 # Repeats are looked for among so many of the latest rows.
 SEARCHED = 300
 

@@ -26,7 +26,7 @@ from kids_bo.tuning.model.places import SAME, same
 # A rise is at least so many times the usual change from one reading to the next.
 LEAST_RISE = 3
 # A reading that differs from a stretch by so many times its fall is wild, and proves nothing.
-WILD = 5
+WILD_FALLS = 5
 # A leap is so many times as steep as most changes before it.
 LEAP = 3
 # Of a steered reading's range, a fall that is only its settling.
@@ -146,7 +146,7 @@ def _is_contradicted(
     """Return whether the settings of a stretch read otherwise elsewhere, or `None` if unknown."""
     own, live = rows[:: 1 + len(rows) // COMPARED], live[-COMPARED_LIVE:]
     differences = abs(y[live] - y[own, None])
-    differs = (differences > abs(fall) / 2) & ((differences < WILD * fall) | (fall <= 0))
+    differs = (differences > abs(fall) / 2) & ((differences < WILD_FALLS * fall) | (fall <= 0))
     twins = same(X[own], X[live])
     # A setting that goes bad while it is held may be a bad setting. It counts on a return.
     is_held = np.logical_and.accumulate(same(X[own], X[live[-1:]])[:, 0])

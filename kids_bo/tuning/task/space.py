@@ -132,6 +132,10 @@ class Space:
         """Return each variable's least and largest number that may follow `last`."""
         return {name: each.reach((last or {}).get(name)) for name, each in self.variables.items()}
 
+    def require_a_way_in(self, last: Setting | None) -> None:
+        """Raise if no step leads from `last` into the bounds."""
+        self.reach(last)
+
     def clipped(self, setting: Setting, last: Setting | None = None) -> Setting:
         """Return the nearest setting that can follow `last`."""
         return {
