@@ -48,6 +48,20 @@ def test_advice_between_the_readings_of_a_knob_with_steps_is_said_to_be_unread()
     assert any("never read" in warning for warning in best.warnings)
 
 
+def test_a_reference_whose_only_fine_reading_is_set_aside_is_in_dispute_until_read_again():
+    """The signal is lost after the first reading, and is back when the machine is far away."""
+    rng, start = np.random.default_rng(0), {"a": 0.1, "b": 0.1}
+    near, way = 0.1 + 0.03 * rng.normal(size=(12, 2)), np.linspace([0.2, 0.2], [0.8, 0.8], 20)
+    result = tuner(start=start, drift="none")
+    result.tell(start, 0.5)
+    for a, b in [*near, (0.1, 0.1), *way, *(0.8 + 0.05 * rng.normal(size=(10, 2)))]:
+        far_peak = 0.8 * np.exp(-10 * ((a - 0.8) ** 2 + (b - 0.8) ** 2))
+        result.tell({"a": a, "b": b}, far_peak + 0.005 * rng.normal())
+    assert any("once read far better" in each for each in result.recommend().warnings)
+    result.tell(start, 0.0)
+    assert not result.recommend().warnings
+
+
 @pytest.mark.parametrize(("spike", "seed"), [(0.07, 2), (0.1, 1)])
 def test_rare_spikes_are_not_taken_for_detail(spike, seed):
     """These are too small to be left out, so they swell the noise. The repeats miss them."""

@@ -43,6 +43,10 @@ JUMPED = (
     "The readings seem to have jumped, and none since was taken near the advice. If the settings "
     "caused that jump, the advice and its value are wrong. Read the recommended setting."
 )
+DISPUTED = (
+    "The reference once read far better than the gain assumes. If that was no glitch, the signal "
+    "was lost when it was read again, and the gain is too high. Read the reference once more."
+)
 ERRATIC = (
     "The readings no longer fit the model: the same setting does not give the same reading, so "
     "the gain may not be real. Look for backlash, hysteresis, or a signal that comes and goes."
@@ -95,6 +99,8 @@ def about_the_advice(
         yield UNCONFIRMED
     if _rests_on_a_jump(situation, point):
         yield JUMPED
+    if _reference_is_disputed(situation, improvement):
+        yield DISPUTED
     misfit = max(part.surprises()[-LATEST:].square().mean() for part in situation.model.parts)
     if beliefs.outliers[-LATEST:].sum() > LATEST // 3 or misfit > MISFIT**2:
         yield MISFITTING
@@ -120,6 +126,22 @@ def _rests_on_a_jump(situation: Situation, point: Tensor) -> bool:
         if len(since) < len(series.y) and (since - point).abs().amax(dim=-1).min() > STEP:
             return True
     return False
+
+
+def _reference_is_disputed(situation: Situation, improvement: Improvement) -> bool:
+    """A fine reading there, which is taken for an outlier, may be the last before an outage.
+
+    It is refuted only by one from after the machine has shown again that it can read so well.
+    """
+    evidence, outliers = situation.evidence, situation.beliefs.outliers
+    merit, is_kept = evidence.merit, ~outliers & ~np.isnan(evidence.merit)
+    there = same(situation.reference.numpy(), evidence.X)[0]
+    if not ((there & outliers).any() and (there & is_kept).any()):
+        return False
+    disputed, believed = merit[there & outliers].max(), np.median(merit[there & is_kept])
+    revivals = np.flatnonzero(is_kept & (merit > (disputed + believed) / 2))
+    matters = disputed - believed > 2 * improvement.std
+    return bool(matters and len(revivals) and not (there & is_kept)[revivals[0] :].any())
 
 
 def about_the_readings(situation: Situation) -> Iterator[str]:
