@@ -23,6 +23,8 @@ from kids_bo.problems.glb import random_arms
 from kids_bo.problems.linear import LinearProblem, unit_vectors
 
 STEPS = size(10, 1)
+# These are not timed. In one of them, a Tuner catches up on the fits for its loaded readings.
+WARM_UP = size(5, 1)
 
 
 def tuner_step(seed, readings=100):
@@ -67,7 +69,9 @@ def measured(prepare, repeats, seed):
     torch.set_num_threads(1)
     before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
     for repeat in range(repeats):
-        (step := prepare(seed + repeat))()
+        step = prepare(seed + repeat)
+        for _ in range(WARM_UP):
+            step()
         start = time.perf_counter()
         for _ in range(STEPS):
             step()
