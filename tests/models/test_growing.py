@@ -64,3 +64,11 @@ def test_a_kept_head_spares_the_work_and_changes_no_digit(monkeypatch):
     assert not factored
     assert kept.coefficients.equal(Learner(screens=True).learn(419, known).model.coefficients)
     assert factored
+
+
+def test_a_head_is_kept_when_the_readings_have_gained_a_context_since_the_fit():
+    """So it is in the first readings after a long log of earlier data."""
+    series = run(420)._replace(context=torch.rand(420, 1), present=torch.zeros(420, 1))
+    fit, heads = Fit.initial(3, 1.0), growing.Heads()
+    first, second = (DriftBelief(series.select(slice(400)), fit, heads) for _ in range(2))
+    assert first.update is second.update

@@ -121,10 +121,20 @@ class Fit:
         )
 
     def with_contexts(self, count: int) -> "Fit":
-        """Return the fit with so many contexts. New ones come last."""
+        """Return the fit with so many contexts. New ones come last.
+
+        It is the same object each time, by which a long run knows the factor that it has kept.
+        """
         if count == self.settings.contexts:
             return self
-        return replace(self, settings=MovingKernel.widening(self.settings, count))
+        if count not in self._widened:
+            settings = MovingKernel.widening(self.settings, count)
+            self._widened[count] = replace(self, settings=settings)
+        return self._widened[count]
+
+    @cached_property
+    def _widened(self) -> dict[int, "Fit"]:
+        return {}
 
     def calmed(self) -> "Fit":
         """Return the fit with the medians of a prior that expects little drift of the zero."""

@@ -18,6 +18,8 @@ WALK, TREND, WAVE, PERIOD = (0.002, 3.0), (2.5e-3, 0.5), (0.1, 3.0), (6.0, 1.0)
 # Where the optimum is known to move, a fall of the readings is seldom one of their zero.
 CALM = (2e-4, 2.0), (1e-5, 3.0), (0.01, 2.0), PERIOD
 LEVEL_VAR = 100.0
+# `exp` is ten times as slow where it underflows, which it would for most pairs of a long run.
+LEAST_EXPONENT = -80.0
 
 
 class Values(NamedTuple):
@@ -58,7 +60,8 @@ class DriftKernel(ScoredKernel):
     def _parts(self, time: Tensor, other: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the covariances of the walk, the line and the wave, at times that broadcast."""
         walk, trend, wave, period = self.values
-        smooth = (time - other).square_().mul(-0.5 / period**2).exp_()
+        exponent = (time - other).square_().mul(-0.5 / period**2)
+        smooth = exponent.clamp_min(LEAST_EXPONENT).exp_()
         return walk * time.minimum(other), trend * time * other, wave * smooth
 
     def _values(self, raw: Tensor, apart: Apart) -> Values:
