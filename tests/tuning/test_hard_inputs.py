@@ -6,6 +6,7 @@ import random
 import re
 from datetime import datetime, timedelta
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,13 @@ from kids_bo.tuning.task.space import Space
 DRIFTS = pytest.mark.parametrize("drift", ["model", "paired", "none"])
 
 
+@cache
+def in_plain_units(drift, step=None):
+    """Return the settings of a run and its gain."""
+    result = tuner(drift=drift, max_step=step and {"a": step})
+    return as_array(play(result, 30)), result.recommend().gain
+
+
 @DRIFTS
 @pytest.mark.parametrize(("lower", "width"), [(0, 3e-12), (2e9, 50)])
 def test_the_variables_units_do_not_matter(lower, width, drift):
@@ -28,17 +36,17 @@ def test_the_variables_units_do_not_matter(lower, width, drift):
 
     variables, steps = dict.fromkeys(BOX, (lower, lower + width)), {"a": 0.2 * width}
     scaled = as_array(play(tuner(variables=variables, max_step=steps, drift=drift), 30, read))
-    plain = as_array(play(tuner(max_step={"a": 0.2}, drift=drift), 30))
+    plain, _ = in_plain_units(drift, step=0.2)
     assert (scaled - lower) / width == pytest.approx(plain, abs=1e-4)
 
 
 @DRIFTS
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e9, 0), (1, 1e9)])
 def test_the_readings_units_do_not_matter(scale, shift, drift):
-    scaled, plain = tuner(drift=drift), tuner(drift=drift)
+    scaled, (plain, gain) = tuner(drift=drift), in_plain_units(drift)
     settings = play(scaled, 30, lambda *args: scale * reading(*args) + shift)
-    assert as_array(settings) == pytest.approx(as_array(play(plain, 30)), abs=1e-4)
-    assert scaled.recommend().gain == pytest.approx(scale * plain.recommend().gain, rel=1e-3)
+    assert as_array(settings) == pytest.approx(plain, abs=1e-4)
+    assert scaled.recommend().gain == pytest.approx(scale * gain, rel=1e-3)
 
 
 @DRIFTS

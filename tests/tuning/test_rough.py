@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from simulated import played_on
 
 from kids_bo import Tuner
 from kids_bo.problems.rough import HEALTHY, ROUGH, peak
@@ -13,18 +14,11 @@ WARNINGS = {"readback told": "keep missing", "sorted log": "sorted by result"}
 LEAST_SIGNALS = {"backlash": 0.3, "outage at once": 0.5}
 
 
-def tuned(machine, shots=None, **options):
-    tuner = Tuner(**machine.arguments, **options)
-    for _ in range(machine.shots if shots is None else shots):
-        tuner.tell(*machine.read(tuner.ask()))
-    return tuner
-
-
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("kind", ROUGH)
 def test_the_advice_holds_on_a_rough_machine(kind, seed):
     machine = ROUGH[kind](seed)
-    advice = tuned(machine).recommend()
+    advice = played_on(machine).recommend()
     verdict = machine.verdict(advice)
     assert not verdict.bad
     assert verdict.warned or not verdict.overstated
@@ -35,7 +29,7 @@ def test_the_advice_holds_on_a_rough_machine(kind, seed):
 @pytest.mark.parametrize("kind", HEALTHY)
 def test_a_healthy_machine_gets_no_warning(kind):
     machine = HEALTHY[kind](0)
-    advice = tuned(machine).recommend()
+    advice = played_on(machine).recommend()
     assert advice.warnings == ()
     assert machine.verdict(advice).signal > 0.85
     assert not machine.verdict(advice).overstated
@@ -43,7 +37,7 @@ def test_a_healthy_machine_gets_no_warning(kind):
 
 def test_an_outage_is_waited_out_near_the_best_setting_and_kept_from_the_model():
     machine = peak.Outage(0, length=30)
-    tuner = tuned(machine, 30)
+    tuner = played_on(machine, 30)
     assert "signal is lost" in tuner.recommend().warnings[0]
     assert tuner.recommend().value > 0.4
     assert np.mean([machine.signal(x) for x in machine.visited[14:]]) > 0.35
@@ -76,7 +70,7 @@ def test_an_outage_in_somebody_elses_log_is_set_aside():
 def test_the_first_moves_keep_the_beam():
     machines = [peak.Peak(seed, knobs=10, share=0.97) for seed in range(8)]
     for machine in machines:
-        tuned(machine, 10)
+        played_on(machine, 10)
     signals = np.array([[machine.signal(x) for x in machine.visited] for machine in machines])
     assert signals[:, 1].min() > 0.5
     assert signals.mean() > 0.6
@@ -84,7 +78,7 @@ def test_the_first_moves_keep_the_beam():
 
 def test_idle_knobs_stay_and_their_slices_are_flat():
     machine = peak.Peak(1, knobs=3, share=0.4, idle=9, shots=100)
-    tuner = tuned(machine)
+    tuner = played_on(machine)
     assert np.median(abs(machine.verdict(tuner.recommend()).point[3:])) == 0
     spans = [np.ptp(axes.lines[0].get_ydata()) for axes in tuner.plots()["slices"].axes]
     assert min(spans[:3]) > 0.3
@@ -92,11 +86,16 @@ def test_idle_knobs_stay_and_their_slices_are_flat():
 
 
 def test_a_steep_loss_is_seldom_met_and_less_so_with_caution():
+    def breaks(machine, **options):
+        tuner = Tuner(**machine.arguments, **options)
+        for _ in range(50):
+            tuner.tell(*machine.read(tuner.ask()))
+            if not all(map(machine.allowed, machine.visited)):
+                return True
+        return False
+
     def broken(**options):
-        machines = [peak.SteepLoss(seed) for seed in range(6)]
-        for machine in machines:
-            tuned(machine, 50, **options)
-        return sum(not all(map(machine.allowed, machine.visited)) for machine in machines)
+        return sum(breaks(peak.SteepLoss(seed), **options) for seed in range(6))
 
     assert broken(caution=4) <= 1
     assert broken() <= 2 < broken(caution=0)
@@ -117,7 +116,7 @@ def test_an_optimum_that_moves_gives_no_gain_without_a_reading_at_the_reference(
 )
 def test_a_beam_that_never_returns_is_reported(first, noise, drift):
     machine = peak.Outage(1, length=40, first=first, noise=noise)
-    advice = tuned(machine, first + 35, drift=drift).recommend()
+    advice = played_on(machine, first + 35, drift=drift).recommend()
     assert any("signal is lost" in warning for warning in advice.warnings)
     assert not machine.verdict(advice).bad
 
@@ -130,7 +129,7 @@ def test_a_log_that_is_nearly_sorted_is_named(rounds):
         rows.sort(key=lambda row: (round(row["y"], 2), row["x0"]))
     else:
         rows.insert(0, rows.pop(30))
-    advice = tuned(machine).recommend()
+    advice = played_on(machine).recommend()
     assert "sorted by result" in advice.warnings[0]
     assert machine.verdict(advice).signal > 0.8
 
