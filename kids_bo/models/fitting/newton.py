@@ -23,26 +23,23 @@ LONGEST_STEP = 1.0
 SHARES = (1, 0.4, 0.15, 0.04)
 # Enough to converge from a fit to other data.
 FULL_FIT = 15
-# In logs of the odds, a lead that leaves no doubt, and one that changes no verdict.
-DECISIVE, NEGLIGIBLE = 5.0, 0.01
+# In logs of the odds, a lead that leaves no doubt.
+DECISIVE = 5.0
 
 
-def improved(model: DriftBelief, steps: int, tolerance: float = 0.0) -> DriftBelief:
-    """Return the model after a few steps toward the most probable hyperparameters.
-
-    It stops early once a step promises to lower the energy by less than the tolerance.
-    """
+def improved(model: DriftBelief, steps: int) -> DriftBelief:
+    """Return the model after a few steps toward the most probable hyperparameters."""
     for _ in range(steps):
-        gradient, root = slope_and_curvature(model)
-        step = -_solve(root, gradient)
-        promise = -gradient @ step / 2
-        if promise < tolerance or (better := _downhill(model, _shortened(step))) is None:
+        better = _downhill(model, _newton_step(model))
+        if better is None:
             break
         model = better
     return model
 
 
-def _shortened(step: Tensor) -> Tensor:
+def _newton_step(model: DriftBelief) -> Tensor:
+    gradient, root = slope_and_curvature(model)
+    step = -_solve(root, gradient)
     return step * (LONGEST_STEP / step.abs().max().clamp_min(LONGEST_STEP))
 
 
@@ -67,11 +64,11 @@ def plausible_steps(model: DriftBelief, count: int, generator: Generator) -> Ten
 
 def chance_of_no_effect(model: DriftBelief) -> float:
     """Return the posterior probability, from even odds, that the settings do not matter at all."""
-    flat = DriftBelief(model.series._replace(X=0 * model.series.X), model.fit)
-    evidence = log_evidence(improved(flat, FULL_FIT, NEGLIGIBLE))
+    flat = improved(DriftBelief(model.series._replace(X=0 * model.series.X), model.fit), FULL_FIT)
+    evidence = log_evidence(flat)
     # The model's own fit may lag behind the readings, and must not lose for that.
     if evidence - log_evidence(model) > -DECISIVE:
-        model = improved(model, FULL_FIT, NEGLIGIBLE)
+        model = improved(model, FULL_FIT)
     return float(torch.sigmoid(evidence - log_evidence(model)))
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kids_bo.models.beliefs.drift import DriftBelief
 from kids_bo.models.data.condensing import condensed
-from kids_bo.models.fitting.newton import NEGLIGIBLE, improved, log_evidence
+from kids_bo.models.fitting.newton import improved, log_evidence
 
 # Each model that is compared has at most so many rows, and so many steps of Newton's method.
 ROWS, NEWTON_STEPS = 200, 6
@@ -21,14 +21,12 @@ CONVINCING, HOPELESS = 5.0, 10.0
 def idle_columns(model: DriftBelief) -> Tensor:
     """Mark the `d` columns that the readings show not to matter. Too few readings mark none."""
     d = model.series.X.shape[-1]
-    model = improved(
-        DriftBelief(condensed(model.series, ROWS), model.fit), NEWTON_STEPS, NEGLIGIBLE
-    )
+    model = improved(DriftBelief(condensed(model.series, ROWS), model.fit), NEWTON_STEPS)
     columns = best_columns = torch.arange(d)
     best_odds = log_evidence(model) + CONVINCING
     while len(columns) > 1:
         kept = _most_relevant(model)
-        model, columns = improved(_restricted(model, kept), NEWTON_STEPS, NEGLIGIBLE), columns[kept]
+        model, columns = improved(_restricted(model, kept), NEWTON_STEPS), columns[kept]
         # Among many subsets, one fits by chance. So each size of subset has the same prior.
         log_subsets = math.log(math.comb(d, len(columns)))
         odds = log_evidence(model) - log_subsets
