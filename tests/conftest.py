@@ -7,6 +7,8 @@ from hypothesis import settings
 from loopback import confined
 
 os.environ.update(confined())
+# The workers and the commands that they start share the cores, and idle threads would spin on them.
+os.environ["OMP_NUM_THREADS"] = "1"
 # Background jobs ignore Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)

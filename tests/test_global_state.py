@@ -14,7 +14,7 @@ def state():
         gpytorch.settings.max_cholesky_size.value(),
     )
 
-torch.set_num_threads(1)
+torch.set_num_threads(2)  # Experiments run on one thread, and must put this back.
 before = state()
 import kids_bo.acquisitions, kids_bo.cli, kids_bo.models, kids_bo.policies
 from kids_bo.experiments import compare
